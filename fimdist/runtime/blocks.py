@@ -1,25 +1,26 @@
 """A block, a few flat arrays, as one checksummed cell of bytes that reads back without a copy.
 
-    | CRC-32 of the rest | header length | header | array 0 | array 1 | ...
+    | XXH3 of the rest | header length | header | array 0 | array 1 | ...
 
 The header gives each array's type, its type in the cell and its length in bytes. Arrays start
 at multiples of 8.
 """
 
 import struct
-import zlib
 from typing import Any
 
 import msgpack
 import numpy as np
+from xxhash import xxh3_64_digest as checksum
 
 from fimdist.arrow import from_bytes, to_bytes
 
 Block = tuple[Any, ...]
 """One-dimensional NumPy arrays and Arrow arrays."""
 
-_PREFIX = struct.Struct("<II")
-_CRC_BYTES = 4
+_CHECKSUM_BYTES = 8
+_PREFIX = struct.Struct(f"<{_CHECKSUM_BYTES}sI")
+_ALIGNMENT = 8
 _ARROW = "arrow"
 
 
@@ -32,21 +33,22 @@ def encode(block: Block) -> np.ndarray:
     header = msgpack.packb([kinds, [dtype.str for dtype in stored], lengths])
     *starts, end = _starts(len(header), lengths)
 
-    cell = np.zeros(end, np.uint8)
-    cell[_PREFIX.size : _PREFIX.size + len(header)] = np.frombuffer(header, np.uint8)
-    for array, dtype, start in zip(arrays, stored, starts, strict=True):
+    cell = np.empty(end, np.uint8)
+    head = (_PREFIX.pack(b"", len(header)) + header).ljust([*starts, end][0], b"\0")
+    cell.data[: len(head)] = head
+    for array, dtype, start, length in zip(arrays, stored, starts, lengths, strict=True):
         np.copyto(np.frombuffer(cell, dtype, len(array), start), array, casting="unsafe")
-    _PREFIX.pack_into(cell.data, 0, 0, len(header))
-    _PREFIX.pack_into(cell.data, 0, zlib.crc32(cell[_CRC_BYTES:].data), len(header))
+        cell[start + length : _aligned(start + length)] = 0  # Or stale memory would be written.
+    cell.data[:_CHECKSUM_BYTES] = checksum(cell.data[_CHECKSUM_BYTES:])
     return cell
 
 
 def decode(cell: bytes) -> Block:
     """The block in `cell`, read-only. Raises ValueError if the cell is not as it was written."""
     view = memoryview(cell)
-    if len(view) < _PREFIX.size or _PREFIX.unpack_from(view)[0] != zlib.crc32(view[_CRC_BYTES:]):
+    if view[:_CHECKSUM_BYTES] != checksum(view[_CHECKSUM_BYTES:]):
         raise ValueError("its checksum is wrong")
-    header_length = _PREFIX.unpack_from(view)[1]
+    _, header_length = _PREFIX.unpack_from(view)
     kinds, stored, lengths = msgpack.unpackb(view[_PREFIX.size : _PREFIX.size + header_length])
     starts = _starts(header_length, lengths)
     return tuple(
@@ -75,8 +77,12 @@ def _starts(header_length: int, lengths: list[int]) -> list[int]:
     """Where each array starts, and then where the cell ends."""
     starts = [0]
     for length in (_PREFIX.size + header_length, *lengths):
-        starts.append(starts[-1] + length + -length % 8)
+        starts.append(_aligned(starts[-1] + length))
     return starts[1:]
+
+
+def _aligned(position: int) -> int:
+    return position + -position % _ALIGNMENT
 
 
 def _narrowest(array: np.ndarray) -> np.dtype:
