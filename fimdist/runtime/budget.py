@@ -3,7 +3,7 @@
 import ctypes
 import platform
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +26,8 @@ AMPLE_TASK_BYTES = 256 * MB
 # A Dask worker starts to spill its own data at this share of its limit, and pauses at 0.8.
 WORKER_TARGET = 0.6
 
+# The largest allocation that malloc keeps for reuse: a block of spill, or as far as glibc goes.
+_REUSED_IF_TIGHT_BYTES, _REUSED_BYTES = 4 * MB, 32 * MB
 # glibc's mallopt parameters, from malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -67,15 +69,17 @@ def available_bytes() -> int:
     )
 
 
-@cache
-def stop_hoarding() -> None:
-    """Have glibc return large blocks when they are freed.
+@lru_cache(maxsize=1)
+def tune_malloc(tight: bool) -> None:
+    """Have glibc reuse freed memory, since fresh pages are dear, but not hoard it if `tight`.
 
-    Left alone, it raises these thresholds as it goes, until each thread keeps up to 64 MB.
+    Left alone, it raises its thresholds as it goes, until each thread keeps up to 64 MB. Under
+    Dask's nanny, which sets MALLOC_TRIM_THRESHOLD_, it maps fresh pages for every array of 128 kB.
     """
+    largest = _REUSED_IF_TIGHT_BYTES if tight else _REUSED_BYTES
     if libc := _glibc():
-        libc.mallopt(_M_MMAP_THRESHOLD, 4 * MB)
-        libc.mallopt(_M_TRIM_THRESHOLD, 8 * MB)
+        libc.mallopt(_M_MMAP_THRESHOLD, largest)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * largest)
 
 
 def release_freed_memory() -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 from dask import task_spec
 from dask.delayed import Delayed
 
-from fimdist.runtime.budget import Budget, release_freed_memory, stop_hoarding
+from fimdist.runtime.budget import Budget, release_freed_memory, tune_malloc
 from fimdist.runtime.cancel import check_cancelled, is_cancelled
 from fimdist.runtime.files import Location
 from fimdist.runtime.spill import file_sizes
@@ -96,8 +96,7 @@ def _attempt(
     context.run(is_cancelled.set, setting.enter())
     context.run(file_sizes.set, spilled)
     context.run(check_cancelled)
-    if setting.tight:
-        stop_hoarding()
+    tune_malloc(setting.tight)
     started = time.perf_counter()
     result = context.run(function, *filled.values())
     seconds = time.perf_counter() - started
