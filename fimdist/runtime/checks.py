@@ -28,13 +28,17 @@ def versions() -> tuple[tuple[str, str], ...]:
     return (("fimdist", f"build {code_digest()}"), *libraries)
 
 
-def check_cluster(client: Client, expected: Expectation) -> None:
+def check_workers(client: Client, expected: Expectation) -> None:
     """Raise an error for the first worker that falls short of what is expected."""
     for address, answer in client.run(_complaint, expected, on_error="return").items():
         if isinstance(answer, str):
             raise RunError(f"worker {address} {answer}")
         if answer and not isinstance(answer, OSError):  # A worker that has left does no harm.
             raise RunError(f"worker {address} cannot load fimdist ({answer}); {_INSTALL}")
+
+
+def check_scheduler(client: Client) -> None:
+    """The scheduler unpickles the tasks that open the partitions of a Dask collection."""
     try:
         client.run_on_scheduler(code_digest)
     except (ImportError, AttributeError) as error:

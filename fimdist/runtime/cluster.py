@@ -1,20 +1,24 @@
 """The back end for a `distributed` cluster."""
 
+import pickle
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import partial
+from typing import Any
 
+from dask import task_spec
 from distributed import Client, Future, KilledWorker, as_completed, get_worker
 from distributed.client import ClosedClientError, FutureCancelledError
 from distributed.comm import CommClosedError
+from distributed.protocol.pickle import dumps
 
 from fimdist.errors import OptionError, RunError
 from fimdist.runtime.budget import LEAST_TASK_BYTES, Budget, worker_task_bytes
-from fimdist.runtime.checks import Expectation, check_cluster, check_once, versions
+from fimdist.runtime.cancel import Cancelled
+from fimdist.runtime.checks import Expectation, check_once, check_scheduler, check_workers, versions
 from fimdist.runtime.files import Location, unique_token
 from fimdist.runtime.progress import Progress
 from fimdist.runtime.storage import Storage
-from fimdist.runtime.tasks import OnEnd, Setting, Task, build_graph
+from fimdist.runtime.tasks import OnEnd, Outcome, Setting, Task, build_graph
 
 # A partitioned table may have thousands of folders, all on one mount.
 _FOLDERS_CHECKED = 16
@@ -36,13 +40,14 @@ class Cluster:
         self._expected = self._expected._replace(
             markers=tuple(_mark(folder) for folder in (storage.folder, storage.parts) if folder)
         )
-        check_cluster(self._client, self._expected)
+        check_workers(self._client, self._expected)
+        check_scheduler(self._client)
 
     def require_visible(self, files: Iterable[Location]) -> None:
         one_a_folder = list({file.parent: file for file in files}.values())
         sample = one_a_folder[:: len(one_a_folder) // _FOLDERS_CHECKED + 1]
         self._expected = self._expected._replace(inputs=tuple(sample))
-        check_cluster(self._client, self._expected)
+        check_workers(self._client, self._expected)
 
     def execute(self, stage: str, tasks: Sequence[Task], on_end: OnEnd) -> None:
         # Dask gives up on every task that was near a dying worker, so each gets a turn alone.
@@ -55,15 +60,18 @@ class Cluster:
                     f"workers keep dying in task {suspect.name} of stage {stage}; "
                     "see their logs, and give them more memory or fewer threads"
                 )
-        with suppress(OSError):  # A lost scheduler is reported by the next stage, if there is one.
-            threads = self._client.scheduler_info(n_workers=0)["total_threads"]
-            self.budget = self.budget._replace(workers=max(threads, 1))
+        threads = self._client.scheduler_info(n_workers=0)["total_threads"]
+        self.budget = self.budget._replace(workers=max(threads, 1))
 
     def close(self) -> None:
         pass
 
     def _run(self, stage: str, tasks: Sequence[Task], on_end: OnEnd) -> list[Task]:
-        """Run the tasks and their followers. Returns those that Dask blames for dead workers."""
+        """Run the tasks and their followers. Returns those that dead workers have brought down.
+
+        Dask blames some for the deaths. Others it cancels when their input is lost, and it may
+        want them back after they have begun to stop.
+        """
         label = f"{stage}-{unique_token()}"
         setting = Setting(partial(_enter, self._expected), self.budget.is_tight)
         running: dict[Future, Task] = {}
@@ -71,7 +79,7 @@ class Cluster:
 
         def submit(tasks: Sequence[Task]) -> None:
             if tasks:
-                graph, keys = build_graph(label, tasks, setting)
+                graph, keys = build_graph(label, tasks, setting, _pickled)
                 futures = self._client.get(graph, keys, sync=False)
                 running.update(zip(futures, tasks, strict=True))
                 ended.update(futures)
@@ -79,17 +87,18 @@ class Cluster:
         suspects = []
         try:
             submit(tasks)
-            for future in ended:
-                task = running[future]
-                try:
-                    outcome = future.result()
-                except KilledWorker:
-                    suspects.append(task)
-                else:
-                    submit(on_end(task.name, outcome))
-                # A result that stayed on its worker would be computed again if that died.
-                del running[future]
-                future.release()
+            for batch in ended.batches():
+                for future, fetched in zip(batch, self._fetch(batch), strict=True):
+                    task = running[future]
+                    try:
+                        outcome = fetched or future.result()  # which raises the task's error
+                    except (KilledWorker, Cancelled):
+                        suspects.append(task)
+                    else:
+                        submit(on_end(task.name, outcome))
+                    # A result that stayed on its worker would be computed again if that died.
+                    del running[future]
+                    future.release()
         except (FutureCancelledError, CommClosedError, ClosedClientError):
             raise RunError(
                 f"the cluster went away during stage {stage}; "
@@ -99,6 +108,15 @@ class Cluster:
             for future in running:
                 future.release()
         return suspects
+
+    def _fetch(self, futures: list[Future]) -> list[Outcome | None]:
+        """The outcomes in one round trip, with None for each task that failed."""
+        finished = {at: future for at, future in enumerate(futures) if future.status == "finished"}
+        try:
+            outcomes = self._client.gather(finished, errors="skip") if finished else {}
+        except OSError as error:  # Dask's time-out for a connection has no class of its own.
+            raise CommClosedError from error
+        return [outcomes.get(at) for at in range(len(futures))]
 
 
 def _budget(workers: dict[str, dict]) -> Budget:
@@ -114,6 +132,11 @@ def _budget(workers: dict[str, dict]) -> Budget:
             "give each worker 500 MB and 110 MB a thread, or more"
         )
     return Budget(sum(worker["nthreads"] for worker in workers.values()), task_bytes[smallest], 0)
+
+
+def _pickled(value: Any) -> task_spec.Task:
+    """The scheduler unpickles a graph. This way it loads neither our data nor Numba to do so."""
+    return task_spec.Task(None, partial(pickle.loads, dumps(value)))
 
 
 def _mark(folder: Location) -> Location:

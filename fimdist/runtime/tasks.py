@@ -1,5 +1,6 @@
 """Tasks, and the one thing that a back end does: run these, and call me as each ends."""
 
+import operator
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import copy_context
@@ -19,6 +20,7 @@ from fimdist.runtime.storage import Storage
 _WORTH_RELEASING_SECONDS = 0.01
 
 Key = tuple[str, str, str]
+Node = task_spec.Task | task_spec.DataNode
 
 
 class Task(NamedTuple):
@@ -39,7 +41,7 @@ class Outcome(NamedTuple):
 
 
 OnEnd = Callable[[str, Outcome], Sequence[Task]]
-"""Called on the driver with a task's name and outcome; returns more tasks for the stage."""
+"""Called on the driver with a task's name and outcome; returns more tasks, without Delayeds."""
 
 
 class Backend(Protocol):
@@ -64,33 +66,30 @@ class Setting(NamedTuple):
     tight: bool
 
 
-def build_graph(label: str, tasks: Sequence[Task], setting: Setting) -> tuple[dict, list[Key]]:
+def build_graph(
+    label: str, tasks: Sequence[Task], setting: Setting, node_of: Callable[[Any], Node]
+) -> tuple[dict, list[Key]]:
     """A Dask graph of the tasks and the Delayeds that they take, and each task's key.
 
-    The dashboard groups keys by `label`. Dask starts independent tasks in descending order of
-    their keys, hence the countdown.
+    `node_of(value)` carries a value to where it is used. The dashboard groups keys by `label`.
+    Dask starts independent tasks in descending order of their keys, hence the countdown.
     """
-    graph: dict[Any, Any] = {}
-    inputs = {}
-    keys = []
-    for position, task in enumerate(tasks):
-        key = (label, f"{len(tasks) - position:07d}", task.name)
-        lazy = {i: arg for i, arg in enumerate(task.args) if isinstance(arg, Delayed)}
-        inputs.update({id(arg.dask): arg.dask for arg in lazy.values()})
-        # Inside a partial, Dask does not search the arguments for keys.
-        plain = [None if i in lazy else arg for i, arg in enumerate(task.args)]
-        call = partial(_attempt, setting, task.function, plain, list(lazy))
-        graph[key] = task_spec.Task(key, call, *(task_spec.TaskRef(a.key) for a in lazy.values()))
-        keys.append(key)
-    for layer in inputs.values():
-        graph.update(layer)
+    values = {id(value): value for task in tasks for value in (task.function, *task.args)}
+    nodes = {
+        at: task_spec.TaskRef(value.key) if isinstance(value, Delayed) else node_of(value)
+        for at, value in values.items()
+    }
+    layers = {id(value.dask): value.dask for value in values.values() if isinstance(value, Delayed)}
+    graph = {key: node for layer in layers.values() for key, node in layer.items()}
+    attempt = node_of(partial(_attempt, setting))
+    keys = [(label, f"{len(tasks) - at:07d}", task.name) for at, task in enumerate(tasks)]
+    for key, task in zip(keys, tasks, strict=True):
+        call = (nodes[id(value)] for value in (task.function, *task.args))
+        graph[key] = task_spec.Task(key, operator.call, attempt, *call)
     return graph, keys
 
 
-def _attempt(
-    setting: Setting, function: Callable, args: list, positions: list[int], *computed: Any
-) -> Outcome:
-    filled = dict(enumerate(args)) | dict(zip(positions, computed, strict=True))
+def _attempt(setting: Setting, function: Callable, *args: Any) -> Outcome:
     spilled: list[int] = []
     context = copy_context()
     context.run(is_cancelled.set, setting.enter())
@@ -98,7 +97,7 @@ def _attempt(
     context.run(check_cancelled)
     tune_malloc(setting.tight)
     started = time.perf_counter()
-    result = context.run(function, *filled.values())
+    result = context.run(function, *args)
     seconds = time.perf_counter() - started
     if setting.tight and seconds > _WORTH_RELEASING_SECONDS:
         release_freed_memory()

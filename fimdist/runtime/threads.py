@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import dask.threaded
+from dask.task_spec import DataNode
 
 from fimdist.runtime.budget import Budget
 from fimdist.runtime.files import Location
@@ -24,18 +25,21 @@ class Threads:
     def execute(self, stage: str, tasks: Sequence[Task], on_end: OnEnd) -> None:
         stopped = threading.Event()
         setting = Setting(lambda: stopped.is_set, self.budget.is_tight)
-        graph, keys = build_graph(stage, tasks, setting)
+        graph, keys = build_graph(stage, tasks, setting, _as_it_is)
         ours = set(keys)
 
         def posttask(key: Any, outcome: Outcome, graph: dict, state: dict, _: int) -> None:
-            if key in ours:
-                nodes, followers = build_graph(stage, on_end(key[-1], outcome), setting)
+            if key in ours and (more := on_end(key[-1], outcome)):
+                nodes, followers = build_graph(stage, more, setting, _as_it_is)
                 ours.update(followers)
                 _start_next(nodes, graph, state)
 
         callbacks = [(None, None, None, posttask, None)]
         try:
-            dask.threaded.get(graph, keys, pool=self._pool, callbacks=callbacks)
+            # Left out, `cache` and `chunksize` would come from the user's Dask configuration.
+            dask.threaded.get(
+                graph, keys, cache={}, chunksize=1, pool=self._pool, callbacks=callbacks
+            )
         except BaseException:
             stopped.set()
             self._replace_pool()
@@ -55,6 +59,10 @@ class Threads:
         self._pool = ThreadPoolExecutor(self.budget.workers, thread_name_prefix="fimdist")
         waiter.start()
         waiter.join(_STOP_SECONDS)
+
+
+def _as_it_is(value: Any) -> DataNode:
+    return DataNode(None, value)
 
 
 def _start_next(nodes: dict, graph: dict, state: dict) -> None:
