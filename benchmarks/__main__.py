@@ -8,20 +8,22 @@ from pathlib import Path
 import click
 import platformdirs
 
-from benchmarks import calls, engines, processes
-from benchmarks.bench import Bench, markdown
+from benchmarks import calls, engines, features, processes
+from benchmarks.bench import Bench
 from benchmarks.datasets import Datasets
+from benchmarks.tables import markdown
+from benchmarks.timing import Stopwatch
 from fimdist.job.warmup import warm_up
 
 # A suite is a public function that yields the rows of one table. Its docstring is the title.
 SUITES = {
     name.replace("_", "-"): suite
-    for module in (calls, engines, processes)
+    for module in (calls, engines, features, processes)
     for name, suite in vars(module).items()
     if inspect.isfunction(suite) and suite.__module__ == module.__name__ and name[0] != "_"
 }
 FOLDER = click.Path(file_okay=False, path_type=Path)
-LISTING = "\n".join(f"{name:16}{suite.__doc__}" for name, suite in SUITES.items())
+LISTING = "\n".join(f"{name:17}{suite.__doc__}" for name, suite in SUITES.items())
 
 
 @click.command(epilog=f"\b\n{LISTING}", context_settings={"show_default": True})
@@ -29,6 +31,7 @@ LISTING = "\n".join(f"{name:16}{suite.__doc__}" for name, suite in SUITES.items(
 @click.option("--only", default="", help='A regular expression for cases, such as "chess|retail".')
 @click.option("--repeats", default=3, type=click.IntRange(1), help="Keep the best of this many.")
 @click.option("--workers", default=os.cpu_count(), help="Threads for fimdist.")
+@click.option("--peer-limit", default=120.0, help="Stop a peer after this many seconds.")
 @click.option(
     "--peer-times",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -50,7 +53,7 @@ LISTING = "\n".join(f"{name:16}{suite.__doc__}" for name, suite in SUITES.items(
     default=platformdirs.user_cache_path("fimdist-benchmarks"),
     help="Where synthetic files are kept; about 12 GB for all suites.",
 )
-def main(suites: tuple[str, ...], data: Path, generated: Path, **options) -> None:
+def main(suites: tuple[str, ...], data: Path, generated: Path, repeats: int, **options) -> None:
     """Time fimdist beside its peers, check every answer, and print Markdown tables.
 
     A SUITE is a name below or its start: `search` runs three.
@@ -60,7 +63,8 @@ def main(suites: tuple[str, ...], data: Path, generated: Path, **options) -> Non
         raise click.UsageError(f"the suites are {', '.join(SUITES)}")
     warm_up()
     with tempfile.TemporaryDirectory(prefix="fimdist-benchmarks-") as scratch:
-        bench = Bench(Datasets(data, generated), Path(scratch), **options)
+        options["peer_times"] = options["peer_times"] or Path(scratch, "peer-times.json")
+        bench = Bench(Datasets(data, generated), Path(scratch), Stopwatch(repeats), **options)
         for suite in (SUITES[name] for names in chosen for name in names):
             for line in markdown(suite.__doc__, suite(bench)):
                 click.echo(line)

@@ -1,4 +1,4 @@
-"""What the suites share: cases, timers, the check of each answer, and Markdown tables."""
+"""What the suites share: cases, the timing of calls, peers and processes, and the checks."""
 
 import json
 import os
@@ -6,20 +6,24 @@ import re
 import shutil
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
 from typing import Any, NamedTuple
+
+from distributed import LocalCluster
 
 from benchmarks.datasets import Datasets
 from benchmarks.digest import Answer, digest, expected
+from benchmarks.peers import Peer, PeerRun, in_memory, run_apart
+from benchmarks.tables import Row, beside
+from benchmarks.timing import Stopwatch, Timed
 
-LONG_SECONDS = 20  # A call this long is timed once: noise is a small part of it.
 GNU_TIME = "/usr/bin/time"
-
-Row = dict[str, Any]
+FIMDIST = ("-m", "fimdist")
+# No ratio of two counts comes near it, so rounding cannot cost a peer a rule.
+RULES_CONFIDENCE = 0.8000001
 
 
 class Case(NamedTuple):
@@ -36,9 +40,16 @@ def cases(listing: str, target: str = "all") -> list[Case]:
     return [Case(name, int(count), target) for name, count in map(str.split, listing.split(","))]
 
 
-class Timed(NamedTuple):
-    seconds: float
-    value: Any
+def flags(**options: Any) -> list:
+    """Options of the Python API as words of the command line."""
+    return [w for name, value in options.items() for w in (f"--{name.replace('_', '-')}", value)]
+
+
+def two_workers() -> LocalCluster:
+    loopback = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    return LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", protocol="tcp", **loopback
+    )
 
 
 class Process(NamedTuple):
@@ -47,68 +58,64 @@ class Process(NamedTuple):
     output: str
 
 
-class Ratio(float):
-    """A column of these gets a geometric mean."""
-
-    def __str__(self) -> str:
-        return f"{self:.2f}x"
-
-
 @dataclass
 class Bench:
     data: Datasets
     scratch: Path
+    stopwatch: Stopwatch
     only: str
-    repeats: int
     workers: int
-    peer_times: Path | None
+    peer_limit: float
+    peer_times: Path
     wrong: list[str] = field(default_factory=list)
 
     def select(self, candidates: Iterable) -> list:
         return [case for case in candidates if re.search(self.only, str(case))]
 
     def best(self, call: Callable[[], Any]) -> Timed:
-        """The best time of several calls."""
-        times: list[float] = []
-        while len(times) < self.repeats and min(times, default=0) < LONG_SECONDS:
-            value = None  # Free the last result before the clock starts.
-            start = time.perf_counter()
-            value = call()
-            times.append(time.perf_counter() - start)
-        return Timed(min(times), value)
+        """The best time of several calls, each of which finds no output from the last."""
+        return self.stopwatch.best(call, before=self._clear_output)
 
-    def peer(self, prepare: Callable, case: Case) -> Timed:
-        """A peer's mining time and number of itemsets, from the file of peer times if there."""
-        stored = self.peer_times and self.peer_times.exists()
-        times = json.loads(self.peer_times.read_text()) if stored else {}
-        key = f"{prepare.__name__} {case}"
-        if key not in times:
-            call = prepare(self.data.baskets(case.dataset), case.min_count, case.target)
-            times[key] = self.best(call)
-            if self.peer_times:
-                self.peer_times.write_text(json.dumps(times, indent=1))
-        return Timed(*times[key])
+    def peer(self, key: str, peer: Peer, answer: Callable[[], Any] | None = None) -> PeerRun:
+        """A peer's run, from the file of peer times if it is there.
+
+        `answer` reads what the peer wrote, where its call returns nothing.
+        """
+        runs = json.loads(self.peer_times.read_text()) if self.peer_times.exists() else {}
+        run = PeerRun(*runs[key]) if key in runs else None
+        if run is None or (run.stopped and run.seconds < self.peer_limit):
+            self._clear_output()
+            run = run_apart(peer, self.stopwatch, self.peer_limit)
+            if answer and not run.stopped:
+                run = run._replace(answer=answer())
+            self.peer_times.write_text(json.dumps(runs | {key: run}, indent=1))
+        return run
 
     def compare(self, case: Case, seconds: float, itemsets: int, peers: Iterable[Callable]) -> Row:
-        """A row with our time, each peer's, and the speed-up over the fastest."""
-        theirs = {peer.__name__.replace("_", " "): self.peer(peer, case) for peer in peers}
-        self.check_number(case, itemsets, *(timed.value for timed in theirs.values()))
-        times = {f"{name}, s": timed.seconds for name, timed in theirs.items()}
-        ours = {"case": case, "itemsets": itemsets, "fimdist, s": seconds}
-        return ours | times | {"speed-up": Ratio(min(times.values()) / seconds)}
+        """A row with our time, each peer's on baskets in memory, and the least speed-up."""
+        row = {"case": case, "itemsets": itemsets, "fimdist, s": seconds}
+        job, runs = (self.data.text(case.dataset), case.min_count, case.target), []
+        for peer in peers:
+            run = self.peer(f"{peer.__name__} {case}", partial(in_memory.load, peer, *job))
+            row[f"{peer.__name__.replace('_', ' ')}, s"], _ = beside(
+                seconds, run.seconds, run.stopped
+            )
+            runs.append(run)
+        self.check_number(case, itemsets, *(run.answer for run in runs if not run.stopped))
+        fastest = min(runs, key=lambda run: run.seconds)
+        return row | {"speed-up": beside(seconds, fastest.seconds, fastest.stopped)[1]}
 
-    def process(self, *arguments: Any, out: str | None = None, **environment: str) -> Process:
-        """The best time and the highest peak resident size of a Python process.
+    def process(self, *commands: Iterable, **environment: str) -> Process:
+        """The best time and the highest peak resident size of Python processes, run in turn.
 
-        GNU time starts it, because a child of this large process would inherit its peak.
+        GNU time starts them, because a child of this large process would inherit its peak.
         """
         peaks = self.scratch / "peaks"
         peaks.write_text("")
-        command = [GNU_TIME, "-f", "%M", "-a", "-o", peaks, sys.executable, *arguments]
+        python = [GNU_TIME, "-f", "%M", "-a", "-o", peaks, sys.executable]
 
-        def run() -> str:
-            results = ["--out", self.out(out, empty=True)] if out else []
-            words = [str(word) for word in (*command, *results)]
+        def run(command: Iterable) -> str:
+            words = [str(word) for word in (*python, *command)]
             done = subprocess.run(
                 words, env=os.environ | environment, capture_output=True, text=True
             )
@@ -116,22 +123,23 @@ class Bench:
                 raise RuntimeError(f"{' '.join(words)} failed: {done.stderr}")
             return done.stdout
 
-        seconds, output = self.best(run)
+        seconds, output = self.best(lambda: "".join(map(run, commands)))
         peak_kibibytes = max(map(int, peaks.read_text().split()))
         return Process(seconds, round(peak_kibibytes * 1024 / 1e6), output)
 
-    def mine(self, case: Case, *flags: Any, source: Path | None = None, out="result") -> Process:
-        """The whole `fimdist mine` process, with its result left in `self.out(out)`."""
+    def mine(self, case: Case, source: Path | None = None, **options: Any) -> Process:
+        """The whole `fimdist mine` process, with its result left in `self.out()`."""
         source = source or self.data.text(case.dataset)
-        what = ["--min-count", case.min_count, "--target", case.target]
-        how = ["--workers", self.workers, "--json"]
-        return self.process("-m", "fimdist", "mine", source, *what, *how, *flags, out=out)
+        options = {"workers": self.workers, "out": self.out()} | options
+        words = flags(min_count=case.min_count, target=case.target, **options)
+        return self.process([*FIMDIST, "mine", source, *words, "--json"])
 
-    def out(self, name: str = "result", *, empty: bool = False) -> Path:
-        if empty:
-            shutil.rmtree(self.scratch / "out", ignore_errors=True)
-            (self.scratch / "out").mkdir()
+    def out(self, name: str = "result") -> Path:
         return self.scratch / "out" / name
+
+    def _clear_output(self) -> None:
+        shutil.rmtree(self.scratch / "out", ignore_errors=True)
+        (self.scratch / "out").mkdir()
 
     def right_answer(self, case: Case) -> Answer | None:
         return expected(self.data.public).get(case)
@@ -147,32 +155,6 @@ class Bench:
         self.agree(case, ours, *theirs, right.itemsets if right else ours)
 
     def agree(self, case: Any, *answers: Any) -> None:
-        if len(set(answers)) > 1:
+        if any(answer != answers[0] for answer in answers):
             self.wrong.append(f"{case}: answers differ: {answers}")
             print(f"WRONG {self.wrong[-1]}", file=sys.stderr)
-
-
-def markdown(title: str, rows: Iterable[Row]) -> Iterator[str]:
-    """The lines of a table, each as soon as its row is measured."""
-    seen: list[Row] = []
-    for row in rows:
-        if not seen:
-            yield from (f"\n### {title}\n", _line(row), _line("---" for _ in row))
-        seen.append(row)
-        yield _line(row.values())
-    ratios = [
-        [row[name] for row in seen if isinstance(row[name], Ratio)] for name in (seen or [[]])[0]
-    ]
-    if len(seen) > 1 and any(ratios):
-        means = [Ratio(geometric_mean(column)) if column else "" for column in ratios]
-        yield _line(["geometric mean", *means[1:]])
-
-
-def _line(cells: Iterable) -> str:
-    return f"| {' | '.join(map(_cell, cells))} |"
-
-
-def _cell(value: Any) -> str:
-    if type(value) is float:
-        return f"{value:.3f}" if value < 1 else f"{value:.2f}"
-    return f"{value:,}" if type(value) is int else str(value)

@@ -1,14 +1,16 @@
 """Suites that time calls in a warm process, each side's input already in memory."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 import pyarrow as pa
 
 import fimdist
-from benchmarks import peers
-from benchmarks.bench import Bench, Case, Ratio, Row, cases
+from benchmarks.answers import read_itemsets
+from benchmarks.bench import RULES_CONFIDENCE, Bench, Case, cases
+from benchmarks.peers import in_memory as peers
+from benchmarks.tables import Ratio, Row
 
 PYFIM = (peers.pyfim_fpgrowth, peers.pyfim_eclat)
 SPARSE = "retail 5, T10I4D100K 3, T12D500K 5"
@@ -22,6 +24,7 @@ COFI = [Case("T10I4D100K", count) for count in (500, 250, 100, 50)] + [
     Case("T12D500K", count) for count in (500, 250, 100, 50, 25, 10, 5, 2)
 ]
 UNSEEN = "few-items 60, many-items 8, short 4, long 300, skewed 100, deep 500"
+OUTPUTS = ("result.txt", "result", "result.parquet", "result.csv", "result.jsonl")
 TOP_K = [
     (dataset, options)
     for dataset in ("chess", "retail", "T10I4D100K", "T12D500K")
@@ -33,9 +36,8 @@ TOP_K = [
     )
 ]
 FORECAST = ("chess", "mushroom", "connect", "retail", "BMS-WebView-1", "T10I4D100K", "T12D500K")
-FORECAST_MOST_ITEMSETS = 10**10  # Counting more than this, to check an estimate, takes too long.
-# No ratio of two counts comes near it, so rounding cannot cost a peer a rule.
-RULES_CONFIDENCE = 0.8000001
+# An estimate is checked where counting takes seconds: up to this many itemsets, by target.
+FORECAST_CHECKED = {"all": 10**10, "closed": 2 * 10**7, "maximal": 2 * 10**7}
 
 
 def search_all(bench: Bench) -> Iterator[Row]:
@@ -87,24 +89,14 @@ def output(bench: Bench) -> Iterator[Row]:
     """Output on one core: search and writing together, in a warm process"""
     case = Case("chess", 1280)
     baskets = bench.data.baskets(case.dataset)
-    for name in bench.select(
-        ["result.txt", "result", "result.parquet", "result.csv", "result.jsonl"]
-    ):
-
-        def write(name=name) -> int:
-            out = bench.out(name, empty=True)
-            return len(fimdist.mine(baskets, min_count=case.min_count, workers=1, out=out))
-
-        seconds, itemsets = bench.best(write)
-        if name in ("result", "result.parquet"):
-            bench.check(case, bench.out(name))
-        else:
-            with bench.out(name).open("rb") as lines:
-                bench.check_number(case, sum(1 for _ in lines) - name.endswith(".csv"))
+    for name in bench.select(OUTPUTS):
+        write = partial(fimdist.mine, baskets, min_count=case.min_count, workers=1)
+        seconds, itemsets = bench.best(partial(write, out=bench.out(name)))
+        bench.check(case, read_itemsets(bench.out(name)))
         yield {
             "out": name,
             "seconds": seconds,
-            "million itemsets a second": itemsets / seconds / 1e6,
+            "million itemsets a second": len(itemsets) / seconds / 1e6,
         }
 
 
@@ -122,7 +114,9 @@ def rules(bench: Bench) -> Iterator[Row]:
         itemsets = fimdist.mine(baskets, min_count=case.min_count)
         ours = bench.best(partial(derive, itemsets))
         row = {"case": case, "rules": ours.value, "fimdist, s": ours.seconds}
-        theirs = rusket.fpgrowth(peers.one_hot(baskets), peers.support(baskets, case.min_count))
+        theirs = rusket.fpgrowth(
+            peers.one_hot(baskets), peers.support(case.min_count, len(baskets))
+        )
         for name, peer, frame in (
             ("mlxtend", mlxtend.frequent_patterns, itemsets.to_mlxtend()),
             ("rusket", rusket, theirs),
@@ -161,16 +155,18 @@ def top_k(bench: Bench) -> Iterator[Row]:
 
 def forecast(bench: Bench) -> Iterator[Row]:
     """Forecast: its estimates against the true number of itemsets"""
-    for dataset in bench.select(FORECAST):
+    for case in bench.select(" ".join(pair) for pair in product(FORECAST, FORECAST_CHECKED)):
+        dataset, target = case.split()
         baskets = bench.data.baskets(dataset)
-        seconds, ladder = bench.best(partial(fimdist.forecast, baskets))
+        seconds, ladder = _time(bench, fimdist.forecast, baskets, target=target)
         errors = []
         for step in ladder.to_pylist():
-            if step["kind"] == "estimate" and step["itemsets"] <= FORECAST_MOST_ITEMSETS:
-                true = sum(fimdist.count(baskets, min_count=step["min_count"]).values())
-                errors.append(math.exp(abs(math.log(step["itemsets"] / true))))
+            if step["kind"] == "estimate" and step["itemsets"] <= FORECAST_CHECKED[target]:
+                by_length = fimdist.count(baskets, min_count=step["min_count"], target=target)
+                ratio = max(1, step["itemsets"]) / sum(by_length.values())
+                errors.append(max(ratio, 1 / ratio))
         yield {
-            "dataset": dataset,
+            "case": case,
             "seconds": seconds,
             "thresholds": len(ladder),
             "estimates checked": len(errors),

@@ -4,16 +4,16 @@ import gzip
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv as csv
-import pyarrow.parquet as pq
+
+from benchmarks.forms import read_baskets, write_form
 
 CHUNK_ROWS = 200_000
 
@@ -30,6 +30,21 @@ QUEST = {
     "long": "--transactions 20000 --length 150 --pattern-length 8 --items 3000 --seed 14",
     "skewed": "--transactions 400000 --length 10 --items 30000 --skew 1.2 --seed 15",
     "deep": "--transactions 100000 --length 25 --pattern-length 12 --patterns 300 --seed 16",
+}
+# More of those, each at some number of transactions and at ten times that.
+GROWING = {
+    "shop": (100_000, "--length 9 --items 8000 --patterns 4000 --skew 0.8 --seed 21"),
+    "corner-shop": (3_000, "--length 8 --items 600 --patterns 400 --seed 22"),
+    "150-items": (30_000, "--length 11 --items 150 --seed 23"),
+    "200K-items": (30_000, "--length 14 --items 200000 --patterns 60000 --seed 24"),
+    "baskets-of-3": (200_000, "--length 3 --pattern-length 2 --items 4000 --seed 25"),
+    "baskets-of-150": (2_000, "--length 150 --pattern-length 7 --items 4000 --seed 26"),
+    "long-patterns": (10_000, "--length 20 --pattern-length 10 --patterns 400 --seed 27"),
+}
+QUEST |= {
+    f"{shape}-{times}x": f"--transactions {times * transactions} {arguments}"
+    for shape, (transactions, arguments) in GROWING.items()
+    for times in (1, 10)
 }
 
 
@@ -48,42 +63,22 @@ class Datasets(NamedTuple):
         return self._cached(f"{name}.dat", write)
 
     def form(self, name: str, form: str) -> Path:
-        """The dataset in one of `FORMS`."""
-        return self._cached(f"{name}.{form}", partial(FORMS[form], self.text(name)))
+        """The dataset as "dat", which is its text, or in a form that `write_form` knows."""
+        return self._cached(f"{name}.{form}", partial(write_form, form, self.text(name)))
 
     def baskets(self, name: str) -> pa.Array:
         """The dataset in memory, as lists of integers."""
-        return pa.concat_arrays(list(read_baskets(self.text(name))))
+        return read_baskets(self.text(name))
 
     def _cached(self, file_name: str, write: Callable[[Path], None]) -> Path:
         path = self.generated / file_name
         if not path.exists():
             print(f"writing {path}", file=sys.stderr)
             self.generated.mkdir(parents=True, exist_ok=True)
-            partial_file = path.with_name(f"{file_name}.partial")
+            partial_file = path.with_name(f"partial.{file_name}")
             write(partial_file)
             partial_file.rename(path)
         return path
-
-
-def read_baskets(text: Path) -> Iterable[pa.Array]:
-    """FIMI text as lists of integers, read without fimdist so that no side checks itself."""
-    options = csv.ReadOptions(column_names=["line"], block_size=1 << 24)
-    as_text = csv.ConvertOptions(column_types={"line": pa.string()})
-    for batch in csv.open_csv(text, options, convert_options=as_text):
-        words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(batch["line"]))
-        yield words.cast(pa.list_(pa.int32()))
-
-
-def _product_names(items: pa.Array) -> pa.Array:
-    return pc.binary_join_element_wise("product no.", items.cast(pa.string()), " ")
-
-
-def _write_lines(batches: Iterable[pa.Array], separator: str, out: Path, line="{}") -> None:
-    with out.open("w") as text:
-        for baskets in batches:
-            lines = pc.binary_join(baskets.cast(pa.list_(pa.string())), separator)
-            print(*map(line.format, lines.to_pylist()), sep="\n", file=text)
 
 
 def _unpack(archive: Path, out: Path) -> None:
@@ -98,9 +93,9 @@ def _write_quest(arguments: str, out: Path) -> None:
 
 def _write_shape(rows: int, draw: Callable[[np.random.Generator, int], np.ndarray], out: Path):
     rng = np.random.default_rng(1)
-    matrices = (draw(rng, start) for start in range(0, rows, CHUNK_ROWS))
-    batches = (pa.FixedSizeListArray.from_arrays(m.ravel(), m.shape[1]) for m in matrices)
-    _write_lines(batches, " ", out)
+    with out.open("wb") as text:
+        for start in range(0, rows, CHUNK_ROWS):
+            pl.DataFrame(draw(rng, start)).write_csv(text, include_header=False, separator=" ")
 
 
 def _skewed_items(rng: np.random.Generator, length: int) -> np.ndarray:
@@ -142,43 +137,4 @@ SHAPES = {
     "20M-labels": (5_000_000, _with_unique_labels),
     "survey": (2_000_000, _survey),
     "14-items": (2_000_000, _of_14_items),
-}
-
-
-def _write_lists(text: Path, out: Path) -> None:
-    with pq.ParquetWriter(out, pa.schema({"items": pa.list_(pa.int32())})) as writer:
-        for baskets in read_baskets(text):
-            writer.write(pa.table({"items": baskets}))
-
-
-def _write_names(text: Path, out: Path) -> None:
-    named = (
-        pa.ListArray.from_arrays(baskets.offsets, _product_names(baskets.values))
-        for baskets in read_baskets(text)
-    )
-    _write_lines(named, ",", out)
-
-
-def _write_json_lines(text: Path, out: Path) -> None:
-    _write_lines(read_baskets(text), ",", out, line="[{}]")
-
-
-def _write_gzip(text: Path, out: Path) -> None:
-    with text.open("rb") as plain, gzip.open(out, "wb", compresslevel=1) as packed:
-        shutil.copyfileobj(plain, packed)
-
-
-def _write_order_lines(write: Callable, text: Path, out: Path) -> None:
-    baskets = pa.concat_arrays(list(read_baskets(text)))
-    lines = pa.table({"order": pc.list_parent_indices(baskets), "item": baskets.flatten()})
-    write(lines.take(np.random.default_rng(1).permutation(len(lines))), out)
-
-
-FORMS = {
-    "lists.parquet": _write_lists,
-    "names.csv": _write_names,
-    "dat.gz": _write_gzip,
-    "jsonl": _write_json_lines,
-    "lines.csv": partial(_write_order_lines, csv.write_csv),
-    "lines.parquet": partial(_write_order_lines, pq.write_table),
 }

@@ -5,8 +5,9 @@ from functools import partial
 from unittest.mock import patch
 
 import fimdist
-from benchmarks.bench import Bench, Case, Ratio, Row, cases
+from benchmarks.bench import Bench, Case, cases
 from benchmarks.calls import COFI
+from benchmarks.tables import Ratio, Row
 from fimdist.engines import state
 from fimdist.engines.workspace import Workspace
 from fimdist.job import driver

@@ -1,23 +1,26 @@
-"""The other miners. Each takes baskets, prepares its own input, and returns the call to time."""
+"""Peers that mine baskets in memory. Each prepares its input, and its call counts the itemsets."""
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-PYFIM_TARGETS = {"all": "s", "closed": "c", "maximal": "m"}
-
-Call = Callable[[], int]
-"""Mines, and returns the number of itemsets found."""
+from benchmarks.forms import read_baskets
+from benchmarks.peers import PYFIM_OPTIONS, PYFIM_TARGETS, Call, support
 
 
-def _pyfim(algorithm: str, baskets: pa.Array, min_count: int, target: str, **options) -> Call:
+def load(peer: Callable[..., Call], text: Path, min_count: int, target: str) -> Call:
+    return peer(read_baskets(text), min_count, target)
+
+
+def _pyfim(algorithm: str, baskets: pa.Array, min_count: int, target: str) -> Call:
     import fim
 
     # Without an empty transaction, pyfim leaves out the items that are in every row.
     rows = [*baskets.to_pylist(), []]
-    mine = getattr(fim, algorithm)
+    mine, options = getattr(fim, algorithm), PYFIM_OPTIONS[algorithm]
 
     def call() -> int:
         spectrum = mine(rows, target=PYFIM_TARGETS[target], supp=-min_count, report="#", **options)
@@ -31,14 +34,14 @@ def pyfim_eclat(baskets: pa.Array, min_count: int, target: str) -> Call:
 
 
 def pyfim_fpgrowth(baskets: pa.Array, min_count: int, target: str) -> Call:
-    return _pyfim("fpgrowth", baskets, min_count, target, algo="c")
+    return _pyfim("fpgrowth", baskets, min_count, target)
 
 
 def rusket(baskets: pa.Array, min_count: int, target: str) -> Call:
     from rusket import fpgrowth
 
     matrix = one_hot(baskets)
-    return lambda: len(fpgrowth(matrix, min_support=support(baskets, min_count)))
+    return lambda: len(fpgrowth(matrix, min_support=support(min_count, len(baskets))))
 
 
 def mlxtend(baskets: pa.Array, min_count: int, target: str) -> Call:
@@ -46,7 +49,7 @@ def mlxtend(baskets: pa.Array, min_count: int, target: str) -> Call:
     from mlxtend.frequent_patterns import fpgrowth
 
     frame = pd.DataFrame(one_hot(baskets).toarray())
-    return lambda: len(fpgrowth(frame, min_support=support(baskets, min_count)))
+    return lambda: len(fpgrowth(frame, min_support=support(min_count, len(baskets))))
 
 
 def spark(baskets: pa.Array, min_count: int, target: str) -> Call:
@@ -64,7 +67,7 @@ def spark(baskets: pa.Array, min_count: int, target: str) -> Call:
     session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     frame = session.createDataFrame(pa.table({"items": baskets})).cache()
     frame.count()
-    miner = FPGrowth(minSupport=support(baskets, min_count))
+    miner = FPGrowth(minSupport=support(min_count, len(baskets)))
     return lambda: miner.fit(frame).freqItemsets.count()
 
 
@@ -75,8 +78,3 @@ def one_hot(baskets: pa.Array):
     matrix = csr_matrix((np.ones(len(items), bool), items, np.array(baskets.offsets)))
     matrix.sum_duplicates()
     return matrix
-
-
-def support(baskets: pa.Array, min_count: int) -> float:
-    """The fraction that rounds up to `min_count`, whatever floating point does to it."""
-    return (min_count - 0.5) / len(baskets)
