@@ -11,18 +11,32 @@ import re
 import sys
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
-_SOURCE_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(rb"^from (fimdist[\w.]*) import (.*)", re.MULTILINE)
+_IMPORT = re.compile(r"\nfrom (fimdist[\w.]*) import (\([^)]*|.*)")
 
 
-def cache_folder(module: str, root: str, target: tuple) -> Path | None:
-    """The folder for the kernels of `module`, or None where nothing can be written."""
-    digest = hashlib.sha256(repr((target, sys.version, _SOURCE_ROOT)).encode())
-    for name in sorted(_reachable(module, set())):
-        digest.update(_source(name))
+class _Source(NamedTuple):
+    digest: bytes
+    imports: list[str]
+
+
+@cache
+def source_digest(module: str) -> str:
+    """A hash of a module and of all of ours that it imports.
+
+    Ask as the module loads: by the time that a kernel is compiled, an upgrade may have put other
+    files in the place of those that this process runs.
+    """
+    digests = [_read(name).digest for name in sorted(_reachable(module, set()))]
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+def cache_folder(root: str, key: tuple) -> Path | None:
+    """The folder for the kernels that share `key`, or None where nothing can be written."""
+    digest = hashlib.sha256(repr((key, sys.version, __file__)).encode())
     folder = Path(root or platformdirs.user_cache_dir(), "fimdist", digest.hexdigest()[:16])
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -33,16 +47,17 @@ def cache_folder(module: str, root: str, target: tuple) -> Path | None:
 
 def _reachable(module: str, seen: set[str]) -> set[str]:
     """Add to `seen` the module and all of ours that it imports, directly or not."""
-    if module not in seen and _source(module):
+    if module not in seen:
         seen.add(module)
-        for package, names in _IMPORT.findall(_source(module)):
-            _reachable(package.decode(), seen)
-            for name in re.findall(rb"\w+", names):
-                _reachable((package + b"." + name).decode(), seen)
+        for name in _read(module).imports:
+            _reachable(name, seen)
     return seen
 
 
 @cache
-def _source(module: str) -> bytes:
-    path = _SOURCE_ROOT / f"{module.replace('.', '/')}.py"
-    return path.read_bytes() if path.is_file() else b""
+def _read(module: str) -> _Source:
+    source = Path(str(sys.modules[module].__file__)).read_bytes()
+    imports = []
+    for package, names in _IMPORT.findall(f"\n{source.decode()}"):
+        imports += [package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]
+    return _Source(hashlib.sha256(source).digest(), [i for i in imports if i in sys.modules])

@@ -18,7 +18,8 @@ from numba.core import event
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
-from fimdist.jit.cache import cache_folder
+from fimdist.errors import RunError
+from fimdist.jit.cache import cache_folder, source_digest
 from fimdist.jit.shortcuts import QuickCache, StepCompiler
 
 P = ParamSpec("P")
@@ -66,6 +67,7 @@ class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         functools.update_wrapper(self, function)
         self._function = function
+        self._source = source_digest(function.__module__)
         self._compiled: Callable[P, R] | None = None
         KERNELS.append(self)
 
@@ -75,14 +77,20 @@ class Kernel(Generic[P, R]):
     def load(self) -> Callable[P, R]:
         """Fetch the machine code from the cache, or else compile it."""
         with _compiling:
-            self._compiled = self._compiled or _compile(self._function)
+            self._compiled = self._compiled or _compile(self._function, self._folder())
         return self._compiled
 
     def is_due(self) -> bool:
         """Whether it has yet to be compiled, and would then be cached."""
-        if self._compiled or not (folder := _folder_of(self._function)):
+        if self._compiled or not (folder := self._folder()):
             return False
         return not any(folder.rglob(f"*.{self._function.__name__}-*.nbc"))
+
+    def _folder(self) -> Path | None:
+        machine = cpu_target.target_context.codegen().magic_tuple()
+        options = _settings.BOUNDSCHECK, int(_settings.OPT)
+        key = self._source, numba.__version__, machine, options
+        return cache_folder(_settings.CACHE_DIR, key)
 
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:
@@ -111,19 +119,11 @@ def announce() -> None:
     log.warning("Compiling for this machine. Later runs skip this step.")
 
 
-def _folder_of(function: Callable) -> Path | None:
-    return cache_folder(function.__module__, _settings.CACHE_DIR, _target())
-
-
-@functools.cache
-def _target() -> tuple:
-    machine = cpu_target.target_context.codegen().magic_tuple()
-    return numba.__version__, machine, _settings.BOUNDSCHECK
-
-
-def _compile(function: Callable[..., R]) -> Callable[..., R]:
+def _compile(function: Callable[..., R], folder: Path | None) -> Callable[..., R]:
+    if _settings.DISABLE_JIT:
+        raise RunError("fimdist's kernels run only when compiled; unset NUMBA_DISABLE_JIT")
     dispatcher = _njit(function, nogil=True, **_OPTIONS)
-    if folder := _folder_of(function):
+    if folder:
         # Numba reads this setting once, as a cache is made; other users of Numba keep theirs.
         theirs, _settings.CACHE_DIR = _settings.CACHE_DIR, str(folder)
         try:
@@ -138,12 +138,14 @@ def _compile(function: Callable[..., R]) -> Callable[..., R]:
     return lambda *args: dispatcher(*conform(args))
 
 
+@functools.cache
 def _hints(annotated: Any) -> list[Any]:
     """The annotations of a function's parameters, or of a named tuple's fields."""
     hints = get_type_hints(annotated, include_extras=True)
     return [hint for name, hint in hints.items() if name != "return"]
 
 
+@functools.cache
 def _numba_type(hint: Any) -> types.Type:
     if get_origin(hint) is Annotated:
         return hint.__metadata__[0]

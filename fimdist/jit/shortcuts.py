@@ -1,12 +1,13 @@
-"""Two pieces of work that Numba does and our kernels do not need.
+"""Work that Numba does and our kernels do not need.
 
-Both rest on Numba's internals, which is why pyproject.toml bounds its version.
+These rest on Numba's internals, which is why pyproject.toml bounds its version.
 """
 
 import pickle
 from contextlib import suppress
 from typing import Any
 
+from llvmlite.binding import parse_assembly
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -47,9 +48,15 @@ class QuickCache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             return self._load_overload(signature, context)
-        except (EOFError, pickle.UnpicklingError):
-            return self.flush()
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with suppress(OSError):
+                self.flush()
+            return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        # Numba keeps the IR beside the machine code, for callers to link, and parsing it is half of
+        # a load. Only Python calls a kernel, so the name of its entry point is enough.
+        entry = compiled.fndesc.llvm_cpython_wrapper_name
+        compiled.library._shared_module = parse_assembly(f'define void @"{entry}"() {{ ret void }}')
         with suppress(OSError):
             super().save_overload(signature, compiled)
