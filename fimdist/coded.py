@@ -62,6 +62,13 @@ class CodedRules(NamedTuple):
 Rows = TypeVar("Rows", CodedItemsets, CodedRules)
 
 
+def as_rules(itemsets: CodedItemsets) -> CodedRules:
+    """Each itemset Z as the rule Z => {}, with its count in all three columns."""
+    counts = itemsets.counts
+    nothing = Lists(np.zeros_like(itemsets.items.offsets), np.empty(0, np.uint32))
+    return CodedRules(itemsets.items, nothing, counts, counts, counts)
+
+
 def take(rows: Rows, chosen: np.ndarray) -> Rows:
     """The rows at some positions, or under a mask."""
     if chosen.dtype == bool:

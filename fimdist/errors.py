@@ -15,3 +15,7 @@ class InputError(FimdistError, ValueError):
 
 class RunError(FimdistError, RuntimeError):
     """A failure while running, such as a full disk or too many itemsets."""
+
+
+class MissingExtra(OptionError, ImportError):
+    """A call that needs a package which is not installed."""

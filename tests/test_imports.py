@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "fimdist"
-SHARED = {"jit", "options", "errors", "arrow", "coded", "terminal"}
+SHARED = {"jit", "options", "errors", "extras", "arrow", "coded", "terminal"}
 # Each part may import those before it.
 ORDER = ["runtime", "sources", "report", "rules", "results", "job", "api", "cli", "__main__"]
 MAY_IMPORT = {part: {*SHARED, "engines", *ORDER[:place]} for place, part in enumerate(ORDER)}

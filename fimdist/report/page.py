@@ -10,16 +10,11 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 import pyarrow as pa
+from plotly.offline import get_plotlyjs
 
 from fimdist.errors import OptionError
+from fimdist.report import charts
 from fimdist.runtime.files import locate
-
-try:
-    from plotly.offline import get_plotlyjs
-
-    from fimdist.report import charts
-except ModuleNotFoundError as missing:
-    raise OptionError(f'a report needs {missing.name}: install the extra "report"') from None
 
 # A browser draws and sorts this many at once; a chart of more is no easier to read.
 TABLE_ROWS = 5000

@@ -16,7 +16,6 @@ from fimdist.results.families import cut
 from fimdist.results.spelling import Words, gather
 from fimdist.rules.measures import MEASURES, STANDARD, Counts
 
-Columns = dict[str, Lists | np.ndarray]
 Piece = Callable[[], Rows]
 """Gives a bounded batch of rows. Pieces are cheap to make and can be worked on in parallel."""
 
@@ -29,6 +28,7 @@ class Form(ABC, Generic[Rows]):
 
     coded: type[Rows]
     stored: tuple[str, ...]
+    lists: tuple[str, ...]  # those of them that hold labels
     batch_codes: int
 
     def __init__(self, catalog: Catalog) -> None:
@@ -44,9 +44,8 @@ class Form(ABC, Generic[Rows]):
     def pieces(self, block: Sequence[np.ndarray]) -> Iterator[Piece[Rows]]:
         """The rows of one block of a spill."""
 
-    def columns(self, rows: Rows) -> Columns:
-        stored: dict[str, Any] = dict(zip(self.stored, rows, strict=True))
-        return stored | self.measures(rows)
+    def columns(self, rows: Rows) -> dict[str, Any]:
+        return dict(zip(self.stored, rows, strict=True)) | self.measures(rows)
 
     def schema(self) -> pa.Schema:
         return self.to_arrow(no_rows(self.coded)).schema
@@ -63,7 +62,7 @@ class Form(ABC, Generic[Rows]):
     ) -> pa.RecordBatch:
         columns = self.columns(rows)
         arrays = [
-            list_array(column, labels or self.labels)
+            _list_array(column, labels or self.labels)
             if isinstance(column, Lists)
             else from_numpy(column)
             for column in columns.values()
@@ -92,7 +91,8 @@ class Form(ABC, Generic[Rows]):
 
 class ItemsetForm(Form[CodedItemsets]):
     coded = CodedItemsets
-    stored = ("items", "count")
+    lists = ("items",)
+    stored = (*lists, "count")
     batch_codes = BATCH_CODES
 
     def measures(self, rows: CodedItemsets) -> dict[str, np.ndarray]:
@@ -109,7 +109,8 @@ class ItemsetForm(Form[CodedItemsets]):
 
 class RuleForm(Form[CodedRules]):
     coded = CodedRules
-    stored = ("antecedent", "consequent", "count", "antecedent_count", "consequent_count")
+    lists = ("antecedent", "consequent")
+    stored = (*lists, "count", "antecedent_count", "consequent_count")
     batch_codes = BATCH_CODES // 4  # a rule has few codes for its many numbers
 
     def __init__(self, catalog: Catalog, extra_measures: Sequence[str]) -> None:
@@ -124,7 +125,7 @@ class RuleForm(Form[CodedRules]):
         yield partial(from_block, CodedRules, block)
 
 
-def list_array(lists: Lists, labels: Callable[[np.ndarray], pa.Array]) -> pa.Array:
+def _list_array(lists: Lists, labels: Callable[[np.ndarray], pa.Array]) -> pa.Array:
     items = labels(lists.codes)
     buffers = [None, pa.py_buffer(lists.offsets)]
     return pa.Array.from_buffers(

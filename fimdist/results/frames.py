@@ -8,6 +8,7 @@ import dask
 import pyarrow as pa
 
 from fimdist.errors import RunError
+from fimdist.extras import import_extra
 from fimdist.results.contents import Contents
 from fimdist.results.parts import Part, Shelf
 from fimdist.runtime.budget import available_bytes
@@ -33,6 +34,7 @@ def require_room(contents: Contents, schema: pa.Schema, library: str) -> None:
 
 
 def dask_frame(shelf: Shelf, parts: list[Part]) -> Any:
+    import_extra("pandas", "pandas", "to_dask()")
     import dask.dataframe as dd
 
     stretches = [

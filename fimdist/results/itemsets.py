@@ -39,9 +39,7 @@ class Itemsets(Table[CodedItemsets]):
 
     def to_mlxtend(self) -> Any:
         """The pandas frame that mlxtend's `association_rules` takes: `support` and `itemsets`."""
-        frame = self._collect("mlxtend").to_pandas()
-        itemsets = frame["items"].map(lambda items: frozenset(items.tolist()))
-        return frame[["support"]].assign(itemsets=itemsets)
+        return self._frame_of_sets()[["support", "items"]].rename(columns={"items": "itemsets"})
 
     def rules(
         self,

@@ -9,8 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from fimdist.arrow import from_numpy
-from fimdist.coded import Batcher, Lists, Rows, no_rows
+from fimdist.coded import Batcher, Rows, no_rows
 from fimdist.errors import InputError
+from fimdist.jit.arrays import ConstUInt32s, Int32s, UInt32s
+from fimdist.jit.compiler import kernel
 from fimdist.results.forms import Form, Piece
 from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.files import Location, redact
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 _LARGEST_WHOLE_DICTIONARY = 1 << 10
 # Arrow's own limit of 1 MB would have it spell out the labels of a row group that has many.
 _DICTIONARY_BYTES = 1 << 26
+# Columns whose values repeat so often that a dictionary is quicker than Snappy, and half the size.
+_FEW_VALUES = ("count", "antecedent_count", "consequent_count", "support")
 
 
 @contextmanager
@@ -39,7 +43,7 @@ def write_rows(stream: pa.NativeFile, form: Form[Rows]) -> Iterator[Batcher[Rows
         to_arrow(no_rows(form.coded)).schema,
         store_schema=not form.words,
         dictionary_pagesize_limit=_DICTIONARY_BYTES,
-        use_dictionary=_leaves(form),
+        use_dictionary=[*_leaves(form), *_FEW_VALUES],
         write_statistics=False,
         write_page_checksum=True,
     ) as writer:
@@ -88,15 +92,25 @@ def _opened(
 
 def _leaves(form: Form) -> list[str]:
     """Parquet's names for the columns that hold labels."""
-    kinds = zip(form.stored, form.coded.__annotations__.values(), strict=True)
-    return [f"{name}.list.element" for name, kind in kinds if kind is Lists]
+    return [f"{name}.list.element" for name in form.lists]
 
 
 def _indexed(form: Form, codes: np.ndarray) -> pa.DictionaryArray:
     labels, indices = form.catalog.labels, codes.view(np.int32)
     if len(labels) > _LARGEST_WHOLE_DICTIONARY:
-        used = np.zeros(len(labels), bool)
-        used[codes] = True
-        labels = form.labels(np.flatnonzero(used).astype(np.uint32))
-        indices = (np.cumsum(used, dtype=np.int32) - 1)[codes]
+        used, indices = np.empty_like(codes), np.empty_like(indices)
+        n_used = _renumber(codes, np.full(len(labels), -1, np.int32), used, indices)
+        labels = form.labels(used[:n_used])
     return pa.DictionaryArray.from_arrays(from_numpy(indices), labels, safe=False)
+
+
+@kernel
+def _renumber(codes: ConstUInt32s, index_of: Int32s, used: UInt32s, indices: Int32s) -> int:
+    """Number the codes as they first appear, and return how many there are."""
+    n_used = 0
+    for at, code in enumerate(codes):
+        if index_of[code] < 0:
+            index_of[code], used[n_used] = n_used, code
+            n_used += 1
+        indices[at] = index_of[code]
+    return n_used

@@ -33,11 +33,10 @@ class Rules(Table[CodedRules]):
 
     def to_mlxtend(self) -> Any:
         """A pandas frame with the columns that mlxtend's `association_rules` gives."""
-        frame = self._collect("mlxtend").to_pandas()
+        frame = self._frame_of_sets()
         del frame["count"]
         names = {"zhang": "zhangs_metric"}
         for side in ("antecedent", "consequent"):
-            frame[side] = frame[side].map(lambda items: frozenset(items.tolist()))
             frame[f"{side}_count"] /= self.n_transactions
             names |= {side: f"{side}s", f"{side}_count": f"{side} support"}
         return frame.rename(columns=names)

@@ -1,4 +1,4 @@
-"""Kernels that write out the text of each code: as Arrow strings, or as lines of FIMI output."""
+"""The text of each code, and the quick way to copy it."""
 
 from typing import Any, NamedTuple
 
@@ -9,14 +9,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fimdist.arrow import string_offsets
-from fimdist.coded import CodedItemsets, list_at
 from fimdist.jit.arrays import Bytes, ConstBytes, ConstUInt32s, Int32s
 from fimdist.jit.compiler import inline, kernel
 
 # Text is copied in strides, which cross fewer cache lines than whole vectors would.
 _STRIDE = 16
-_COUNT_BYTES = len(f"({2**63})\n")
-_OPEN, _CLOSE, _NEWLINE, _ZERO = b"()\n0"
 
 
 class Words(NamedTuple):
@@ -37,27 +34,20 @@ class Words(NamedTuple):
 
 def gather(words: Words, codes: ConstUInt32s) -> pa.Array:
     """The strings of these codes; several times as fast as Arrow's `take`."""
-    offsets, offset_view = _allocate(len(codes) + 1, np.int32)
-    text, text_view = _allocate(_text_bytes(words, codes) + _STRIDE, np.uint8)
-    _gather(words, codes, offset_view, text_view)
+    offsets = pa.allocate_buffer(4 * (len(codes) + 1))
+    text, view = text_buffer(text_bytes(words, codes))
+    _gather(words, codes, np.frombuffer(offsets, np.int32), view)
     return pa.Array.from_buffers(pa.string(), len(codes), [None, offsets, text])
 
 
-def fimi_lines(words: Words, itemsets: CodedItemsets) -> pa.Buffer:
-    """A line such as `3 7 12 (250)` for each itemset. Each of `words` ends in its space."""
-    room = _text_bytes(words, itemsets.items.codes) + _COUNT_BYTES * len(itemsets.counts)
-    text, view = _allocate(room + _STRIDE, np.uint8)
-    return text.slice(0, _fimi_lines(words, itemsets, view))
-
-
-def _allocate(length: int, dtype: Any) -> tuple[pa.Buffer, np.ndarray]:
-    """Memory from Arrow's pool, which takes huge pages and uses freed ones again."""
-    buffer = pa.allocate_buffer(length * np.dtype(dtype).itemsize)
-    return buffer, np.frombuffer(buffer, dtype)
+def text_buffer(size: int) -> tuple[pa.Buffer, Bytes]:
+    """Room for `put_word`, from Arrow's pool, which takes huge pages and uses freed ones again."""
+    buffer = pa.allocate_buffer(size + _STRIDE)
+    return buffer, np.frombuffer(buffer, np.uint8)
 
 
 @kernel
-def _text_bytes(words: Words, codes: ConstUInt32s) -> int:
+def text_bytes(words: Words, codes: ConstUInt32s) -> int:
     starts, ends = words.starts, words.starts[1:]
     total = 0
     for code in codes:
@@ -69,23 +59,11 @@ def _text_bytes(words: Words, codes: ConstUInt32s) -> int:
 def _gather(words: Words, codes: ConstUInt32s, offsets: Int32s, out: Bytes) -> None:
     end = offsets[0] = 0
     for at, code in enumerate(codes):
-        end = offsets[np.uint64(at + 1)] = _put_word(words, code, out, end)
-
-
-@kernel
-def _fimi_lines(words: Words, itemsets: CodedItemsets, out: Bytes) -> int:
-    end = 0
-    for row, count in enumerate(itemsets.counts):
-        for code in list_at(itemsets.items, row):
-            end = _put_word(words, code, out, end)
-        out[end] = _OPEN
-        end = _put_number(count, out, end + 1) + 2
-        out[end - 2], out[end - 1] = _CLOSE, _NEWLINE
-    return end
+        end = offsets[np.uint64(at + 1)] = put_word(words, code, out, end)
 
 
 @inline
-def _put_word(words: Words, code: int, out: Bytes, end: int) -> int:
+def put_word(words: Words, code: int, out: Bytes, end: int) -> int:
     """Copy whole strides; the next word overwrites what was too much."""
     start = int(np.int64(words.starts[code]))
     width = int(words.starts[np.uint64(code + 1)]) - start
@@ -95,18 +73,6 @@ def _put_word(words: Words, code: int, out: Bytes, end: int) -> int:
         _copy_stride(out, end + done, words.text, start + done)
         done += _STRIDE
     return end + width
-
-
-@inline
-def _put_number(number: int, out: Bytes, start: int) -> int:
-    ten = np.uint64(10)
-    rest, end, power = np.uint64(number), start + 1, ten
-    while rest >= power:
-        end, power = end + 1, power * ten
-    for at in range(end - 1, start - 1, -1):
-        out[np.uint64(at)] = np.uint64(_ZERO) + rest % ten
-        rest //= ten
-    return end
 
 
 def _stride_copier(typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:

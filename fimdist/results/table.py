@@ -12,14 +12,17 @@ from typing import Any, Generic, Self, TypeVar
 import pyarrow as pa
 
 from fimdist.coded import Rows, no_rows
+from fimdist.extras import import_extra
 from fimdist.options import Resources, whole_number
-from fimdist.results import display, frames, ranking, text
+from fimdist.results import display, frames, ranking
 from fimdist.results.contents import Contents
 from fimdist.results.destination import SingleFile
 from fimdist.results.forms import Form
+from fimdist.results.frozensets import Frozensets, collector_paused
 from fimdist.results.parallel import ordered_map
 from fimdist.results.parquet import write_rows
 from fimdist.results.parts import Part, Shelf, write_file
+from fimdist.results.text import TEXT_FORMATS
 from fimdist.runtime.budget import local_budget
 from fimdist.runtime.files import Location
 from fimdist.runtime.output import Output
@@ -29,7 +32,6 @@ from fimdist.runtime.storage import Storage
 
 T = TypeVar("T")
 
-_TEXT_FORMATS = {".csv": text.csv, ".jsonl": text.json_lines, ".txt": text.fimi}
 # A repr stays quick: past this many rows it shows the first ones, not the best.
 _MOST_ROWS_RANKED_FOR_REPR = 10**7
 _REPR_ROWS = 10
@@ -113,12 +115,12 @@ class Table(ABC, Generic[Rows]):
 
     def to_pandas(self) -> Any:
         """All rows, as `pandas.read_parquet` gives them: each list is a NumPy array."""
+        import_extra("pandas", "pandas", "to_pandas()")
         return self._collect("pandas").to_pandas()
 
     def to_polars(self) -> Any:
         """All rows, as a Polars DataFrame."""
-        import polars
-
+        polars = import_extra("polars", "polars", "to_polars()")
         return polars.from_arrow(self._collect("polars"), rechunk=False)
 
     def to_dask(self) -> Any:
@@ -136,9 +138,7 @@ class Table(ABC, Generic[Rows]):
 
     def report(self, out: str | os.PathLike) -> None:
         """Write one self-contained HTML page of charts and rows."""
-        from fimdist.report.page import write_report
-
-        write_report(self, out)
+        import_extra("fimdist.report.page", "report", "a report").write_report(self, out)
 
     def __repr__(self) -> str:
         return f"{self._title()}\n{display.as_text(self._preview())}"
@@ -182,11 +182,23 @@ class Table(ABC, Generic[Rows]):
         frames.require_room(self._contents, schema := self.schema, library)
         return pa.Table.from_batches(self.batches(), schema)
 
+    def _frame_of_sets(self) -> Any:
+        """All columns, as a pandas frame in which each list is a frozenset."""
+        pandas, form = import_extra("pandas", "pandas", "to_mlxtend()"), self._form
+        frames.require_room(self._contents, self.schema, "mlxtend")
+        with collector_paused():
+            sets = Frozensets(self.catalog.labels)
+            batches = (
+                pandas.DataFrame(columns | {name: sets.of(columns[name]) for name in form.lists})
+                for columns in chain([form.columns(no_rows(form.coded))], self._scan(form.columns))
+            )
+            return pandas.concat(batches, ignore_index=True)
+
     def _write_file(self, file: SingleFile) -> None:
         with file.open() as stream:
-            if file.suffix in _TEXT_FORMATS:
-                header, lines = _TEXT_FORMATS[file.suffix](self._form)
-                for chunk in chain([header], self._scan(lines)):
+            if file.suffix in TEXT_FORMATS:
+                text = TEXT_FORMATS[file.suffix](self._form)
+                for chunk in chain([text.header.encode()], self._scan(text.writer(self._form))):
                     stream.write(chunk)
             else:
                 with write_rows(stream, self._form) as batcher:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.coded import CodedItemsets, CodedRules, Lists, list_at, runs
+from fimdist.coded import CodedRules, Lists, list_at, runs
 from fimdist.jit.arrays import ConstUInt32s, Int64s, UInt32s, UInt64s
 from fimdist.jit.compiler import inline, kernel
 from fimdist.jit.hashing import bucket_of, mix
@@ -39,12 +39,6 @@ def whole(lists: Lists) -> Subsets:
 
 def buckets_of(subsets: Subsets, buckets: int) -> Int64s:
     return bucket_of(subsets.hashes, buckets).view(np.int64)
-
-
-def as_parents(itemsets: CodedItemsets) -> CodedRules:
-    counts = itemsets.counts
-    nothing = Lists(np.zeros_like(itemsets.items.offsets), np.empty(0, np.uint32))
-    return CodedRules(itemsets.items, nothing, counts, counts, counts)
 
 
 def child_antecedents(parents: CodedRules, bucket: int = 0, buckets: int = 1) -> Subsets:

@@ -19,15 +19,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fimdist.coded import CodedItemsets, CodedRules, lengths, split, take, to_block
+from fimdist.coded import CodedItemsets, CodedRules, as_rules, lengths, split, take, to_block
 from fimdist.rules import shuffle
-from fimdist.rules.candidates import (
-    CANDIDATE_CODES,
-    as_parents,
-    child_antecedents,
-    children,
-    whole,
-)
+from fimdist.rules.candidates import CANDIDATE_CODES, child_antecedents, children, whole
 from fimdist.rules.counts import CountTable
 from fimdist.rules.plan import Plan, plan_join
 from fimdist.rules.redundancy import WITNESS_BYTES, Sieve
@@ -131,9 +125,9 @@ def _index(job: _Job, name: str, parts: list) -> tuple[Spill, Spill]:
     ):
         for itemsets in chain.from_iterable(map(request.read, parts)):
             counts.add(itemsets)
-            parents.add(as_parents(itemsets))
+            parents.add(as_rules(itemsets))
             if request.closed and plan.depth > 1:
-                for rules in _descendants(as_parents(itemsets), plan.depth, request.item_counts):
+                for rules in _descendants(as_rules(itemsets), plan.depth, request.item_counts):
                     counts.add(CodedItemsets(rules.antecedents, rules.counts))
                     counts.add(CodedItemsets(rules.consequents, rules.counts))
     return counts_spill.spill, parents_spill.spill

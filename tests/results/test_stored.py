@@ -76,7 +76,7 @@ def test_a_flipped_bit_is_noticed(folder):
     part = next(folder.glob("*.parquet"))
     chunk = pq.read_metadata(part).row_group(0).column(1)
     data = bytearray(part.read_bytes())
-    data[chunk.data_page_offset + chunk.total_compressed_size - 1] ^= 1
+    data[chunk.dictionary_page_offset + chunk.total_compressed_size - 1] ^= 1
     part.write_bytes(data)
     with pytest.raises(InputError, match=f"cannot read.*{part.name}"):
         fimdist.load(folder).to_arrow()

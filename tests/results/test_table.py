@@ -136,3 +136,13 @@ def test_results_and_rules_need_no_pandas(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True
     )
     assert done.stdout.split() == [b"1", b"False"], done.stderr
+
+
+@pytest.mark.parametrize("method", ["to_pandas", "to_mlxtend", "to_dask", "to_polars"])
+def test_without_its_package_a_conversion_names_the_extra(method, monkeypatch):
+    itemsets = fimdist.mine(BASKETS, min_count=1)
+    extra = "polars" if method == "to_polars" else "pandas"
+    monkeypatch.setitem(sys.modules, extra, None)
+    with pytest.raises(fimdist.FimdistError, match=f'{method}.*extra "{extra}"') as caught:
+        getattr(itemsets, method)()
+    assert isinstance(caught.value, ImportError)
