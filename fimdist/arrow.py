@@ -36,8 +36,13 @@ def from_strings(strings: list[str]) -> pa.Array:
     """A few Python strings as an Arrow array."""
     encoded = [string.encode() for string in strings]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string(), len(strings), buffers)
+    return from_text(offsets, b"".join(encoded))
+
+
+def from_text(offsets: np.ndarray, text: np.ndarray | bytes) -> pa.Array:
+    """An Arrow view of strings: s is text[offsets[s]:offsets[s + 1]], with 32-bit offsets."""
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
 def string_offsets(strings: pa.Array) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain
 from numbers import Integral, Real
+from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,8 @@ from fimdist.sources.labels import is_list
 from fimdist.sources.layout import Heading, Layout, choose_layout
 
 SAMPLE_ROWS = 100
+# Told the type, Arrow saves a pass over the values.
+_ARROW_TYPES = {frozenset([int]): pa.int64(), frozenset([str]): pa.string()}
 
 
 def typed_layout(
@@ -31,6 +34,18 @@ def typed_layout(
     return layout
 
 
+def python_layout(
+    where: str, columns: dict[str, list], hints: Hints
+) -> tuple[Layout, list[pa.Array]]:
+    """The layout of some rows of Python values, and their columns as arrays."""
+    arrays = list(map(sample_of, columns.values()))
+    schema = pa.schema(zip(columns, (array.type for array in arrays), strict=True))
+    layout = typed_layout(where, schema, lambda: arrays, hints)
+    for name in layout.names_of(layout.columns):
+        to_array(columns[name], where)
+    return layout, arrays
+
+
 def to_array(values: list, where: str) -> pa.Array:
     """Single values, or collections of them. None and NaN are null."""
     kinds = set(map(type, values))
@@ -43,19 +58,33 @@ def to_array(values: list, where: str) -> pa.Array:
         values = [value if is_basket_type(type(value)) else () for value in values]
     offsets = np.zeros(len(values) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, values), np.int64, len(values)), out=offsets[1:])
-    items = list(chain.from_iterable(values))
-    flat = _to_flat_array(items, set(map(type, items)), where)
-    return pa.LargeListArray.from_arrays(from_numpy(offsets), flat)
+    return pa.LargeListArray.from_arrays(from_numpy(offsets), _flattened(values, where))
 
 
-def stand_in(values: list) -> pa.Array:
-    """A sample for a column that `to_array` refuses, which is a fault only if it is used."""
-    holds_baskets = any(is_basket_type(type(value)) for value in values)
-    return pa.array([["?"] if holds_baskets else "?"] * len(values))
+def sample_of(values: list) -> pa.Array:
+    """As `to_array`, with a stand-in for what that refuses: a fault only if the column is used."""
+    try:
+        return to_array(values, "")
+    except InputError:
+        holds_baskets = any(is_basket_type(type(value)) for value in values)
+        return pa.array([["?"] if holds_baskets else "?"] * len(values))
 
 
 def is_basket_type(kind: type) -> bool:
     return issubclass(kind, Collection) and not issubclass(kind, str | bytes | Mapping)
+
+
+def _flattened(baskets: list, where: str) -> pa.Array:
+    """pandas holds a list column as NumPy arrays, which are slow to go through item by item."""
+    are_arrays = all(type(basket) is np.ndarray for basket in baskets)
+    forms = set(map(attrgetter("ndim", "dtype"), baskets)) if are_arrays else set()
+    if len(forms) == 1 and baskets[0].ndim == 1 and baskets[0].dtype.kind in "iufO":
+        if (flat := np.concatenate(baskets)).dtype != object:
+            return from_numpy(flat)
+        items = flat.tolist()
+    else:
+        items = list(chain.from_iterable(baskets))
+    return _to_flat_array(items, set(map(type, items)), where)
 
 
 def _to_flat_array(values: list, kinds: set[type], where: str) -> pa.Array:
@@ -68,7 +97,7 @@ def _to_flat_array(values: list, kinds: set[type], where: str) -> pa.Array:
         raise InputError(f"{where} has mixed types, {names}; convert them to one, such as str")
     try:
         try:
-            return pa.array(values, pa.int64() if families == {int} else None, from_pandas=True)
+            return pa.array(values, _ARROW_TYPES.get(frozenset(families)), from_pandas=True)
         except (OverflowError, pa.ArrowInvalid):
             if families != {int}:
                 raise

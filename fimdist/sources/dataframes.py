@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from fimdist.errors import InputError
-from fimdist.sources.columns import SAMPLE_ROWS, stand_in, to_array, typed_layout
+from fimdist.sources.columns import SAMPLE_ROWS, sample_of, to_array, typed_layout
 from fimdist.sources.frames import item_type
 from fimdist.sources.hints import Hints
 from fimdist.sources.layout import Layout, fold
@@ -86,4 +86,4 @@ def _sample(series: Any) -> pa.Array:
     try:
         return _from_series(series)
     except InputError:
-        return stand_in(series.tolist())
+        return sample_of(series.tolist())

@@ -12,15 +12,19 @@ from typing import Any
 from fimdist.errors import InputError
 from fimdist.runtime.files import Location
 from fimdist.sources import workbook
-from fimdist.sources.columnar import open_ipc, open_parquet
 from fimdist.sources.files import File, chunks_of, copy_to_file, find_files
 from fimdist.sources.hints import Hints
+from fimdist.sources.ipc import open_ipc
 from fimdist.sources.piece import Piece
 from fimdist.sources.source import Source
-from fimdist.sources.text.delimited import open_delimited
+from fimdist.sources.text.baskets import BasketsPiece
+from fimdist.sources.text.delimited import DelimitedPiece
+from fimdist.sources.text.head import read_head
 from fimdist.sources.text.jsonl import is_jsonl, open_jsonl
+from fimdist.sources.text.sniffer import sniff
 
 _OTHER_ARCHIVE = re.compile(rb"PK\x03\x04|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18")
+_OTHER_ARROW = (b"\xff\xff\xff\xff", b"FEA1\0")
 # Opening a file on an object store is mostly waiting.
 _OPENING_THREADS = 16
 
@@ -48,12 +52,10 @@ class Files(Source):
         if like is None:
             raise InputError(f"{self.name} is empty: it holds no transactions")
         open_like = partial(_open, hints=self._hints._replace(layout=like.layout.kind), like=like)
-        with ThreadPoolExecutor(
-            1 if self._files[0].location.is_local else _OPENING_THREADS
-        ) as pool:
-            opened |= zip(
-                waiting, pool.map(open_like, (self._files[at] for at in waiting)), strict=True
-            )
+        others = [self._files[at] for at in waiting]
+        threads = 1 if self._files[0].location.is_local else _OPENING_THREADS
+        with ThreadPoolExecutor(threads) as pool:
+            opened |= zip(waiting, pool.map(open_like, others), strict=True)
         return [piece for _, piece in sorted(opened.items()) if piece]
 
     def refresh(self) -> None:
@@ -102,17 +104,29 @@ def _is_workbook(file: File) -> bool:
 
 
 def _open(file: File, hints: Hints, like: Piece | None = None) -> Piece | None:
-    """None for a file without rows."""
+    """None for a file without rows. `like` is another file of the same input."""
     if _is_workbook(file):
         file, hints = workbook.sheet_as_csv(file), hints._replace(sep=",", encoding=None)
     elif file.sheet is not None:
         raise InputError(f"{file.name} does not exist")
     elif file.suffix == ".parquet" or file.magic.startswith(b"PAR1\x15"):
+        from fimdist.sources.parquet import open_parquet
+
         return open_parquet(file, hints)
     elif file.magic.startswith(b"ARROW1\0"):
         return open_ipc(file, hints)
+    elif file.magic.startswith(_OTHER_ARROW):
+        raise InputError(f"{file.name} is an Arrow stream or Feather 1; save it as Parquet")
     elif _OTHER_ARCHIVE.match(file.magic):
         raise InputError(f"{file.name} is an archive; unpack it, or use gzip, bzip2 or zstd")
-    elif is_jsonl(file, hints.encoding):
-        return open_jsonl(file, hints)
-    return open_delimited(file, hints, like)
+    return _open_text(file, hints, like)
+
+
+def _open_text(file: File, hints: Hints, like: Piece | None) -> Piece | None:
+    head = read_head(file, hints.encoding)
+    if is_jsonl(head):
+        return open_jsonl(head, hints)
+    dialect = sniff(head, hints, like.dialect.sep if isinstance(like, DelimitedPiece) else None)
+    if dialect is None:
+        return None
+    return (DelimitedPiece if dialect.layout.items else BasketsPiece).of(dialect)

@@ -9,20 +9,17 @@ import pyarrow as pa
 
 from fimdist.arrow import from_strings, to_numpy
 from fimdist.errors import InputError
-from fimdist.sources.batch import MAX_BASKET, MAX_WEIGHT, Batch
+from fimdist.sources.batch import Batch, check_lengths, from_rows, weigh
 from fimdist.sources.labels import (
     Encoded,
     common_type,
     encode,
     filled_mask,
     is_list,
-    is_text,
     label_type,
 )
 from fimdist.sources.layout import Layout
-
-_PRESENT = {"true", "t", "yes", "y", "x"}
-_ABSENT = {"false", "f", "no", "n", "?", "na", "n/a", "nan", "null", ""}
+from fimdist.sources.quantities import to_quantities, to_weights
 
 
 class Frame(NamedTuple):
@@ -37,7 +34,7 @@ class Frame(NamedTuple):
     @classmethod
     def of(cls, layout: Layout, columns: list[pa.Array], locate: Callable[[int], str]) -> "Frame":
         """From an array for each of `layout.columns`."""
-        keys = len(layout.keys) if layout.kind == "long" else 0
+        keys = len(layout.line_keys)
         weights = None if layout.weight is None else columns[-1]
         items = columns[keys : keys + len(layout.items)]
         return cls(len(columns[0]), columns[:keys], items, weights, locate)
@@ -51,9 +48,9 @@ def to_batch(frame: Frame, layout: Layout) -> Batch:
     if is_list(frame.items[0].type):
         batch = _from_lists(frame.items[0])
     elif layout.kind == "onehot":
-        batch = _from_onehot(frame, [layout.names[column] for column in layout.items])
+        batch = _from_onehot(frame, layout.names_of(layout.items))
     elif layout.kind == "table":
-        batch = _from_table(frame, [layout.names[column] for column in layout.items])
+        batch = _from_table(frame, layout.names_of(layout.items))
     else:
         batch = _from_padded(frame)
     check_lengths(batch.offsets, frame.locate)
@@ -68,51 +65,6 @@ def item_type(layout: Layout, kinds: list[pa.DataType]) -> pa.DataType | None:
         return pa.string()
     kind, *others = (kinds[column] for column in layout.items)
     return None if others else label_type(kind.value_type if is_list(kind) else kind)
-
-
-def from_rows(offsets: np.ndarray, items: Encoded) -> Batch:
-    """Transactions of weight 1, less their null and empty items."""
-    codes = items.codes
-    if items.filled is not None:
-        offsets, codes = kept_offsets(offsets, items.filled), codes[items.filled]
-    weights = np.ones(len(offsets) - 1, np.int64)
-    return Batch(offsets, codes, weights, items.labels, len(items.codes) - len(codes))
-
-
-def kept_offsets(offsets: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The offsets of the rows once only the `kept` items remain."""
-    return offsets - np.searchsorted(np.flatnonzero(~kept), offsets)
-
-
-def weigh(batch: Batch, weights: np.ndarray) -> Batch:
-    """Give the rows their weights, and leave out those that have none."""
-    if weights.all():
-        return batch._replace(weights=weights)
-    lengths, kept = np.diff(batch.offsets), weights > 0
-    offsets = np.concatenate([[0], np.cumsum(lengths[kept])])
-    items = batch.items[np.repeat(kept, lengths)]
-    return batch._replace(offsets=offsets, items=items, weights=weights[kept])
-
-
-def to_weights(values: pa.Array, locate: Callable[[int], str]) -> np.ndarray:
-    weights = _to_numbers(values, _parse_weight, missing=np.nan)
-    whole = (weights >= 0) & (weights <= MAX_WEIGHT) & (weights == np.floor(weights))
-    if not whole.all():
-        row = int(whole.argmin())
-        raise InputError(
-            f"{locate(row)}: a weight must be a whole number from 0 to {MAX_WEIGHT}, "
-            f"not {values[row].as_py()!r}"
-        )
-    return weights.astype(np.int64)
-
-
-def check_lengths(offsets: np.ndarray, locate: Callable[[int], str]) -> None:
-    if offsets[-1] > MAX_BASKET and (lengths := np.diff(offsets)).max() > MAX_BASKET:
-        raise too_long(locate(int(lengths.argmax())))
-
-
-def too_long(where: str) -> InputError:
-    return InputError(f"{where}: a transaction may have at most {MAX_BASKET:,} items")
 
 
 def _from_lists(lists: pa.Array) -> Batch:
@@ -175,7 +127,7 @@ def _from_onehot(frame: Frame, names: list[str]) -> Batch:
     done = 0
     for _, arrays in groupby(frame.items, key=lambda array: array.type):
         cells = pa.concat_arrays(list(arrays))
-        quantities = _to_numbers(cells, _parse_quantity, missing=0)
+        quantities = to_quantities(cells)
         if not (valid := quantities >= 0).all():
             column, row = divmod(done + int(valid.argmin()), frame.rows)
             raise InputError(
@@ -193,37 +145,7 @@ def true_cells(present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The row offsets and the columns of the true cells of a Boolean matrix."""
     rows, columns = present.shape
     cells = np.flatnonzero(present)
-    offsets = np.searchsorted(cells, np.arange(rows + 1) * columns)
-    return offsets, (cells - np.repeat(np.arange(rows) * columns, np.diff(offsets))).astype(
-        np.int32
-    )
-
-
-def _to_numbers(values: pa.Array, parse: Callable[[str], float], missing: float) -> np.ndarray:
-    """The number in each cell, or NaN where it holds something else."""
-    if pa.types.is_boolean(values.type):
-        values = values.cast(pa.uint8())
-    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-        numbers, filled = to_numpy(values), filled_mask(values)
-    else:
-        codes, labels, filled = encode(values)
-        texts = (labels if is_text(labels.type) else labels.cast(pa.string())).to_pylist()
-        numbers = np.array([*map(parse, texts), missing], np.float64).take(codes)
-    return numbers if filled is None else np.where(filled, numbers, missing)
-
-
-def _parse_weight(text: str) -> float:
-    """Three digits after the point may be a thousands group, as in 1.000, so that is refused."""
-    whole, _, zeros = text.strip().replace(",", ".").partition(".")
-    exact = whole.isdecimal() and not zeros.strip("0") and len(zeros) != 3
-    return float(whole) if exact else np.nan
-
-
-def _parse_quantity(text: str) -> float:
-    word = text.strip().lower()
-    if word in _PRESENT or word in _ABSENT:
-        return word in _PRESENT
-    try:
-        return float(word.replace(",", "."))
-    except ValueError:
-        return np.nan
+    row_starts = np.arange(rows + 1) * columns
+    offsets = np.searchsorted(cells, row_starts)
+    cells -= np.repeat(row_starts[:-1], np.diff(offsets))
+    return offsets, cells.astype(np.int32)

@@ -9,19 +9,22 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fimdist.arrow import string_offsets
-from fimdist.jit.arrays import Bytes, ConstBytes, ConstUInt32s, UInt32s, UInt64s
+from fimdist.arrow import from_text, string_offsets
+from fimdist.jit.arrays import Bytes, ConstBytes, ConstUInt32s, UInt32s, UInt64s, signed, unsigned
 from fimdist.jit.compiler import inline, kernel
 from fimdist.jit.hashing import GOLDEN, HALF
-from fimdist.jit.vectors import BITS, below, load, trailing_zeros
+from fimdist.jit.vectors import BITS, below, load, prefetch, store, trailing_zeros
 
 WORD = 8
 PADDING = BITS // 8
 # A collision costs a mispredicted branch, and a free slot only four bytes.
 _SLOTS_PER_STRING = 4
-_FIRST_CAPACITY = 1 << 14
-# Numba's int() keeps a number unsigned, and mixing the two kinds gives floats.
-_signed: Any = np.int64
+# Enough for most catalogues, in a table that the processor's cache holds.
+USUAL_STRINGS = 1 << 13
+# So many strings are looked up together, with a bit of a word for each. Against one at a time, that
+# costs a third more for 1,000 labels, and halves the time for 200,000 long ones.
+_BLOCK = 64
+_IS_HASH = unsigned(1 << 63)
 
 
 class Spans(NamedTuple):
@@ -35,145 +38,220 @@ class Spans(NamedTuple):
     def of(cls, strings: pa.Array) -> "Spans":
         """The spans of an array of `string` or `large_string`."""
         bounds = string_offsets(strings)
-        text = np.frombuffer(strings.buffers()[2] or b"", np.uint8)[bounds[0] : bounds[-1]]
-        return cls._between(text, (bounds - bounds[0]).astype(np.uint32))
+        text = np.frombuffer(strings.buffers()[2] or b"", np.uint8)[bounds[0] :]
+        bounds = (bounds - bounds[0]).astype(np.uint32)
+        return cls(_padded(text, int(bounds[-1])), bounds[:-1], bounds[1:])
 
     @classmethod
-    def of_numbers(cls, numbers: np.ndarray) -> "Spans":
-        """The bytes of each number as a string."""
-        bounds = np.arange(0, numbers.nbytes + 1, numbers.itemsize, dtype=np.uint32)
-        return cls._between(numbers.view(np.uint8), bounds)
-
-    @classmethod
-    def _between(cls, text: np.ndarray, bounds: np.ndarray) -> "Spans":
-        return cls(np.concatenate([text, np.zeros(PADDING, np.uint8)]), bounds[:-1], bounds[1:])
+    def of_numbers(cls, numbers: np.ndarray, width: int) -> "Spans":
+        """The lowest `width` bytes of each number as a string."""
+        starts = np.arange(0, numbers.nbytes, numbers.itemsize, dtype=np.uint32)
+        return cls(_padded(numbers.view(np.uint8), numbers.nbytes), starts, starts + width)
 
     def select(self, which: np.ndarray | slice) -> "Spans":
         return Spans(self.text, self.starts[which], self.ends[which])
+
+    def strings(self) -> pa.Array:
+        """A copy, as an Arrow array."""
+        offsets = np.zeros(len(self.starts) + 1, np.uint32)
+        np.cumsum(self.ends - self.starts, out=offsets[1:])
+        text = np.empty(offsets[-1] + PADDING, np.uint8)
+        _gather(self, offsets, text)
+        return from_text(offsets, text)
+
+
+def _padded(text: np.ndarray, used: int) -> np.ndarray:
+    has_room = len(text) >= used + PADDING
+    return text if has_room else np.concatenate([text, np.zeros(PADDING, np.uint8)])
 
 
 class _Table(NamedTuple):
     """An open-addressed hash table of strings: string i is text[offsets[i]:offsets[i + 1]]."""
 
     slots: UInt32s  # i + 1, or 0 where free
-    keys: UInt64s  # the `_key` of each string
+    keys: UInt64s  # the `_key` of string i at i + 1, after a 0 that is no string's key
     offsets: UInt32s
     text: Bytes
+
+    @classmethod
+    def empty(cls, strings: int, text_bytes: int) -> "_Table":
+        return cls(
+            slots=np.zeros(strings * _SLOTS_PER_STRING, np.uint32),
+            keys=np.zeros(strings + 1, np.uint64),
+            offsets=np.zeros(strings + 1, np.uint32),
+            text=np.empty(text_bytes + PADDING, np.uint8),
+        )
 
 
 class Interner:
     """Remembers strings, so that each keeps its number from one call to the next."""
 
-    _table: _Table
-    _size: int
+    def __init__(self, expected: int = USUAL_STRINGS) -> None:
+        capacity = 1 << expected.bit_length()
+        self._table, self._size = _Table.empty(capacity, capacity * 2 * WORD), 0
+        self._keys = np.empty(_BLOCK, np.uint64)
 
-    def __init__(self, expected: int = 0) -> None:
-        capacity = max(_FIRST_CAPACITY, 1 << expected.bit_length())
-        self._allocate(capacity, capacity * 2 * WORD)
+    def __len__(self) -> int:
+        return self._size
 
-    def add(self, spans: Spans, numbers: UInt32s) -> None:
-        """Write the number of each string to `numbers`."""
-        done = 0
+    def add(self, spans: Spans) -> UInt32s:
+        """The number of each string."""
+        numbers, done = np.empty(len(spans.starts), np.uint32), 0
         while True:
-            done, self._size = _intern(spans, done, numbers, self._table, self._size)
-            if done == len(spans.starts):
-                return
+            rest = spans.select(slice(done, None))
+            more, self._size = _intern(rest, numbers[done:], self._table, self._size, self._keys)
+            if (done := done + more) == len(numbers):
+                return numbers
             self._grow(int(spans.ends[done] - spans.starts[done]))
 
     def strings(self) -> pa.Array:
         """All strings so far, by number. Later calls of `add` leave the array as it is."""
         offsets = self._table.offsets[: self._size + 1]
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self._table.text[: offsets[-1]])]
-        return pa.Array.from_buffers(pa.string(), self._size, buffers)
+        return from_text(offsets, self._table.text[: offsets[-1]])
 
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self._table)
 
-    def _allocate(self, strings: int, text_bytes: int) -> None:
-        self._size = 0
-        self._table = _Table(
-            slots=np.zeros(strings * _SLOTS_PER_STRING, np.uint32),
-            keys=np.empty(strings, np.uint64),
-            offsets=np.zeros(strings + 1, np.uint32),
-            text=np.empty(text_bytes + PADDING, np.uint8),
-        )
-
     def _grow(self, more_bytes: int) -> None:
         old, size = self._table, self._size
-        strings = len(old.keys) * (2 if size == len(old.keys) else 1)
-        self._allocate(strings, 2 * int(old.offsets[size]) + more_bytes + strings)
-        known = Spans(old.text, old.offsets[:size], old.offsets[1 : size + 1])
-        self.add(known, np.empty(size, np.uint32))
+        strings, used = len(old.keys) - 1, int(old.offsets[size])
+        strings *= 2 if size == strings else 1
+        self._table = new = _Table.empty(strings, 2 * used + more_bytes + strings)
+        new.keys[: size + 1] = old.keys[: size + 1]
+        new.offsets[: size + 1] = old.offsets[: size + 1]
+        new.text[:used] = old.text[:used]
+        _fill_slots(new, size)
 
 
 @kernel
-def _intern(spans: Spans, done: int, numbers: UInt32s, table: _Table, size: int) -> tuple[int, int]:
-    """Number the strings from `done` on, until the table is full. Returns `done` and `size`."""
-    text, starts, ends = spans
-    slots, keys, offsets, stored = table
-    shift, wrap = np.uint64(64 - trailing_zeros(len(slots))), np.uint64(len(slots) - 1)
-    for at in range(np.uint64(done), np.uint64(len(starts))):
-        start = _signed(starts[at])
-        length = _signed(ends[at]) - start
-        key = _key(text, start, length)
-        slot = (key * GOLDEN) >> shift
-        while True:
-            number = np.uint32(slots[slot] - 1)
-            if slots[slot] == 0:
-                used = _signed(offsets[size])
-                if size == len(keys) or used + length + PADDING > len(stored):
-                    return _signed(at), size
-                for byte in range(length):
-                    stored[np.uint64(used + byte)] = text[np.uint64(start + byte)]
-                slots[slot], keys[size], offsets[size + 1] = size + 1, key, used + length
-                number, size = np.uint32(size), size + 1
-                break
-            if keys[number] == key and (
-                length < WORD or _holds(table, number, text, start, length)
-            ):
-                break
-            slot = (slot + np.uint64(1)) & wrap
-        numbers[at] = number
-    return len(starts), size
+def _intern(
+    spans: Spans, numbers: UInt32s, table: _Table, size: int, keys: UInt64s
+) -> tuple[int, int]:
+    """Number the strings until the table is full. Returns how many are done, and its new size."""
+    for first in range(0, len(numbers), _BLOCK):
+        doubts = _guess(spans, first, numbers, table, keys)
+        while doubts:
+            at, key = first + trailing_zeros(doubts), keys[trailing_zeros(doubts)]
+            doubts &= doubts - 1
+            start = signed(spans.starts[at])
+            length = signed(spans.ends[at]) - start
+            slot = _find(table, key, spans.text, start, length)
+            if table.slots[slot] == 0:
+                used = signed(table.offsets[size])
+                if size + 1 == len(table.keys) or used + length + PADDING > len(table.text):
+                    return at, size
+                _copy(spans.text, start, length, table.text, used)
+                size += 1
+                table.slots[slot], table.keys[size], table.offsets[size] = size, key, used + length
+            numbers[at] = table.slots[slot] - 1
+    return len(numbers), size
+
+
+@inline
+def _guess(spans: Spans, first: int, numbers: UInt32s, table: _Table, keys: UInt64s) -> int:
+    """Give each string of a block the number in its home slot. Returns a bit for each doubt.
+
+    No branch depends on the table, so the cache misses of many strings overlap.
+    """
+    count, doubts = unsigned(min(_BLOCK, len(numbers) - first)), 0
+    for lane in range(count):
+        start = signed(spans.starts[unsigned(first) + lane])
+        keys[lane] = _key(spans.text, start, signed(spans.ends[unsigned(first) + lane]) - start)
+        prefetch(table.slots, _home(table, keys[lane]))
+    for lane in range(count):
+        key = keys[lane]
+        entry = table.slots[_home(table, key)]
+        numbers[unsigned(first) + lane] = entry - 1
+        doubts |= signed((table.keys[entry] != key) | (key >= _IS_HASH)) << signed(lane)
+        if key >= _IS_HASH:
+            prefetch(table.text, table.offsets[max(signed(entry) - 1, 0)])
+    return doubts
+
+
+@inline
+def _find(table: _Table, key: int, text: np.ndarray, start: int, length: int) -> int:
+    """The slot that holds the string, or else the free one where it belongs."""
+    slot = _home(table, key)
+    while table.slots[slot]:
+        entry = table.slots[slot]
+        if table.keys[entry] == key and (
+            length < WORD or _holds(table, signed(entry) - 1, text, start, length)
+        ):
+            break
+        slot = _next(table, slot)
+    return slot
+
+
+@kernel
+def _fill_slots(table: _Table, size: int) -> None:
+    for entry in range(1, size + 1):
+        slot = _home(table, table.keys[entry])
+        while table.slots[slot]:
+            slot = _next(table, slot)
+        table.slots[slot] = entry
+
+
+@inline
+def _home(table: _Table, key: int) -> int:
+    return (key * GOLDEN) >> unsigned(64 - trailing_zeros(len(table.slots)))
+
+
+@inline
+def _next(table: _Table, slot: int) -> int:
+    return (slot + unsigned(1)) & unsigned(len(table.slots) - 1)
+
+
+@kernel
+def _gather(spans: Spans, offsets: UInt32s, text: Bytes) -> None:
+    for at in range(len(spans.starts)):
+        start = signed(spans.starts[at])
+        _copy(spans.text, start, signed(spans.ends[at]) - start, text, signed(offsets[at]))
+
+
+@inline
+def _copy(text: np.ndarray, start: int, length: int, target: np.ndarray, to: int) -> None:
+    """Copy whole vectors, which overwrites up to `PADDING` bytes after the string."""
+    for at in range(0, length, PADDING):
+        store(target, to + at, load(text, start + at))
 
 
 @kernel
 def fill_keys(spans: Spans, keys: UInt64s) -> None:
     """Write a 64-bit key for each string: equal for equal strings, in any process."""
     for at in range(len(keys)):
-        start = _signed(spans.starts[at])
-        keys[at] = _key(spans.text, start, _signed(spans.ends[at]) - start)
+        start = signed(spans.starts[at])
+        keys[at] = _key(spans.text, start, signed(spans.ends[at]) - start)
 
 
 @inline
-def _key(text: np.ndarray, start: int, length: int) -> np.uint64:
+def _key(text: np.ndarray, start: int, length: int) -> int:
     """A string shorter than a word, with a bit that marks its end; else a hash, top bit set."""
     if length < WORD:
-        end_mark = np.uint64(1) << np.uint64(8 * length)
-        return _word(text, start) & (end_mark - np.uint64(1)) | end_mark
+        end_mark = unsigned(1) << unsigned(8 * length)
+        return _word(text, start) & (end_mark - unsigned(1)) | end_mark
     # Four words a step, the last ones overlapping: most names take one, so the loop is predicted.
-    key, at, last = np.uint64(length), start, start + length - WORD
+    key, at, last = unsigned(length), start, start + length - WORD
     while True:
         left = _absorb(_absorb(key, _word(text, min(at, last))), _word(text, min(at + WORD, last)))
         right = _absorb(GOLDEN, _word(text, min(at + 2 * WORD, last)))
         key = _absorb(left + right * GOLDEN, _word(text, min(at + 3 * WORD, last)))
         at += 4 * WORD
         if at >= start + length:
-            return key | np.uint64(1) << np.uint64(63)
+            return key | _IS_HASH
 
 
 @inline
-def _absorb(key: np.uint64, word: np.uint64) -> np.uint64:
+def _absorb(key: int, word: int) -> int:
     key = (key ^ word) * GOLDEN
     return key ^ key >> HALF
 
 
 @inline
-def _holds(table: _Table, number: np.uint32, text: np.ndarray, start: int, length: int) -> bool:
+def _holds(table: _Table, number: int, text: np.ndarray, start: int, length: int) -> bool:
     """Whether the table's string `number` is this one."""
-    stored = _signed(table.offsets[number])
-    if table.offsets[number + np.uint32(1)] - stored != length:
+    stored = signed(table.offsets[number])
+    if table.offsets[number + 1] - stored != length:
         return False
     for at in range(0, length, PADDING):
         equal = below(load(text, start + at) ^ load(table.text, stored + at), 1)

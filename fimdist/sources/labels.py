@@ -10,7 +10,7 @@ import pyarrow as pa
 from fimdist.arrow import from_numpy, from_strings, string_offsets, to_mask, to_numpy
 from fimdist.errors import InputError
 from fimdist.jit.arrays import ConstUInt32s
-from fimdist.sources.interner import Interner, Spans
+from fimdist.sources.interner import USUAL_STRINGS, Interner, Spans
 
 # Integers are their own numbers while that leaves the job few unused labels to look up.
 _VALUES_PER_UNUSED_LABEL = 4
@@ -40,16 +40,12 @@ def encode(values: pa.Array, expected: int = 0) -> Encoded:
         codes = np.zeros(len(values), np.uint32)
         codes[filled], labels, _ = encode(values.filter(from_numpy(filled)))
         return Encoded(codes, labels, filled)
-    if pa.types.is_integer(kind) and (dense := _encode_dense(to_numpy(values))):
-        return dense
-    if is_text(kind) or pa.types.is_integer(kind):
-        spans = Spans.of(values) if is_text(kind) else Spans.of_numbers(to_numpy(values))
-        interner, codes = Interner(expected), np.empty(len(values), np.uint32)
-        interner.add(spans, codes)
-        labels = interner.strings()
-        if not is_text(kind):
-            labels = pa.Array.from_buffers(kind, len(labels), [None, labels.buffers()[2]])
-        return Encoded(codes, labels, None)
+    expected = max(expected, min(len(values), USUAL_STRINGS))
+    if pa.types.is_integer(kind):
+        return _encode_integers(to_numpy(values), expected)
+    if is_text(kind):
+        interner = Interner(expected)
+        return Encoded(interner.add(Spans.of(values)), interner.strings(), None)
     hashed = (_exact_floats(values) if pa.types.is_floating(kind) else values).dictionary_encode()
     return Encoded(to_numpy(hashed.indices).view(np.uint32), hashed.dictionary, None)
 
@@ -77,6 +73,15 @@ def filled_mask(values: pa.Array) -> np.ndarray | None:
     if values.null_count:
         filled &= to_mask(values.is_valid())
     return None if filled.all() else filled
+
+
+def trimmed(values: pa.Array) -> pa.Array:
+    """Text, or lists of it, less the white space at its ends, by Unicode's rules."""
+    import pyarrow.compute as pc
+
+    if is_list(values.type):
+        return pa.ListArray.from_arrays(values.offsets, trimmed(values.values))
+    return pc.utf8_trim_whitespace(values) if is_text(values.type) else values
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -121,17 +126,22 @@ def _encode_dictionary(values: pa.DictionaryArray) -> Encoded:
     return Encoded(entries.codes.take(indices), entries.labels, filled)
 
 
-def _encode_dense(values: np.ndarray) -> Encoded | None:
-    """Codes that need no hashing, for integers in a narrow range."""
+def _encode_integers(values: np.ndarray, expected: int) -> Encoded:
+    """Those in a narrow range need no hashing."""
     room = max(_FEW_LABELS, len(values) // _VALUES_PER_UNUSED_LABEL)
     # Seen unsigned, a negative number is large: one pass shows that all lie in 0 .. room.
     low, high = 0, int(values.view(f"u{values.itemsize}").max())
     if high >= min(room, np.iinfo(values.dtype).max):
         low, high = int(values.min()), int(values.max())
-        if high - low >= room:
-            return None
-    codes = values.astype(np.uint32) - np.uint32(low % 2**32) if low else _as_codes(values)
-    return Encoded(codes, from_numpy(np.arange(low, high + 1, dtype=values.dtype)), None)
+    if high - low < room:
+        codes = values.astype(np.uint32) - np.uint32(low % 2**32) if low else _as_codes(values)
+        return Encoded(codes, from_numpy(np.arange(low, high + 1, dtype=values.dtype)), None)
+    # The bytes that span the range tell its numbers apart, and short strings are found fastest.
+    interner = Interner(expected)
+    codes = interner.add(Spans.of_numbers(values, -(-(high - low).bit_length() // 8)))
+    labels = np.empty(len(interner), values.dtype)
+    labels[codes] = values
+    return Encoded(codes, from_numpy(labels), None)
 
 
 def _as_codes(numbers: np.ndarray) -> ConstUInt32s:

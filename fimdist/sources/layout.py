@@ -37,12 +37,24 @@ class Layout(NamedTuple):
     keys: list[int]
     items: list[int]
     weight: int | None
+    open_ended: bool = False  # a column that the first rows lack would give items too
+
+    @property
+    def line_keys(self) -> list[int]:
+        """Only order lines need their keys."""
+        return self.keys if self.kind == "long" else []
+
+    @property
+    def weights(self) -> list[int]:
+        return [] if self.weight is None else [self.weight]
 
     @property
     def columns(self) -> list[int]:
-        """The columns to read. Only order lines need their keys."""
-        keys = self.keys if self.kind == "long" else []
-        return [*keys, *self.items, *([] if self.weight is None else [self.weight])]
+        """The columns to read."""
+        return [*self.line_keys, *self.items, *self.weights]
+
+    def names_of(self, columns: list[int]) -> list[str]:
+        return [self.names[column] for column in columns]
 
 
 def choose_layout(heading: Heading, hints: Hints) -> Layout:
@@ -68,12 +80,12 @@ def choose_layout(heading: Heading, hints: Hints) -> Layout:
         )
     if hints.layout in ("long", "baskets"):
         items = item or [c for c in others if not _INDEX_NAME.fullmatch(heading.names[c])]
-        return Layout(hints.layout, heading.names, keys, items, weight)
+        return Layout(hints.layout, heading.names, keys, items, weight, open_ended=not item)
     sample = heading.sample()
     items = [column for column in others if not _is_spare(heading, column, sample)]
     if hints.layout is None and (item or not _are_flags(heading, items, sample)):
         raise _doubt(heading)
-    layout = Layout(hints.layout or "onehot", heading.names, keys, items, weight)
+    layout = Layout(hints.layout or "onehot", heading.names, keys, items, weight, open_ended=True)
     _check_item_columns(heading, layout, sample)
     return layout
 
@@ -81,16 +93,13 @@ def choose_layout(heading: Heading, hints: Hints) -> Layout:
 def _doubt(heading: Heading) -> InputError:
     """The error for a table that could have several layouts."""
     columns = _listed(heading, range(len(heading.names)))
+    may_be_data = not (heading.typed or heading.headerless)
     return InputError(
         f"cannot tell the layout of {heading.where}, whose columns are {columns}. "
         "For order lines, pass transaction=... and item=...; for categories, "
         'layout="table"; for a column per item, layout="onehot" (and transaction=... for a column '
         'of ids); for a basket a row, layout="baskets"'
-        + (
-            ""
-            if heading.typed or heading.headerless
-            else ". If those are no names, add header=False"
-        )
+        + (". If those are no names, add header=False" if may_be_data else "")
     )
 
 
@@ -155,9 +164,8 @@ def _check_item_columns(heading: Heading, layout: Layout, sample: list[list[str]
 
 
 def _holds_ids(name: str, cells: list[str]) -> bool:
-    return (
-        bool(_ID_NAME.fullmatch(name)) and not all(map(is_flag, filter(None, cells)))
-    ) or _rises(cells)
+    are_flags = all(map(is_flag, filter(None, cells)))
+    return _rises(cells) or (bool(_ID_NAME.fullmatch(name)) and not are_flags)
 
 
 def _rises(cells: list[str]) -> bool:

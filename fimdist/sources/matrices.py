@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from fimdist.arrow import from_numpy
 from fimdist.errors import InputError
-from fimdist.sources.frames import kept_offsets, true_cells
+from fimdist.sources.batch import kept_offsets
+from fimdist.sources.frames import true_cells
 from fimdist.sources.labels import label_type
 from fimdist.sources.layout import Layout
 from fimdist.sources.tables import RowsPiece

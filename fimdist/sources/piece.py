@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
 
-from fimdist.coded import runs
 from fimdist.errors import InputError
-from fimdist.sources.batch import Batch, Partition
+from fimdist.sources.batch import Batch, Partition, slices
 from fimdist.sources.frames import Frame, to_batch
 from fimdist.sources.layout import Layout
 
@@ -53,7 +51,7 @@ class Chain:
         for part in self.parts:
             for batch in part.batches(max_items):
                 labels = cast_labels(batch.labels, self.label_type)
-                yield from _slices(batch._replace(labels=labels), max_items)
+                yield from slices(batch._replace(labels=labels), max_items)
 
 
 def rows_per_frame(layout: Layout, max_items: int, items_per_row: float) -> int:
@@ -93,17 +91,3 @@ def even_ranges(whole: range, count: int) -> list[range]:
     """At most `count` ranges of nearly equal length, none empty."""
     bounds = sorted({whole.start + len(whole) * part // count for part in range(count + 1)})
     return [range(start, stop) for start, stop in pairwise(bounds)]
-
-
-def _slices(batch: Batch, max_items: int) -> Iterator[Batch]:
-    # Readers aim at max_items, so a batch that is a little over is left whole.
-    most, dropped = max_items + max_items // 4, batch.dropped
-    if 0 < len(batch.weights) <= most - len(batch.items):
-        yield batch
-        return
-    for rows in runs(np.diff(batch.offsets) + 1, most):
-        offsets = batch.offsets[rows.start : rows.stop + 1]
-        items = batch.items[offsets[0] : offsets[-1]]
-        offsets = offsets - offsets[0] if rows.start else offsets
-        yield Batch(offsets, items, batch.weights[rows], batch.labels, dropped)
-        dropped = 0

@@ -46,16 +46,23 @@ class StreamPiece(Piece):
     def frames(self, max_items: int) -> Iterator[Frame]:
         done = 0
         for table in self.tables():
-            late = table.column_names[len(self.layout.names) :]
-            if late and self.layout.kind in ("onehot", "table"):
-                raise InputError(
-                    f"{self.name}: the column {late[0]!r} is not in the first rows; "
-                    "give every row the same keys"
-                )
-            piece = _arrow_piece(table, self.layout, self.name)
+            layout = self._widened(table.column_names)
+            piece = _arrow_piece(table, layout, self.name)
             for frame in piece.frames(max_items):
                 yield frame._replace(locate=row_locator(self.name, done))
                 done += frame.rows
+
+    def _widened(self, names: list[str]) -> Layout:
+        """Padded baskets may grow longer than those in the first rows."""
+        layout, late = self.layout, range(len(self.layout.names), len(names))
+        if not late or not layout.open_ended:
+            return layout
+        if layout.kind != "baskets":
+            raise InputError(
+                f"{self.name}: the column {names[late[0]]!r} is not in the first rows; "
+                "give every row the same keys"
+            )
+        return layout._replace(names=names, items=[*layout.items, *late])
 
 
 def open_arrow(table: pa.Table, hints: Hints, name: str) -> RowsPiece:
@@ -66,16 +73,25 @@ def open_arrow(table: pa.Table, hints: Hints, name: str) -> RowsPiece:
 def open_stream(tables: Iterator[pa.Table], hints: Hints, name: str) -> StreamPiece:
     """The first table settles the layout. The piece can be read once."""
     if (first := next(tables, None)) is None:
-        raise InputError(f"{name} is empty: it holds no transactions, or was read before")
-    unread = [chain([first], tables)]
+        raise no_rows(name)
+    layout = typed_layout(name, first.schema, lambda: first.columns, hints)
+    return StreamPiece(layout, None, 0, name, once(chain([first], tables), name))
 
-    def once() -> Iterator[pa.Table]:
+
+def no_rows(name: str) -> InputError:
+    return InputError(f"{name} is empty: it holds no transactions, or was read before")
+
+
+def once(tables: Iterator[pa.Table], name: str) -> Callable[[], Iterator[pa.Table]]:
+    """A function that gives the tables. A second call would give only those left, so it fails."""
+    unread = [tables]
+
+    def take() -> Iterator[pa.Table]:
         if not unread:
             raise InputError(f"{name} can be read only once, and was read before")
         return unread.pop()
 
-    layout = typed_layout(name, first.schema, lambda: first.columns, hints)
-    return StreamPiece(layout, None, 0, name, once)
+    return take
 
 
 def _arrow_piece(table: pa.Table, layout: Layout, name: str) -> RowsPiece:
@@ -85,19 +101,17 @@ def _arrow_piece(table: pa.Table, layout: Layout, name: str) -> RowsPiece:
 
 
 def count_items(arrays: list[pa.Array]) -> int:
-    def count(array: pa.Array) -> int:
-        if pa.types.is_fixed_size_list(array.type):
-            return len(array) * array.type.list_size
-        if is_list(array.type) and len(array):
-            first, last = array.offsets[0].as_py(), array.offsets[-1].as_py()
-            return (
-                last
-                - first
-                + array.values[first:last].nbytes // BYTES_PER_ITEM * is_text(array.type.value_type)
-            )
-        return len(array)
+    """How many items the values count as, by the memory that they take."""
+    return sum(map(_count_items, arrays))
 
-    return sum(map(count, arrays))
+
+def _count_items(array: pa.Array) -> int:
+    if pa.types.is_fixed_size_list(array.type):
+        return len(array) * array.type.list_size
+    if not is_list(array.type) or not len(array):
+        return len(array)
+    items = array.values[array.offsets[0].as_py() : array.offsets[-1].as_py()]
+    return len(items) + (items.nbytes // BYTES_PER_ITEM if is_text(items.type) else 0)
 
 
 def _arrow_columns(table: pa.Table, layout: Layout, rows: range) -> list[pa.Array]:

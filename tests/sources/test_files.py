@@ -41,6 +41,20 @@ def test_arrow_file(tmp_path, tiny_partitions):
     assert baskets(path, weight="n") == bag([[1, 2], [2], [2]])
 
 
+@pytest.mark.parametrize("form", ["parquet", "feather"])
+def test_a_fault_in_a_late_group_names_its_row(tmp_path, tiny_partitions, form):
+    table = pa.table({"note": ["x"] * 50, "items": [[1]] * 50, "n": [1] * 43 + [-1] + [1] * 6})
+    ds.write_dataset(table, tmp_path, format=form, max_rows_per_group=4)
+    with pytest.raises(InputError, match="row 44: a weight"):
+        baskets(tmp_path, weight="n")
+
+
+def test_columns_of_one_name_are_refused(tmp_path):
+    pq.write_table(pa.table([[1], ["a"], ["b"]], ["o", "i", "i"]), path := tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="several columns named 'i'"):
+        baskets(path, transaction=1, item=2)
+
+
 def test_parquet_onehot_and_table(tmp_path):
     table = pa.table({"a": [True, False], "b": [1.0, None], "__index_level_0__": [5, 9]})
     pq.write_table(table, path := tmp_path / "a.parquet")
@@ -57,7 +71,7 @@ def test_files_of_several_integer_types_agree_and_others_are_refused(tmp_path):
         baskets(tmp_path)
 
 
-@pytest.mark.parametrize("form", ["parquet", "csv"])
+@pytest.mark.parametrize("form", ["parquet", "feather", "csv"])
 def test_hive_folders_are_columns(tmp_path, form):
     table = pa.table({"shop": ["a/1", "a/1", "b"], "order": [1, 1, 1], "sku": ["x", "y", "x"]})
     ds.write_dataset(
@@ -110,6 +124,12 @@ def test_json_lines(write, tiny_partitions, name, text, options, expected):
 def test_bad_json_lines(write, text, message):
     with pytest.raises(InputError, match=message):
         baskets(write(text, "a.jsonl"))
+
+
+def test_a_late_key_of_padded_baskets_is_not_lost(write):
+    path = write('{"a": "x"}\n' * 30_000 + '{"a": "x", "b": "y"}\n', "a.jsonl")
+    with pytest.raises(InputError, match="line 30001: mixed types or keys"):
+        baskets(path, layout="baskets")
 
 
 def workbook(path, **sheets):

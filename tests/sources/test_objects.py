@@ -83,6 +83,23 @@ def test_order_lines(tiny_partitions, make):
     assert dropped(make(), **LINES) == 1
 
 
+def test_a_column_that_is_not_used_may_hold_anything():
+    rows = [{"order": 1, "sku": "a", "note": 7}, {"order": 1, "sku": "b", "note": "x"}]
+    assert baskets(rows, **LINES) == bag(["ab"])
+
+
+@pytest.mark.parametrize("convert", [list, iter])
+def test_baskets_after_an_id_may_grow_longer_late(convert):
+    rows = [(7, "a")] * 50_000 + [(8, "a", "b", "c")]
+    found = baskets(convert(rows), layout="baskets", transaction=1)
+    assert found == {frozenset("a"): 50_000, frozenset("abc"): 1}
+
+
+@pytest.mark.parametrize("rows", [SHOP, [[1, 2**40], [], [2]], [[0.5], [1.5, 0.5]]])
+def test_a_list_column_that_pandas_holds_as_arrays(rows):
+    assert baskets(pa.table({"items": rows}).to_pandas()) == bag(rows)
+
+
 def test_a_database_cursor_is_read_on_its_own_thread():
     cursor = sqlite3.connect(":memory:").execute("values (1, 'a'), (2, 'a'), (1, 'b')")
     assert baskets(cursor, transaction=1, item=2) == bag(["ab", "a"])

@@ -8,7 +8,6 @@ import subprocess
 import sys
 from itertools import pairwise
 
-import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -93,8 +92,8 @@ def test_a_quoted_cell_has_a_limit_wherever_it_lies(parts):
 
 @given(st.lists(st.text("ab\0", max_size=9) | st.text("a", max_size=140)))
 def test_interner_numbers_strings_by_first_appearance(strings):
-    interner, numbers = Interner(), np.empty(len(strings), np.uint32)
-    interner.add(Spans.of(pa.array(strings, pa.string())), numbers)
+    interner = Interner(expected=1)
+    numbers = interner.add(Spans.of(pa.array(strings, pa.string())))
     distinct = list(dict.fromkeys(strings))
     assert interner.strings().to_pylist() == distinct
     assert [distinct[number] for number in numbers] == strings
@@ -102,8 +101,7 @@ def test_interner_numbers_strings_by_first_appearance(strings):
 
 def test_interner_grows_and_tells_apart_strings_that_differ_in_any_byte():
     strings = [f"{'x' * at}{n}{'x' * (150 - at)}" for at in range(150) for n in range(300)]
-    interner, numbers = Interner(), np.empty(2 * len(strings), np.uint32)
-    interner.add(Spans.of(pa.array(strings * 2)), numbers)
+    numbers = Interner().add(Spans.of(pa.array(strings * 2)))
     assert numbers.tolist() == list(range(len(strings))) * 2
 
 
@@ -123,7 +121,8 @@ def fuzz(cases):
                 outcomes.append(None)
         assert outcomes[0] == outcomes[1], text
         cells = pa.array([cell for row in outcomes[0] or [] for cell in row], pa.string())
-        Interner().add(Spans.of(cells), np.empty(len(cells), np.uint32))
+        Interner(expected=1).add(Spans.of(cells))
+        assert Spans.of(cells).strings() == cells
 
 
 def test_fuzz_with_bounds_checks():

@@ -9,8 +9,7 @@ import numpy as np
 
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill import Spill
-from fimdist.sources.batch import MAX_BASKET
-from fimdist.sources.frames import too_long
+from fimdist.sources.batch import MAX_BASKET, too_long
 from fimdist.sources.labels import common_type
 from fimdist.sources.orders.dealing import Dealt, Rule, deal_again, deal_pieces, sample_line_bytes
 from fimdist.sources.orders.grouping import Orders, name_order

@@ -17,10 +17,11 @@ from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.records import recorded
 from fimdist.runtime.spill import Spill
 from fimdist.runtime.storage import SpillWriter, Storage
-from fimdist.sources.frames import Frame, to_weights
+from fimdist.sources.frames import Frame
 from fimdist.sources.hashing import hash_rows
 from fimdist.sources.labels import filled_mask, label_type, plain
 from fimdist.sources.piece import Piece
+from fimdist.sources.quantities import to_weights
 
 Lines = list[pa.Array]  # the key columns, the items, and the weights if there are any
 

@@ -11,8 +11,7 @@ from fimdist.arrow import from_numpy, to_numpy
 from fimdist.errors import InputError
 from fimdist.runtime.spill import Spill
 from fimdist.runtime.storage import Storage
-from fimdist.sources.batch import Batch
-from fimdist.sources.frames import check_lengths, from_rows, weigh
+from fimdist.sources.batch import Batch, check_lengths, from_rows, weigh
 from fimdist.sources.labels import Encoded, common_type, encode
 from fimdist.sources.orders.dealing import Lines, sorted_by
 from fimdist.sources.piece import cast_labels

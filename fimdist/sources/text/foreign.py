@@ -14,7 +14,16 @@ _FORMS = {
     r"[\d <>-]+ -1 -2": "holds SPMF's sequences; remove the marks -1 and -2",
 }
 _ARFF = re.compile(r"@relation\s.*^@attribute\s", re.IGNORECASE | re.MULTILINE | re.DOTALL)
+_NUL_IN_CELL = re.compile(r"\w\0+\w")  # Around a cell, NULs are padding.
 _WAY_OUT = "If the items are meant as they stand, say what separates the cells with sep=..."
+
+
+def refuse_binary(file: File, sample: list[str]) -> None:
+    if _NUL_IN_CELL.search("".join(sample)):
+        raise InputError(
+            f"{file.name} holds NUL bytes, so it is not UTF-8 text; if it is text, name its "
+            'encoding, such as encoding="utf-16-le"'
+        )
 
 
 def refuse_foreign_lines(file: File, sample: list[str]) -> None:

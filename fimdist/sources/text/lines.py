@@ -1,18 +1,22 @@
 """Reads text in whole lines, and cuts a large file into extents at the ends of rows."""
 
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 
 from fimdist.errors import InputError
 from fimdist.sources.files import File
+from fimdist.sources.piece import Piece
 
 MAX_LINE_BYTES = 16 << 20
 # With this limit, a short look ahead shows whether a line end lies between quotes.
 MAX_QUOTED_BYTES = 1 << 20
+_LOOK_AHEAD_BYTES = MAX_QUOTED_BYTES + (1 << 16)  # after the rest of a usual line
 # A chunk and its cells stay in the processor's cache from splitting to interning.
 CHUNK_BYTES = 1 << 19
 
@@ -56,21 +60,18 @@ class Extent(NamedTuple):
     @contextmanager
     def lines(self, chunk_bytes: int) -> Iterator["Lines"]:
         start = self._row_start(self.number) if self.number else self.cuts.start
-        stop: int | None
         if start is None:
-            start = stop = self.cuts.start
+            span = range(0)
         else:
             later = map(self._row_start, range(self.number + 1, len(self.cuts)))
-            stop = next((cut for cut in later if cut is not None), None)
-        with self.file.open(start, self.encoding) as stream:
-            yield Lines(
-                self, stream, range(start, 2**63 - 1 if stop is None else stop), chunk_bytes
-            )
+            span = range(start, next((cut for cut in later if cut is not None), sys.maxsize))
+        with self.file.open(span.start, self.encoding) as stream:
+            yield Lines(self, stream, span, chunk_bytes)
 
     def _row_start(self, number: int) -> int | None:
         """The first line start after a cut that cannot lie within a quoted cell."""
         with self.file.open(self.cuts[number]) as stream:
-            ahead = stream.read(wanted := MAX_QUOTED_BYTES + (1 << 16))
+            ahead = stream.read(_LOOK_AHEAD_BYTES)
         at = 0
         while line_end := _LINE_END.search(ahead, at, self.cuts.step):
             start = line_end.end()
@@ -80,12 +81,22 @@ class Extent(NamedTuple):
             quote = ahead.find(b'"', start)
             closing = quote >= 0 and _UNTIL_CLOSING_QUOTE.match(ahead, quote)
             if not closing:
-                seen_enough = len(ahead) < wanted or len(ahead) - start > MAX_QUOTED_BYTES
+                is_last = len(ahead) < _LOOK_AHEAD_BYTES
+                seen_enough = is_last or len(ahead) - start > MAX_QUOTED_BYTES
                 return self.cuts[number] + start if seen_enough else None
             at = closing.end()
             if ahead[at : at + 1] not in f"{self.quoted_by} \t\r\n".encode():
                 return self.cuts[number] + start
         return None
+
+
+@dataclass(frozen=True)
+class TextPiece(Piece):
+    extent: Extent
+
+    def split(self, count: int) -> Sequence[Self]:
+        extents = self.extent.split(count)
+        return [replace(self, extent=part, size=self.size // len(extents)) for part in extents]
 
 
 class Lines:
@@ -129,11 +140,12 @@ class Lines:
             self._window += block if self._unread else block + b"\n"
 
 
-def check_utf8(text: bytes | memoryview, extent: Extent, position: int) -> None:
+def decode(text: bytes | bytearray | memoryview, extent: Extent, position: int) -> str:
     try:
-        str(text, "utf-8")
+        return str(text, "utf-8-sig")
     except UnicodeDecodeError as error:
+        fault = error.object[error.start :]
         raise InputError(
-            f"{extent.locate(position + error.start)}: the byte 0x{text[error.start]:02X} is not "
+            f"{extent.locate(position + len(text) - len(fault))}: the byte 0x{fault[0]:02X} is not "
             'UTF-8; name the file\'s encoding, such as encoding="cp1252" or encoding="utf-16"'
         ) from None

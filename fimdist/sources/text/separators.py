@@ -60,13 +60,14 @@ def find_separator(file: File, sample: list[str], hints: Hints, usual: str | Non
 
 def parse(lines: list[str], sep: str) -> list[Row]:
     """The rows of a sample that are not blank. Faults are left for the tokenizer to name."""
+    lines = [line.replace("\0", " ") for line in lines]
     if sep == " ":
         lines = [line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines]
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     rows, line = [], 0
     try:
         for cells in reader:
-            cells = [cell.strip().strip("\0") for cell in cells]
+            cells = list(map(str.strip, cells))
             if any(cells):
                 rows.append(Row(cells, line))
             line = reader.line_num

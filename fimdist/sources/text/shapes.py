@@ -13,6 +13,8 @@ MAX_TITLE_ROWS = 20
 _TELLING_ROWS = 4
 # In a table, at least this share of the rows is as wide as the header.
 _MOSTLY = 0.8
+# A first row is taken for a title if at most this share of the rows is as unlike the others.
+_SELDOM = 0.01
 _HEADER_WORD = re.compile(r"(item|product|basket|transaction|order)s?([ _]?ids?)?|t?id")
 _NUMBERED = re.compile(r"(\D*)([01])")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
@@ -42,7 +44,9 @@ def stray_title(rows: Rows, sep: str, set_apart: bool) -> str | None:
     if first[0] in chain.from_iterable(rows[2:]) or len(rows) < 2:
         return None
     comment = first[0].startswith(("# ", "```")) or (first[0] == "#" and sep == " ")
-    title = set_apart and len(first) == 1 and " " in first[0]
+    phrase = len(first) == 1 and " " in first[0]
+    title = phrase and (set_apart or _is_wordiest(rows))
+    title = title or ((len(first) == 1 or sep == " ") and _is_rare_stranger(rows))
     above_integers = not _has_digit(first[0]) and _are_integers(rows[1:])
     return " ".join(first) if comment or title or above_integers else None
 
@@ -119,8 +123,9 @@ def starts_with_ids(rows: Rows) -> bool:
     firsts = [row[0] for row in rows[1:]]
     if len(rows) < _TELLING_ROWS or len(set(firsts)) < 2 or not all(map(_ID.fullmatch, firsts)):
         return False
-    others = [cell for row in rows[1:] for cell in row[1:] if cell]
-    return sum(not _has_digit(cell) for cell in others) > _MOSTLY * len(others)
+    others = Counter(filter(None, chain.from_iterable(row[1:] for row in rows[1:])))
+    words = sum(times for cell, times in others.items() if not _has_digit(cell))
+    return words > _MOSTLY * others.total()
 
 
 def are_joined_lists(cells: list[str]) -> bool:
@@ -130,13 +135,37 @@ def are_joined_lists(cells: list[str]) -> bool:
     return len(cells) >= _TELLING_ROWS and 2 * several >= len(cells) and _shares_values(lists)
 
 
+def may_be_names(row: list[str]) -> bool:
+    names = _filled(row)
+    return len(set(names)) == len(names) > 1 and not any(map(_NUMBER.fullmatch, names))
+
+
+def _is_wordiest(rows: Rows) -> bool:
+    """Whether the first cell has more words than any item in the baskets below."""
+    below = rows[title_rows(rows) or 1 :]
+    most = max((cell.count(" ") for cell in set(chain.from_iterable(below))), default=0)
+    return len(below) >= _TELLING_ROWS and _filled(rows[0])[0].count(" ") > most
+
+
+def _is_rare_stranger(rows: Rows) -> bool:
+    """Whether the first row is words that no other row holds, where hardly any row is so.
+
+    Of files that do start with a basket, at most the share `_SELDOM` is taken for this.
+    """
+    if all(map(_has_digit, " ".join(rows[0]).split())) or _recurs(rows):
+        return False
+    times = Counter(chain.from_iterable(rows))
+    strangers = sum(all(times[cell] == 1 for cell in _filled(row)) for row in rows)
+    return strangers <= _SELDOM * len(rows)
+
+
 def _are_integers(rows: Rows) -> bool:
     cells = _filled(list(chain.from_iterable(rows)))
     return len(cells) >= _TELLING_ROWS and all(map(str.isdecimal, cells))
 
 
 def _filled(row: list[str]) -> list[str]:
-    return [cell for cell in row if cell]
+    return list(filter(None, row))
 
 
 def _recurs(rows: Rows) -> bool:

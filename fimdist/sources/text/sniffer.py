@@ -1,6 +1,5 @@
 """Works out from its first lines how a text file is written, or says why it cannot."""
 
-import codecs
 import re
 from collections import Counter
 from itertools import islice, zip_longest
@@ -11,17 +10,14 @@ from fimdist.sources.files import File
 from fimdist.sources.hints import Hints
 from fimdist.sources.layout import Heading, Layout, choose_layout
 from fimdist.sources.text import foreign, shapes
-from fimdist.sources.text.lines import MAX_LINE_BYTES, Extent, check_utf8
+from fimdist.sources.text.head import Head
+from fimdist.sources.text.lines import Extent
 from fimdist.sources.text.separators import INTEGERS, Row, find_separator, parse
 from fimdist.sources.text.shapes import Rows
 
-_SAMPLE_BYTES = 1 << 16
 _SAMPLE_LINES = 1000
-_LEAST_LINES = 10
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*[\r\n]*', re.IGNORECASE)
-# Latin letters in UTF-16 without a byte-order mark pass for UTF-8.
-_UTF_16 = re.compile(rb"\0?[^\0]\0[^\0]\0")
 _ITEM_NAME = re.compile(r"@ITEM=(\d+)=(.*\S)")
 
 
@@ -30,14 +26,14 @@ class Dialect(NamedTuple):
     sep: str
     header: bool
     width: int  # how many of the layout's columns the file holds; Hive folders give the others
-    start: int  # of the first row of data
+    data: Extent  # the rows below the header
     item_names: dict[str, str]  # from the @ITEM= lines of SPMF
     bytes_per_item: float
 
 
-def sniff(file: File, hints: Hints, usual_sep: str | None) -> Dialect | None:
+def sniff(head: Head, hints: Hints, usual_sep: str | None) -> Dialect | None:
     """None if the file has no rows of data. `usual_sep` is that of the input's other files."""
-    mark, lines = _first_lines(file, hints.encoding)
+    file, lines = head.file, head.lines
     skipped, sep = 0, hints.sep
     if lines and (stated := _SEP_LINE.fullmatch(lines[0])) and stated[1].isascii():
         skipped, sep = 1, sep or stated[1]
@@ -47,6 +43,7 @@ def sniff(file: File, hints: Hints, usual_sep: str | None) -> Dialect | None:
     sample = lines[skipped : skipped + _SAMPLE_LINES]
     if not "".join(sample).strip():
         return None
+    foreign.refuse_binary(file, sample)
     if not sep:
         foreign.refuse_foreign_lines(file, sample)
         sep = find_separator(file, sample, hints, usual_sep)
@@ -59,33 +56,14 @@ def sniff(file: File, hints: Hints, usual_sep: str | None) -> Dialect | None:
     if hints.item is not None and not hints.sep:
         keys = [tuple(_cell(row, key) for key in layout.keys) or (row.line,) for row in data]
         foreign.refuse_joined_items(file, keys, [_cell(row, layout.items[0]) for row in data])
-    start = mark + len("".join(lines[: skipped + data[0].line]).encode())
+    extent = head.extent_from(skipped + data[0].line)._replace(quoted_by=sep)
     names = {found[1]: found[2].strip() for found in map(_ITEM_NAME.match, comments) if found}
     items = len(rows) if layout.kind == "long" else sum(len(row.cells) for row in rows)
-    return Dialect(layout, sep, header, width, start, names, len("".join(sample)) / items)
+    return Dialect(layout, sep, header, width, extent, names, len("".join(sample)) / items)
 
 
 def _cell(row: Row, column: int) -> str:
     return row.cells[column] if column < len(row.cells) else ""
-
-
-def _first_lines(file: File, encoding: str | None) -> tuple[int, list[str]]:
-    """The length of the byte-order mark, and enough lines after it to judge by."""
-    extent, lines, counted = Extent.whole(file, encoding), [], 0
-    with extent.lines(_SAMPLE_BYTES) as reader:
-        while (
-            counted < _LEAST_LINES and reader.position < MAX_LINE_BYTES and (chunk := reader.peek())
-        ):
-            check_utf8(chunk, extent, reader.position)
-            lines += (more := bytes(chunk).splitlines(keepends=True))
-            counted += sum(not line.startswith(b"@") and not line.isspace() for line in more)
-            reader.advance(len(chunk))
-    if lines and _UTF_16.match(lines[0]):
-        raise InputError(
-            f'{file.name} is not UTF-8 text; name its encoding, such as encoding="utf-16-le"'
-        )
-    mark = len(codecs.BOM_UTF8) if lines and lines[0].startswith(codecs.BOM_UTF8) else 0
-    return mark, [line[mark * (at == 0) :].decode() for at, line in enumerate(lines)]
 
 
 def _comments(lines: list[str]) -> list[str]:
@@ -104,7 +82,10 @@ def _arrange(
     if top is None:
         if hints.layout != "baskets":
             _refuse_title(file, rows, sep)
-        if hints.layout is None and shapes.are_baskets(cells, sep, headerless=True):
+        if hints.layout is None and hints.header is None:  # Only baskets go without, unasked.
+            _refuse_lone_row(file, cells, sep)
+            hints = hints._replace(layout="baskets")
+        elif hints.layout is None and shapes.are_baskets(cells, sep, headerless=True):
             hints = hints._replace(layout="baskets")
         widths = Counter(map(len, cells))
         width = max(widths) if hints.layout == "baskets" else widths.most_common(1)[0][0]
@@ -173,4 +154,13 @@ def _refuse_title(file: File, rows: list[Row], sep: str) -> None:
         raise InputError(
             f"{file.name} starts with {title[:60]!r}, which looks like a title or comment; "
             'remove it, or pass layout="baskets" if it is a transaction'
+        )
+
+
+def _refuse_lone_row(file: File, rows: Rows, sep: str) -> None:
+    """An export without rows still has its header, which looks just like one basket."""
+    if len(rows) == 1 and sep != " " and shapes.may_be_names(rows[0]):
+        raise InputError(
+            f"{file.name} has only one row, which may be a header with no data below it; "
+            'pass layout="baskets" if it is a transaction'
         )

@@ -10,27 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fimdist.errors import InputError
-from fimdist.jit.arrays import Bytes, Int64s, UInt32s
+from fimdist.jit.arrays import Bytes, Int64s, UInt32s, signed, unsigned
 from fimdist.jit.compiler import inline, kernel, step
 from fimdist.jit.vectors import below, load, splat, trailing_zeros
-from fimdist.sources.batch import MAX_BASKET
-from fimdist.sources.frames import too_long
+from fimdist.sources.batch import MAX_BASKET, too_long
 from fimdist.sources.interner import PADDING, Spans
-from fimdist.sources.text.lines import MAX_QUOTED_BYTES, Extent, check_utf8
+from fimdist.sources.text.lines import MAX_QUOTED_BYTES, Extent, decode
+from fimdist.sources.text.rows import Rows
 
 _BLOCK = PADDING
 _TAB, _LF, _CR, _SPACE, _QUOTE = b'\t\n\r "'
 _DONE, _OPEN_QUOTE, _TEXT_AFTER_QUOTE, _FULL = range(4)
-
-
-class Rows(NamedTuple):
-    """Row r has the cells from offsets[r] to offsets[r + 1]. Valid until the next rows are read."""
-
-    cells: Spans
-    offsets: Int64s
-    starts: UInt32s  # of each row, in bytes after `position`
-    position: int
-    ascii: bool
 
 
 class _Output(NamedTuple):
@@ -52,7 +42,7 @@ def tokenize(extent: Extent, sep: str, chunk_bytes: int, *, padded: bool) -> Ite
                 text, output = _allocate(end + end // 4)
             text[:end] = np.frombuffer(chunk, np.uint8)
             if not (is_ascii := text[:end].max() < 128):
-                check_utf8(chunk, extent, lines.position)
+                decode(chunk, extent, lines.position)
             rows, used, outcome, at = _split(text, end, ord(sep), padded, output)
             if outcome == _TEXT_AFTER_QUOTE or (
                 outcome == _OPEN_QUOTE and (lines.at_end or end - at > MAX_QUOTED_BYTES)
@@ -63,7 +53,7 @@ def tokenize(extent: Extent, sep: str, chunk_bytes: int, *, padded: bool) -> Ite
             if rows:
                 cells = Spans(text, output.starts, output.ends).select(slice(output.offsets[rows]))
                 offsets, starts = output.offsets[: rows + 1], output.row_starts[:rows]
-                yield Rows(cells, offsets, starts, lines.position, bool(is_ascii))
+                yield Rows(cells, offsets, starts, extent, lines.position, bool(is_ascii))
             lines.advance(used)
 
 
@@ -116,16 +106,16 @@ def _split(
                 first, last = _trim(text, len(text) // 2 + first, last)
                 block = stop + 1
                 delimiters = _delimiters(text, block, sep)
-        out.starts[np.uint64(cells)], out.ends[np.uint64(cells)] = first, last
+        out.starts[unsigned(cells)], out.ends[unsigned(cells)] = first, last
         cells += first < last or sep != _SPACE
         start = stop + 1
         if _at(text, stop) == _LF or _at(text, stop) == _CR:
-            filled, before = cells, out.offsets[np.uint64(rows)]
+            filled, before = cells, out.offsets[unsigned(rows)]
             while filled > before and out.starts[filled - 1] == out.ends[filled - 1]:
                 filled -= 1
             cells = filled if padded or filled == before else cells
-            out.row_starts[np.uint64(rows)] = row_start
-            out.offsets[np.uint64(rows + 1)] = cells
+            out.row_starts[unsigned(rows)] = row_start
+            out.offsets[unsigned(rows + 1)] = cells
             rows += cells > before
             row_start = start
             if start == end:
@@ -134,7 +124,7 @@ def _split(
 
 @inline
 def _at(text: np.ndarray, position: int) -> int:
-    return np.int64(text[np.uint64(position)])  # type: ignore[return-value]
+    return signed(text[unsigned(position)])
 
 
 @inline
@@ -175,7 +165,7 @@ def _unquote(text: np.ndarray, quote: int, end: int, sep: int) -> tuple[int, int
             at += 1
             if _at(text, at) != _QUOTE:
                 break
-        text[np.uint64(to)] = _at(text, at)
+        text[unsigned(to)] = _at(text, at)
         at, to = at + 1, to + 1
     while True:
         byte = _at(text, at)
