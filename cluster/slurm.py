@@ -10,11 +10,25 @@ import argparse
 import signal
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from dask_jobqueue import SLURMCluster
-from distributed import Client
+from dask_jobqueue.slurm import SLURMCluster, SLURMJob
+from distributed import Client, Security, Status
 
-from fimdist.cli.main import run
+from fimdist.cli.main import FAILED, run
+
+
+class Job(SLURMJob):
+    """Keeps sbatch's refusal. Raised, it would be logged as a traceback and break the teardown."""
+
+    refusal = ""
+
+    async def start(self) -> None:
+        try:
+            await super().start()
+        except (RuntimeError, OSError) as error:
+            self.refusal = str(error).rpartition("stderr:")[2].strip() or "it gave no reason"
+            self.status = Status.running
 
 
 def parse() -> argparse.Namespace:
@@ -30,8 +44,22 @@ def parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def make_cluster(args: argparse.Namespace) -> SLURMCluster:
+def make_keys(folder: Path) -> Security:
+    """A new key and certificate in `folder`, which every part of the cluster must show."""
+    made, cert, key = Security.temporary(), folder / "cert.pem", folder / "key.pem"
+    cert.write_text(made.tls_worker_cert)
+    key.write_text(made.tls_worker_key)
+    files = {
+        f"tls_{role}_{file.stem}": str(file)
+        for role in ("scheduler", "worker", "client")
+        for file in (cert, key)
+    }
+    return Security(require_encryption=True, tls_ca_file=str(cert), **files)
+
+
+def make_cluster(args: argparse.Namespace, security: Security) -> SLURMCluster:
     return SLURMCluster(
+        job_cls=Job,
         cores=args.cores,
         processes=1,  # The kernels release the GIL, so threads do.
         memory=args.memory,
@@ -39,24 +67,31 @@ def make_cluster(args: argparse.Namespace) -> SLURMCluster:
         queue=args.partition,
         account=args.account,
         interface=args.interface,
-        security=True,
-        shared_temp_directory=str(Path.home()),  # The jobs read their keys from here.
+        security=security,
         scheduler_options={"dashboard_address": "127.0.0.1:8787"},
         worker_extra_args=["--dashboard-address", "127.0.0.1:0"],
         job_script_prologue=["export ARROW_DEFAULT_MEMORY_POOL=system"],
     )
 
 
-async def submit(cluster: SLURMCluster, jobs: int) -> None:
+async def submit(cluster: SLURMCluster, jobs: int) -> str:
+    """Submit the jobs. Returns the reason if one is refused."""
     cluster.scale(jobs=jobs)
-    await cluster  # Raises if sbatch refuses; otherwise we would wait for workers for ever.
+    await cluster
+    return max((job.refusal for job in cluster.workers.values()), default="")
 
 
 def main() -> int:
     args = parse()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with make_cluster(args) as cluster, Client(cluster):
-        cluster.sync(submit, cluster, args.jobs)
+    with (
+        TemporaryDirectory(prefix=".fimdist-keys-", dir=Path.home()) as keys,  # The jobs see it.
+        make_cluster(args, make_keys(Path(keys))) as cluster,
+        Client(cluster),
+    ):
+        if refusal := cluster.sync(submit, cluster, args.jobs):
+            print(f"Error: cannot submit a job: {refusal}", file=sys.stderr)
+            return FAILED
         return run(args.command)
 
 
