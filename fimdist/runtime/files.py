@@ -3,12 +3,14 @@
 import errno
 import os
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote, urlsplit
 
 from fimdist.errors import OptionError, RunError
@@ -16,8 +18,13 @@ from fimdist.errors import OptionError, RunError
 if TYPE_CHECKING:
     from pyarrow.fs import FileInfo, FileSystem
 
+T = TypeVar("T")
+
 # An object store takes as long to answer this many requests at once as one.
-PARALLEL_REQUESTS = 16
+_PARALLEL_REQUESTS = 16
+# pyarrow copies and moves with S3's CopyObject, which refuses more. Larger files pass through us.
+_LARGEST_COPY_BYTES = 5 << 30
+_COPY_CHUNK_BYTES = 8 << 20
 
 # pyarrow's own file systems. Any other scheme goes through fsspec.
 _ARROW_SCHEMES = {"s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs"}
@@ -69,12 +76,15 @@ class Location:
     def exists(self) -> bool:
         return self.info().type.name != "NotFound"
 
-    def names(self) -> list[str]:
-        """What lies directly in this folder, sorted; nothing if the folder is missing."""
+    def sizes(self) -> dict[str, int | None]:
+        """By name, what lies directly in this folder; nothing if the folder is missing."""
         from pyarrow.fs import FileSelector
 
         entries = self.filesystem.get_file_info(FileSelector(self.path, allow_not_found=True))
-        return sorted(entry.base_name for entry in entries)
+        return {entry.base_name: entry.size for entry in entries}
+
+    def names(self) -> list[str]:
+        return sorted(self.sizes())
 
     def read_bytes(self) -> bytes:
         with self.filesystem.open_input_stream(self.path, compression=None) as stream:
@@ -83,6 +93,26 @@ class Location:
     def write_bytes(self, data: bytes) -> None:
         with writing(self), self.filesystem.open_output_stream(self.path, compression=None) as out:
             out.write(data)
+
+    def copy_to(self, target: "Location") -> None:
+        """Copy this file within its file system. A copy that fails is removed."""
+        if self.is_local or self.info().size <= _LARGEST_COPY_BYTES:
+            self.filesystem.copy_file(self.path, target.path)
+            return
+        with self.filesystem.open_input_stream(self.path, compression=None) as source:
+            try:
+                with self.filesystem.open_output_stream(target.path, compression=None) as out:
+                    shutil.copyfileobj(source, out, _COPY_CHUNK_BYTES)
+            except BaseException:
+                target.delete_file()  # Closing the stream has committed what it had.
+                raise
+
+    def move_to(self, target: "Location") -> None:
+        if self.is_local or self.info().size <= _LARGEST_COPY_BYTES:
+            self.filesystem.move(self.path, target.path)
+        else:
+            self.copy_to(target)
+            self.delete_file()
 
     def make_folder(self) -> None:
         with writing(self):
@@ -108,6 +138,15 @@ def locate(where: "str | os.PathLike[str] | Location") -> Location:
         return Location(_connect(text)[1].rstrip("/"), text)
     except (ValueError, OSError, ImportError) as error:
         raise OptionError(redact(f"cannot open {text} ({error})")) from None
+
+
+def for_each(request: Callable[[Location], T], files: Iterable[Location]) -> list[T]:
+    """`request(file)` for each file, many at a time on an object store."""
+    files = list(files)
+    if all(file.is_local for file in files):
+        return [request(file) for file in files]
+    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+        return list(pool.map(request, files))
 
 
 def unique_token() -> str:

@@ -6,12 +6,11 @@ a state that one run has been in, whatever has been lost, torn or written over.
 """
 
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import msgpack
 
-from fimdist.runtime.files import PARALLEL_REQUESTS, Location
+from fimdist.runtime.files import Location, for_each
 from fimdist.runtime.records import pack, unpack
 
 Key = tuple[str, str]
@@ -24,11 +23,9 @@ class Journal:
         self._folder = folder
         self._found: dict[Key, bytes] = {}
         folder.make_folder()
-        names = [name for name in folder.names() if name.isdigit()]
-        with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
-            entries = list(pool.map(lambda name: (folder / name).read_bytes(), names))
+        files = [folder / name for name in folder.names() if name.isdigit()]
         self._length, self._crc = 0, zlib.crc32(run)
-        for entry in entries:
+        for entry in for_each(Location.read_bytes, files):
             body = entry[_CRC_BYTES:]
             crc = zlib.crc32(body, self._crc)
             if not body or crc != int.from_bytes(entry[:_CRC_BYTES]):
@@ -36,8 +33,8 @@ class Journal:
             key, value = msgpack.unpackb(body, use_list=False)
             self._found[key] = value
             self._length, self._crc = self._length + 1, crc
-        for name in reversed(names[self._length :]):
-            (folder / name).delete_file()
+        for file in reversed(files[self._length :]):
+            file.delete_file()
 
     def __contains__(self, key: Key) -> bool:
         """Whether an earlier run recorded a value for `key` that has not been taken yet."""

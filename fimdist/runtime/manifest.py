@@ -34,15 +34,5 @@ def read_manifest(path: str | os.PathLike[str] | Location) -> dict[str, Any]:
 
 def damaged_part(folder: Location, manifest: dict[str, Any]) -> str | None:
     """The name of a part that is missing or has changed its size, if there is one."""
-    parts = manifest["parts"]
-    sizes = part_sizes(folder, list(parts))
-    return next((name for name in parts if sizes[name] != parts[name]), None)
-
-
-def part_sizes(folder: Location, names: list[str]) -> dict[str, int | None]:
-    """The size of each named file, or None if it is missing, from one listing."""
-    from pyarrow.fs import FileSelector
-
-    entries = folder.filesystem.get_file_info(FileSelector(folder.path, allow_not_found=True))
-    sizes = {entry.base_name: entry.size for entry in entries}
-    return {name: sizes.get(name) for name in names}
+    sizes = folder.sizes()
+    return next((name for name, size in manifest["parts"].items() if sizes.get(name) != size), None)

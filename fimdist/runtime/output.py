@@ -18,16 +18,10 @@ from pathlib import Path
 from typing import Any
 
 from fimdist.errors import InputError, OptionError, RunError
-from fimdist.runtime.files import Location, locate, writing
+from fimdist.runtime.files import Location, for_each, locate, writing
 from fimdist.runtime.journal import Journal
 from fimdist.runtime.locks import Lock, lock_for
-from fimdist.runtime.manifest import (
-    FORMAT_VERSION,
-    MANIFEST,
-    damaged_part,
-    part_sizes,
-    read_manifest,
-)
+from fimdist.runtime.manifest import FORMAT_VERSION, MANIFEST, damaged_part, read_manifest
 from fimdist.runtime.publish import is_ours, publish, settle
 from fimdist.runtime.records import pack
 from fimdist.runtime.spill import DamagedWork
@@ -79,9 +73,11 @@ class Output:
 
     def commit(self, contents: dict[str, Any], part_names: Iterable[str]) -> dict[str, Any]:
         """Make `out` the named parts, with `contents` in its manifest. Returns the manifest."""
-        parts = part_sizes(self.parts, list(part_names))
-        for name, size in parts.items():
-            self._check_part(self.parts / name, size)
+        sizes = self.parts.sizes()
+        parts = {name: sizes.get(name) for name in part_names}
+        for_each(
+            lambda part: self._check_part(part, parts[part.name]), (self.parts / n for n in parts)
+        )
         manifest = contents | {
             "format_version": FORMAT_VERSION,
             "identity": self.identity,

@@ -1,10 +1,9 @@
 """Putting a complete result in the place of `out`. Each step can be killed and run again."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from fimdist.runtime.files import PARALLEL_REQUESTS, Location
+from fimdist.runtime.files import Location, for_each
 from fimdist.runtime.manifest import MANIFEST, read_manifest
 from fimdist.runtime.storage import PART_NAME
 
@@ -30,8 +29,7 @@ def settle(staging: Location, out: Location) -> None:
         return
     names = out.names()
     current = {MANIFEST, *read_manifest(out)["parts"]} if MANIFEST in names else set()
-    for name in filter(is_ours, set(names) - current):
-        (out / name).delete_file()
+    for_each(Location.delete_file, (out / name for name in set(names) - current if is_ours(name)))
 
 
 def _rename_into_place(staging: Path, parts: list[str], manifest: bytes, out: Path) -> None:
@@ -71,7 +69,5 @@ def _settle_folders(staging: Path, out: Path) -> None:
 def _copy_into_place(staging: Location, parts: list[str], manifest: bytes, out: Location) -> None:
     """An object store cannot rename a folder. There, writing the manifest is the commit."""
     out.make_folder()
-    sources = [(staging / "parts" / name).path for name in parts]
-    with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
-        list(pool.map(out.filesystem.copy_file, sources, [(out / name).path for name in parts]))
+    for_each(lambda part: part.copy_to(out / part.name), (staging / "parts" / n for n in parts))
     (out / MANIFEST).write_bytes(manifest)

@@ -78,6 +78,11 @@ class Spill(NamedTuple):
             wanted = wanted[(self.keys[wanted] - keys.start) % keys.step == 0]
         return Spill(self.names, self.keys[wanted], self.sizes[wanted], self.places[wanted])
 
+    def files(self) -> set[str]:
+        """The names of the writers that put any of these blocks on disk."""
+        writers, _, _, lengths = self.places.T
+        return {self.names[writer] for writer in set(writers[lengths > 0].tolist())}
+
     def by_writer(self) -> Iterator[tuple[str, list[Place]]]:
         for writer, rows in groupby(self.places.tolist(), itemgetter(0)):
             yield self.names[writer], [Place(*row[1:]) for row in rows]

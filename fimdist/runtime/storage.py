@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from fimdist.runtime.blocks import Block
 from fimdist.runtime.cancel import check_cancelled
-from fimdist.runtime.files import Location, locate, unique_token, writing
+from fimdist.runtime.files import Location, for_each, locate, unique_token, writing
 from fimdist.runtime.locks import Lock
 from fimdist.runtime.scratch import claim_scratch, scratch_root
 from fimdist.runtime.spill import HeldBlocks, Spill, SpillFile, read_blocks
@@ -92,12 +92,12 @@ class Storage:
 
     def delete(self, spills: Iterable[Spill]) -> None:
         """Give back the memory and disk of whole spills that no unfinished task reads."""
+        files = set()
         for spill in spills:
             for name in spill.names:
                 self._held.drop(name)
-            writers, lengths = spill.places[:, 0], spill.places[:, -1]
-            for writer in set(writers[lengths > 0].tolist()):
-                (self.folder / spill.names[writer]).delete_file()
+            files.update(spill.files())
+        for_each(Location.delete_file, (self.folder / name for name in files))
 
     def free_bytes(self) -> int | None:
         """The disk space left for spill, or None on an object store."""

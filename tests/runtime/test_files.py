@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from fimdist.errors import OptionError
+from fimdist.runtime import files
 from fimdist.runtime.files import locate, redact
 
 
@@ -45,3 +46,28 @@ def test_an_s3_location_shows_no_credentials(s3):
     assert file.read_bytes() == b"hello"
     assert str(file) == "s3://shop/a folder/é"
     assert "key" not in repr(file)
+
+
+@pytest.mark.parametrize("limit", [4, 5])
+def test_a_file_too_large_for_the_store_to_copy_is_streamed(s3, monkeypatch, limit):
+    monkeypatch.setattr(files, "_LARGEST_COPY_BYTES", limit)
+    monkeypatch.setattr(files, "_COPY_CHUNK_BYTES", 2)
+    folder = locate(s3.url(f"copy-{limit}"))
+    (folder / "a").write_bytes(b"hello")
+    (folder / "a").copy_to(folder / "b.gz")
+    (folder / "b.gz").move_to(folder / "c")
+    assert (folder.names(), (folder / "c").read_bytes()) == (["a", "c"], b"hello")
+
+
+def test_a_streamed_copy_that_fails_leaves_nothing(s3, monkeypatch):
+    def fail_halfway(source, out, size):
+        out.write(source.read(2))
+        raise OSError("connection reset")
+
+    monkeypatch.setattr(files, "_LARGEST_COPY_BYTES", 4)
+    monkeypatch.setattr(files.shutil, "copyfileobj", fail_halfway)
+    folder = locate(s3.url("failed-copy"))
+    (folder / "a").write_bytes(b"hello")
+    with pytest.raises(OSError, match="reset"):
+        (folder / "a").move_to(folder / "b")
+    assert folder.names() == ["a"]
