@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -30,7 +31,8 @@ WORKER_TARGET = 0.6
 _REUSED_IF_TIGHT_BYTES, _REUSED_BYTES = 4 * MB, 32 * MB
 # glibc's mallopt parameters, from malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+# The file with a control group's limit, by controller: cgroup v2 has no name, and v1 has one.
+_CGROUP_LIMITS = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
 class Budget(NamedTuple):
@@ -96,9 +98,17 @@ def _glibc() -> ctypes.CDLL | None:
 
 @cache
 def _machine_bytes() -> int:
-    """The machine's or container's memory. `distributed` knows it too, but is slow to import."""
-    limits = [psutil.virtual_memory().total]
-    for path in _CGROUP_LIMITS:
-        with suppress(OSError, ValueError):  # No such controller, or the limit is "max".
-            limits.append(int(Path(path).read_text()))
-    return min(limits)
+    """The memory of the machine, or of the container, Slurm job or systemd unit."""
+    return min([psutil.virtual_memory().total, *_cgroup_limits(Path("/"))])
+
+
+def _cgroup_limits(root: Path) -> Iterator[int]:
+    """Of this process's control group and those above it. `distributed` reads only the top one."""
+    groups = root / "proc/self/cgroup"
+    for line in groups.read_text().splitlines() if groups.exists() else ():
+        _, controller, group = line.split(":", 2)
+        if name := _CGROUP_LIMITS.get(controller):
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with suppress(OSError, ValueError):  # It is not mounted here, or says "max".
+                    yield int((root / "sys/fs/cgroup" / controller / folder / name).read_text())
