@@ -25,7 +25,7 @@ def typed_layout(
     """`head` gives the first rows of each column, and is called only if they are needed."""
 
     def sample() -> list[list[str]]:
-        return [[_as_text(cell) for cell in c[:SAMPLE_ROWS].to_pylist()] for c in head()]
+        return [_as_text(column[:SAMPLE_ROWS]) for column in head()]
 
     lists = [at for at, kind in enumerate(schema.types) if is_list(kind)]
     layout = choose_layout(Heading(where, schema.names, sample, lists, typed=True), hints)
@@ -76,7 +76,7 @@ def is_basket_type(kind: type) -> bool:
 
 def _flattened(baskets: list, where: str) -> pa.Array:
     """pandas holds a list column as NumPy arrays, which are slow to go through item by item."""
-    are_arrays = all(type(basket) is np.ndarray for basket in baskets)
+    are_arrays = set(map(type, baskets)) == {np.ndarray}
     forms = set(map(attrgetter("ndim", "dtype"), baskets)) if are_arrays else set()
     if len(forms) == 1 and baskets[0].ndim == 1 and baskets[0].dtype.kind in "iufO":
         if (flat := np.concatenate(baskets)).dtype != object:
@@ -121,5 +121,7 @@ def _is_null(value: object) -> bool:
     return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
 
 
-def _as_text(value: object) -> str:
-    return "" if _is_null(value) else str(value).strip()
+def _as_text(column: pa.Array) -> list[str]:
+    """Nulls and NaNs are empty."""
+    cells = column.to_pylist()
+    return ["" if cell is None or cell != cell else str(cell).strip() for cell in cells]

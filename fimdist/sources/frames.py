@@ -1,13 +1,13 @@
 """Rows of a table, from any format, become transactions: each layout but order lines."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from fimdist.arrow import from_strings, to_numpy
+from fimdist.arrow import from_numpy, from_strings, to_numpy
 from fimdist.errors import InputError
 from fimdist.sources.batch import Batch, check_lengths, from_rows, weigh
 from fimdist.sources.labels import (
@@ -17,6 +17,7 @@ from fimdist.sources.labels import (
     filled_mask,
     is_list,
     label_type,
+    relabel,
 )
 from fimdist.sources.layout import Layout
 from fimdist.sources.quantities import to_quantities, to_weights
@@ -27,7 +28,7 @@ class Frame(NamedTuple):
 
     rows: int
     keys: list[pa.Array]
-    items: list[pa.Array]  # a column after the other; one array may hold several
+    items: list[pa.Array]  # one for each column, or one with all their cells, row after row
     weights: pa.Array | None
     locate: Callable[[int], str]  # names the file and line of a row
 
@@ -89,15 +90,30 @@ def _from_padded(frame: Frame) -> Batch:
 
 
 def _from_table(frame: Frame, names: list[str]) -> Batch:
+    if len(frame.items) < len(names):
+        return _from_matrix(frame.items[0], names)
+    columns = [encode(column) for column in frame.items]
+    labels = map(_named, from_strings(names), (column.labels for column in columns))
+    return _from_columns(frame.rows, columns, list(labels))
+
+
+def _from_matrix(matrix: pa.Array, names: list[str]) -> Batch:
+    """A table whose cells come row after row. Each pair of a value and a column is an item."""
+    width, cells = len(names), encode(matrix)
+    offsets = np.arange(0, len(matrix) + 1, width)
+    if not len(cells.labels):
+        return from_rows(offsets, cells)
+    pairs = cells.codes.reshape(-1, width) * np.int64(width) + np.arange(width)
+    codes, distinct, _ = encode(from_numpy(pairs.ravel()))
+    values, columns = map(from_numpy, np.divmod(to_numpy(distinct), width))
+    labels = _named(from_strings(names).take(columns), cells.labels.take(values))
+    return from_rows(offsets, relabel(codes, labels)._replace(filled=cells.filled))
+
+
+def _named(column: pa.Array | pa.Scalar, values: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
-    columns = [encode(column) for column in _each_column(frame)]
-    equals = from_strings(["="])[0]
-    labels = [
-        pc.binary_join_element_wise(name, column.labels.cast(pa.string()), equals)
-        for name, column in zip(from_strings(names), columns, strict=True)
-    ]
-    return _from_columns(frame.rows, columns, labels)
+    return pc.binary_join_element_wise(column, values.cast(pa.string()), from_strings(["="])[0])
 
 
 def _from_columns(rows: int, columns: list[Encoded], labels: list[pa.Array]) -> Batch:
@@ -116,20 +132,14 @@ def _from_columns(rows: int, columns: list[Encoded], labels: list[pa.Array]) -> 
     return from_rows(np.arange(rows + 1) * len(columns), cells)
 
 
-def _each_column(frame: Frame) -> Iterator[pa.Array]:
-    for array in frame.items:
-        for start in range(0, len(array), frame.rows):
-            yield array[start : start + frame.rows]
-
-
 def _from_onehot(frame: Frame, names: list[str]) -> Batch:
-    present = np.empty(len(names) * frame.rows, bool)
-    done = 0
+    shape, present, done = (frame.rows, len(names)), np.empty(frame.rows * len(names), bool), 0
+    order: Literal["C", "F"] = "C" if len(frame.items) == 1 else "F"
     for _, arrays in groupby(frame.items, key=lambda array: array.type):
         cells = pa.concat_arrays(list(arrays))
         quantities = to_quantities(cells)
         if not (valid := quantities >= 0).all():
-            column, row = divmod(done + int(valid.argmin()), frame.rows)
+            row, column = map(int, np.unravel_index(done + valid.argmin(), shape, order))
             raise InputError(
                 f"{frame.locate(row)}: the column {names[column]!r} holds "
                 f"{cells[int(valid.argmin())].as_py()!r}, but a one-hot cell is 0 or 1, true or "
@@ -137,7 +147,7 @@ def _from_onehot(frame: Frame, names: list[str]) -> Batch:
             )
         np.greater(quantities, 0, out=present[done : done + len(cells)])
         done += len(cells)
-    offsets, columns = true_cells(present.reshape(len(names), frame.rows).T)
+    offsets, columns = true_cells(present.reshape(shape, order=order))
     return from_rows(offsets, Encoded(columns.view(np.uint32), from_strings(names), None))
 
 

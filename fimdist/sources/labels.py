@@ -50,6 +50,15 @@ def encode(values: pa.Array, expected: int = 0) -> Encoded:
     return Encoded(to_numpy(hashed.indices).view(np.uint32), hashed.dictionary, None)
 
 
+def relabel(codes: ConstUInt32s, labels: pa.Array) -> Encoded:
+    """The codes for labels that may repeat, or be null or empty."""
+    entries = encode(labels, len(labels))
+    filled = None if entries.filled is None else entries.filled.take(codes)
+    if not np.array_equal(entries.codes, np.arange(len(labels))):
+        codes = entries.codes.take(codes)
+    return Encoded(codes, entries.labels, filled)
+
+
 def plain(values: pa.Array) -> pa.Array:
     """The values in a form that all of Arrow's functions take."""
     if pa.types.is_dictionary(values.type):
@@ -115,15 +124,11 @@ def common_type(kinds: Iterable[pa.DataType], what: str = "items") -> pa.DataTyp
 
 
 def _encode_dictionary(values: pa.DictionaryArray) -> Encoded:
-    entries = encode(values.dictionary, len(values.dictionary))
-    indices, filled = to_numpy(values.indices), filled_mask(values.indices)
-    if filled is not None:
-        indices = np.where(filled, indices, 0)
-    if entries.filled is not None:
-        filled = entries.filled[indices] & (True if filled is None else filled)
-    if np.array_equal(entries.codes, np.arange(len(entries.codes))):
-        return Encoded(_as_codes(indices), entries.labels, filled)
-    return Encoded(entries.codes.take(indices), entries.labels, filled)
+    indices, valid = _as_codes(to_numpy(values.indices)), filled_mask(values.indices)
+    if valid is None:
+        return relabel(indices, values.dictionary)
+    codes, labels, filled = relabel(indices * valid, values.dictionary)
+    return Encoded(codes, labels, valid if filled is None else valid & filled)
 
 
 def _encode_integers(values: np.ndarray, expected: int) -> Encoded:

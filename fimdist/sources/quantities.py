@@ -15,7 +15,7 @@ _ABSENT = {"false", "f", "no", "n", "?", "na", "n/a", "nan", "null", ""}
 
 
 def to_weights(values: pa.Array, locate: Callable[[int], str]) -> np.ndarray:
-    weights = _to_numbers(values, _parse_weight, missing=np.nan)
+    weights = _to_numbers(values, _parse_weight, missing=np.float64(np.nan))
     whole = (weights >= 0) & (weights <= MAX_WEIGHT) & (weights == np.floor(weights))
     if not whole.all():
         row = int(whole.argmin())
@@ -27,12 +27,14 @@ def to_weights(values: pa.Array, locate: Callable[[int], str]) -> np.ndarray:
 
 
 def to_quantities(cells: pa.Array) -> np.ndarray:
-    """NaN where a cell is no quantity."""
-    return _to_numbers(cells, _parse_quantity, missing=0)
+    """Only the sign counts, so single precision will do. NaN where a cell is no quantity."""
+    return _to_numbers(cells, _parse_sign, missing=np.float32(0))
 
 
-def _to_numbers(values: pa.Array, parse: Callable[[str], float], missing: float) -> np.ndarray:
-    """The number in each cell, or NaN where it holds something else."""
+def _to_numbers(
+    values: pa.Array, parse: Callable[[str], float], missing: np.floating
+) -> np.ndarray:
+    """The number in each cell, or NaN where it holds something else. Text gets `missing`'s type."""
     if pa.types.is_boolean(values.type):
         values = values.cast(pa.uint8())
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
@@ -40,7 +42,7 @@ def _to_numbers(values: pa.Array, parse: Callable[[str], float], missing: float)
     else:
         codes, labels, filled = encode(values)
         texts = (labels if is_text(labels.type) else labels.cast(pa.string())).to_pylist()
-        numbers = np.array([*map(parse, texts), missing], np.float64).take(codes)
+        numbers = np.array([*map(parse, texts), missing], missing.dtype).take(codes)
     return numbers if filled is None else np.where(filled, numbers, missing)
 
 
@@ -51,11 +53,11 @@ def _parse_weight(text: str) -> float:
     return float(whole) if exact else np.nan
 
 
-def _parse_quantity(text: str) -> float:
+def _parse_sign(text: str) -> float:
     word = text.strip().lower()
     if word in _PRESENT or word in _ABSENT:
         return word in _PRESENT
     try:
-        return float(word.replace(",", "."))
+        return np.sign(float(word.replace(",", ".")))
     except ValueError:
         return np.nan

@@ -8,24 +8,21 @@ from itertools import islice
 from typing import Any
 
 from fimdist.errors import InputError
+from fimdist.extras import import_extra
 from fimdist.sources.files import File, copy_to_file
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_ROWS_PER_WRITE = 10_000
 
 
 def sheet_as_csv(file: File) -> File:
-    try:
-        from python_calamine import CalamineError, CalamineWorkbook
-    except ImportError:
-        raise InputError(
-            f"{file.name} is a workbook; install fimdist with its extra [xlsx], or save it as CSV"
-        ) from None
+    calamine = import_extra("python_calamine", "xlsx", "reading a workbook")
     with file.reading(), file.open_raw() as raw:
         content = io.BytesIO(raw.read())
     try:
-        sheet = _choose(CalamineWorkbook.from_filelike(content), file)
+        sheet = _choose(calamine.CalamineWorkbook.from_filelike(content), file)
         return copy_to_file(_as_csv(sheet), file.name, ".csv")
-    except CalamineError as error:
+    except calamine.CalamineError as error:
         raise InputError(f"cannot read {file.name} as a workbook: {error}") from None
 
 
@@ -50,7 +47,7 @@ def _choose(book: Any, file: File) -> Any:
 
 def _as_csv(sheet: Any) -> Iterator[bytes]:
     rows = sheet.iter_rows() if sheet.width else iter(())
-    while some := list(islice(rows, 10_000)):
+    while some := list(islice(rows, _ROWS_PER_WRITE)):
         text = io.StringIO()
         csv.writer(text).writerows(map(_as_shown, row) for row in some)
         yield text.getvalue().encode()

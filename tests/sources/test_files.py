@@ -83,6 +83,11 @@ def test_hive_folders_are_columns(tmp_path, form):
     assert baskets(tmp_path, transaction="sku", item="shop") == bag([["a/1", "b"], ["a/1"]])
 
 
+def test_a_hive_folder_is_a_column_of_a_table(write, tmp_path):
+    write("a,b\nx,y\n", "shop=oslo/1.csv")
+    assert baskets(tmp_path, layout="table") == bag([["a=x", "b=y", "shop=oslo"]])
+
+
 def test_a_damaged_parquet_file_is_named(tmp_path):
     pq.write_table(pa.table({"items": [[1]]}), path := tmp_path / "a.parquet")
     path.write_bytes(path.read_bytes()[:-9])

@@ -265,6 +265,25 @@ def test_a_truncated_archive_is_an_error(write, codec, lost):
         baskets(write(sink.getvalue().to_pybytes()[:-lost], "cut.dat"))
 
 
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["", "x", "b=x", "é\xa0"]), min_size=3, max_size=3), min_size=1
+    )
+)
+def test_a_table_gives_an_item_for_each_filled_cell(write, rows):
+    names = ["a", "a=b", "c"]
+    path = write(saved([["n", *names], *(["7", *row] for row in rows)]))
+    expected = [
+        [f"{n}={cell.strip()}" for n, cell in zip(names, row, strict=True) if cell] for row in rows
+    ]
+    assert baskets(path, layout="table", transaction="n", header=True, sep=",") == bag(expected)
+
+
+def test_an_archive_is_read_whole_across_blocks_and_long_lines(write):
+    rows = [[str(n), *["7"] * (40_000 if n % 9_000 == 5 else 1)] for n in range(30_000)]
+    assert baskets(write(gzip.compress(saved(rows, " ").encode()), "a.dat.gz")) == bag(rows)
+
+
 def test_padding_is_not_counted_as_dropped_but_a_gap_is(write):
     assert dropped(write("a,,b,,\na\nb,\n")) == 1
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 
-from fimdist.arrow import from_numpy, from_strings
+from fimdist.arrow import from_strings
 from fimdist.sources.batch import Batch, check_lengths, from_rows, joined, kept_offsets, weigh
 from fimdist.sources.interner import Interner
-from fimdist.sources.labels import Encoded, encode, trimmed
+from fimdist.sources.labels import Encoded, relabel, trimmed
 from fimdist.sources.quantities import to_weights
 from fimdist.sources.text.delimited import DelimitedPiece
 from fimdist.sources.text.lines import CHUNK_BYTES
@@ -54,7 +53,7 @@ class BasketsPiece(DelimitedPiece):
         if weight is None:
             return batch
         rows.require_column(weight)
-        return weigh(batch, to_weights(rows.columns([weight]), rows.locate))
+        return weigh(batch, to_weights(rows.column(weight), rows.locate))
 
     def _labelled(self, batch: Batch, is_ascii: bool) -> Batch:
         """Apply what is done once a label: trimming Unicode's spaces, and SPMF's names."""
@@ -63,6 +62,5 @@ class BasketsPiece(DelimitedPiece):
             labels = from_strings([names.get(label, label) for label in labels.to_pylist()])
         if labels is batch.labels or labels == batch.labels:
             return batch
-        items = pa.DictionaryArray.from_arrays(from_numpy(batch.items), labels, safe=False)
-        merged = from_rows(batch.offsets, encode(items))
+        merged = from_rows(batch.offsets, relabel(batch.items, labels))
         return merged._replace(weights=batch.weights, dropped=batch.dropped + merged.dropped)

@@ -33,15 +33,20 @@ class DelimitedPiece(TextPiece):
             if may_repeat_header:
                 rows = rows.without({column: layout.names[column] for column in written})
             if len(rows.starts):
-                keys = [self._columns(rows, [key]) for key in layout.line_keys]
-                items = [self._columns(rows, layout.items)]
-                weights = self._columns(rows, layout.weights) if layout.weights else None
-                yield Frame(len(rows.starts), keys, items, weights, rows.locate)
+                yield self._frame(rows)
 
-    def _columns(self, rows: Rows, columns: list[int]) -> pa.Array:
-        """One column after the other: those in the file, and then those of its Hive folders."""
-        written = [column for column in columns if column < self.dialect.width]
-        arrays = [rows.columns(written)]
-        for name in self.layout.names_of(columns[len(written) :]):
-            arrays.append(self.extent.file.constant(name, len(rows.starts)))
-        return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
+    def _frame(self, rows: Rows) -> Frame:
+        layout = self.layout
+        keys = [self._column(rows, key) for key in layout.line_keys]
+        if layout.kind == "long" or max(layout.items) >= self.dialect.width:
+            items = [self._column(rows, column) for column in layout.items]
+        else:
+            items = [rows.matrix(layout.items)]
+        weights = None if layout.weight is None else self._column(rows, layout.weight)
+        return Frame(len(rows.starts), keys, items, weights, rows.locate)
+
+    def _column(self, rows: Rows, column: int) -> pa.Array:
+        """From the file, or else from its Hive folders."""
+        if column < self.dialect.width:
+            return rows.column(column)
+        return self.extent.file.constant(self.layout.names[column], len(rows.starts))

@@ -1,6 +1,8 @@
 """The first lines of a text file, from which its form is judged."""
 
 import io
+import re
+from itertools import islice
 from typing import NamedTuple
 
 from fimdist.sources.files import File
@@ -8,6 +10,7 @@ from fimdist.sources.text.lines import MAX_LINE_BYTES, Extent, decode
 
 _SAMPLE_BYTES = 1 << 16
 _LEAST_LINES = 10
+_TELLING_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*[^@\s]")
 
 
 class Head(NamedTuple):
@@ -30,8 +33,7 @@ def read_head(file: File, encoding: str | None) -> Head:
     whole, text, counted = Extent.whole(file, encoding), bytearray(), 0
     with whole.lines(_SAMPLE_BYTES) as reader:
         while counted < _LEAST_LINES and len(text) < MAX_LINE_BYTES and (chunk := reader.peek()):
-            lines = bytes(chunk).splitlines()
-            counted += sum(1 for line in lines if line.strip() and not line.startswith(b"@"))
+            counted += len(list(islice(_TELLING_LINE.finditer(chunk), _LEAST_LINES)))
             text += chunk
             reader.advance(len(chunk))
     return Head(whole, io.StringIO(decode(text, whole, 0), newline="").readlines(), len(text))

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -19,6 +20,8 @@ MAX_QUOTED_BYTES = 1 << 20
 _LOOK_AHEAD_BYTES = MAX_QUOTED_BYTES + (1 << 16)  # after the rest of a usual line
 # A chunk and its cells stay in the processor's cache from splitting to interning.
 CHUNK_BYTES = 1 << 19
+
+Read = Callable[[int], bytes]
 
 _LINE_END = re.compile(rb"[\r\n]")
 _UNTIL_CLOSING_QUOTE = re.compile(rb'[^"]*+(?:""[^"]*+)*+"')
@@ -65,8 +68,9 @@ class Extent(NamedTuple):
         else:
             later = map(self._row_start, range(self.number + 1, len(self.cuts)))
             span = range(start, next((cut for cut in later if cut is not None), sys.maxsize))
-        with self.file.open(span.start, self.encoding) as stream:
-            yield Lines(self, stream, span, chunk_bytes)
+        with self.file.open(span.start, self.encoding) as stream, ThreadPoolExecutor(1) as helper:
+            read = _one_ahead(stream, helper) if self.file.compression else stream.read
+            yield Lines(self, read, span, chunk_bytes)
 
     def _row_start(self, number: int) -> int | None:
         """The first line start after a cut that cannot lie within a quoted cell."""
@@ -102,8 +106,8 @@ class TextPiece(Piece):
 class Lines:
     """A window on a stream, which the reader moves on by as much as it could use."""
 
-    def __init__(self, extent: Extent, stream: pa.NativeFile, span: range, size: int) -> None:
-        self._extent, self._stream, self._size = extent, stream, size
+    def __init__(self, extent: Extent, read: Read, span: range, size: int) -> None:
+        self._extent, self._read_block, self._size = extent, read, size
         self._unread = len(span)
         self._window = b""
         self._stuck = False
@@ -135,9 +139,24 @@ class Lines:
             raise InputError(f"{where}: a line may have at most {MAX_LINE_BYTES >> 20} MiB")
         if self._unread:
             wanted = min(max(self._size, len(self._window)), MAX_LINE_BYTES + 1 - len(self._window))
-            block = self._stream.read(min(wanted, self._unread))
+            block = self._read_block(min(wanted, self._unread))
             self._unread = self._unread - len(block) if block else 0
             self._window += block if self._unread else block + b"\n"
+
+
+def _one_ahead(stream: pa.NativeFile, helper: ThreadPoolExecutor) -> Read:
+    """An archive cannot be split among tasks, but can be unpacked while its last block is parsed.
+
+    Each block after the first has the size that was asked for the one before.
+    """
+    ahead: list[Future[bytes]] = []
+
+    def read(size: int) -> bytes:
+        block = ahead.pop().result() if ahead else stream.read(size)
+        ahead.append(helper.submit(stream.read, size))
+        return block
+
+    return read
 
 
 def decode(text: bytes | bytearray | memoryview, extent: Extent, position: int) -> str:

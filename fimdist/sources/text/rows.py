@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from fimdist.arrow import from_numpy
 from fimdist.errors import InputError
 from fimdist.jit.arrays import Int64s, UInt32s
-from fimdist.sources.interner import Spans
+from fimdist.sources.interner import Interner, Spans
 from fimdist.sources.labels import trimmed
 from fimdist.sources.text.lines import Extent
 
@@ -25,11 +26,17 @@ class Rows(NamedTuple):
     def locate(self, row: int) -> str:
         return self.extent.locate(self.position + int(self.starts[row]))
 
-    def columns(self, columns: list[int]) -> pa.Array:
-        """The cells of the columns, one column after the other."""
-        cells = np.add.outer(np.array(columns, np.int64), self.offsets[:-1]).ravel()
-        strings = self.cells.select(cells).strings()
-        return strings if self.ascii else trimmed(strings)
+    def column(self, column: int) -> pa.Array:
+        return self._trimmed(self.cells.select(self.offsets[:-1] + column).strings())
+
+    def matrix(self, columns: list[int]) -> pa.Array:
+        """The cells of the columns, row after row, with each distinct one stored once."""
+        cells = self.cells
+        if len(cells.starts) > len(self.starts) * len(columns):
+            cells = cells.select(np.add.outer(self.offsets[:-1], columns).ravel())
+        interner = Interner()
+        codes = from_numpy(interner.add(cells))
+        return pa.DictionaryArray.from_arrays(codes, self._trimmed(interner.strings()), safe=False)
 
     def require_column(self, column: int) -> None:
         if (short := np.diff(self.offsets) <= column).any():
@@ -63,3 +70,7 @@ class Rows(NamedTuple):
                     return self
         offsets, starts = np.delete(self.offsets, repeats), np.delete(self.starts, repeats)
         return self._replace(offsets=offsets, starts=starts)
+
+    def _trimmed(self, strings: pa.Array) -> pa.Array:
+        """The tokenizer knows only ASCII's white space."""
+        return strings if self.ascii else trimmed(strings)

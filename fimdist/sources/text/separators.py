@@ -30,8 +30,10 @@ class Row(NamedTuple):
 def find_separator(file: File, sample: list[str], hints: Hints, usual: str | None) -> str:
     """`usual` is the separator of the input's other files."""
     text = "".join(sample)
-    lines = [line.strip(" ") for line in re.split("[\r\n]", _unquoted(text)) if line.strip()]
-    spread = Counter({sep: sum(sep in line for line in lines) for sep in _SEPARATORS})
+    lines = _unquoted(text).replace("\r", "\n").split("\n")
+    lines = [line.strip(" ") for line in lines if line.strip()]
+    seen = [sep for sep in _SEPARATORS if sep in text]
+    spread = Counter({sep: sum(sep in line for line in lines) for sep in seen})
     spaced = sum(" " in line for line in lines)
     present = [sep for sep, times in spread.most_common() if times]
     if spaced and (usual == " " or INTEGERS.fullmatch(text)) and present in ([], ["\t"]):

@@ -73,7 +73,7 @@ def are_baskets(rows: Rows, sep: str, headerless: bool = False) -> bool:
         return False
     if _is_matrix(rows) or starts_with_ids(rows):
         return False
-    if len(set(map(tuple, rows))) == 1 or max(len(_filled(row)) for row in rows) < 2:
+    if all(row == rows[0] for row in rows) or all(len(_filled(row)) < 2 for row in rows):
         return True
     if sep == " ":
         return headerless or not _is_named_table(rows)
@@ -137,7 +137,7 @@ def are_joined_lists(cells: list[str]) -> bool:
 
 def may_be_names(row: list[str]) -> bool:
     names = _filled(row)
-    return len(set(names)) == len(names) > 1 and not any(map(_NUMBER.fullmatch, names))
+    return len(names) > 1 and not _has_repeat(row) and not any(map(_NUMBER.fullmatch, names))
 
 
 def _is_wordiest(rows: Rows) -> bool:
@@ -181,11 +181,16 @@ def _is_matrix(rows: Rows) -> bool:
     """Even rows of flags, or of quantities, which show by repeating a 0 as no basket would."""
     if len(rows) < 2 or are_ragged(rows):
         return False
-    repeats = sum(len(set(cells := _filled(row))) < len(cells) for row in rows)
     with_zero = sum("0" in row for row in rows)
-    if all(map(is_flag, set(chain.from_iterable(rows[1:])) - {""})):
-        return len(rows[0]) > 2 or min(repeats, with_zero) > 0
-    return 2 * min(repeats, with_zero) > len(rows)
+    are_flags = all(map(is_flag, filter(None, chain.from_iterable(rows[1:]))))
+    if are_flags and len(rows[0]) > 2:
+        return True
+    needed = 1 if are_flags else len(rows) // 2 + 1
+    return with_zero >= needed and sum(map(_has_repeat, rows)) >= needed
+
+
+def _has_repeat(row: list[str]) -> bool:
+    return len(set(cells := _filled(row))) < len(cells)
 
 
 def _is_named_table(rows: Rows) -> bool:
@@ -207,7 +212,7 @@ def _are_padded(rows: Rows) -> bool:
 
 def _shares_values(rows: Rows) -> bool:
     """Whether words move between columns and never repeat in a row, as those of a table would."""
-    if sum(len(set(cells := _filled(row))) == len(cells) for row in rows) <= _MOSTLY * len(rows):
+    if len(rows) - sum(map(_has_repeat, rows)) <= _MOSTLY * len(rows):
         return False
     places = Counter(cell for _, cell in {pair for row in rows for pair in enumerate(row)} if cell)
     moving = sum(times > 1 and not _NUMBER.fullmatch(cell) for cell, times in places.items())

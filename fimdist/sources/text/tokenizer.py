@@ -62,7 +62,7 @@ def _allocate(text_bytes: int) -> tuple[Bytes, _Output]:
     cells = min(text_bytes, MAX_BASKET) + 2 * _BLOCK
     starts, ends, row_starts = (np.empty(cells, np.uint32) for _ in range(3))
     text = np.empty(2 * (text_bytes + 2 * _BLOCK), np.uint8)
-    return text, _Output(starts, ends, np.zeros(cells, np.int64), row_starts)
+    return text, _Output(starts, ends, np.empty(cells, np.int64), row_starts)
 
 
 def _bad_quote(where: str, outcome: int) -> InputError:
@@ -84,7 +84,7 @@ def _split(
 
     Returns the number of whole rows, the bytes that they take, why it stopped, and where.
     """
-    rows = cells = row_start = start = block = 0
+    rows = cells = row_start = start = block = out.offsets[0] = 0
     delimiters = _delimiters(text, block, sep)
     while True:
         while delimiters == 0:
