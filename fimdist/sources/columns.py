@@ -15,6 +15,7 @@ from fimdist.sources.labels import is_list
 from fimdist.sources.layout import Heading, Layout, choose_layout
 
 SAMPLE_ROWS = 100
+_PLAIN_DTYPES = np.typecodes["AllInteger"] + "fdO"  # and float32, float64 and objects
 # Told the type, Arrow saves a pass over the values.
 _ARROW_TYPES = {frozenset([int]): pa.int64(), frozenset([str]): pa.string()}
 
@@ -78,7 +79,7 @@ def _flattened(baskets: list, where: str) -> pa.Array:
     """pandas holds a list column as NumPy arrays, which are slow to go through item by item."""
     are_arrays = set(map(type, baskets)) == {np.ndarray}
     forms = set(map(attrgetter("ndim", "dtype"), baskets)) if are_arrays else set()
-    if len(forms) == 1 and baskets[0].ndim == 1 and baskets[0].dtype.kind in "iufO":
+    if len(forms) == 1 and baskets[0].ndim == 1 and baskets[0].dtype.char in _PLAIN_DTYPES:
         if (flat := np.concatenate(baskets)).dtype != object:
             return from_numpy(flat)
         items = flat.tolist()

@@ -69,7 +69,7 @@ def item_type(layout: Layout, kinds: list[pa.DataType]) -> pa.DataType | None:
 
 
 def _from_lists(lists: pa.Array) -> Batch:
-    if lists.null_count or pa.types.is_fixed_size_list(lists.type):
+    if lists.null_count or not isinstance(lists, pa.ListArray | pa.LargeListArray):
         lengths = lists.value_lengths()
         filled = filled_mask(lengths)
         lengths = to_numpy(lengths) * (True if filled is None else filled)
@@ -113,7 +113,11 @@ def _from_matrix(matrix: pa.Array, names: list[str]) -> Batch:
 def _named(column: pa.Array | pa.Scalar, values: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
-    return pc.binary_join_element_wise(column, values.cast(pa.string()), from_strings(["="])[0])
+    try:
+        texts = values.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise InputError(f"a column of {values.type} gives no categories; leave it out") from None
+    return pc.binary_join_element_wise(column, texts, from_strings(["="])[0])
 
 
 def _from_columns(rows: int, columns: list[Encoded], labels: list[pa.Array]) -> Batch:

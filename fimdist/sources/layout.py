@@ -84,23 +84,33 @@ def choose_layout(heading: Heading, hints: Hints) -> Layout:
     sample = heading.sample()
     items = [column for column in others if not _is_spare(heading, column, sample)]
     if hints.layout is None and (item or not _are_flags(heading, items, sample)):
-        raise _doubt(heading)
+        raise _doubt(heading, _odd_flag(heading, items, sample))
     layout = Layout(hints.layout or "onehot", heading.names, keys, items, weight, open_ended=True)
     _check_item_columns(heading, layout, sample)
     return layout
 
 
-def _doubt(heading: Heading) -> InputError:
+def _doubt(heading: Heading, remark: str) -> InputError:
     """The error for a table that could have several layouts."""
     columns = _listed(heading, range(len(heading.names)))
     may_be_data = not (heading.typed or heading.headerless)
     return InputError(
-        f"cannot tell the layout of {heading.where}, whose columns are {columns}. "
+        f"cannot tell the layout of {heading.where}, whose columns are {columns}. {remark}"
         "For order lines, pass transaction=... and item=...; for categories, "
         'layout="table"; for a column per item, layout="onehot" (and transaction=... for a column '
         'of ids); for a basket a row, layout="baskets"'
         + (". If those are no names, add header=False" if may_be_data else "")
     )
+
+
+def _odd_flag(heading: Heading, columns: list[int], sample: list[list[str]]) -> str:
+    """What keeps a table that is mostly flags from being taken for one-hot."""
+    cells = [(column, cell) for column in columns for cell in sample[column] if cell]
+    odd = [(column, cell) for column, cell in cells if not is_flag(cell)]
+    if not 0 < 2 * len(odd) < len(cells):
+        return ""
+    column, cell = odd[0]
+    return f"It looks one-hot, but the column {_listed(heading, [column])} holds {cell[:40]!r}. "
 
 
 def is_flag(cell: str) -> bool:

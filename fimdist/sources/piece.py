@@ -50,8 +50,17 @@ class Chain:
     def batches(self, max_items: int) -> Iterator[Batch]:
         for part in self.parts:
             for batch in part.batches(max_items):
-                labels = cast_labels(batch.labels, self.label_type)
+                labels = _checked(cast_labels(batch.labels, self.label_type))
                 yield from slices(batch._replace(labels=labels), max_items)
+
+
+def _checked(labels: pa.Array) -> pa.Array:
+    """Arrow reads Parquet's strings without checking that they are UTF-8."""
+    try:
+        labels.validate(full=True)
+    except pa.ArrowInvalid:
+        raise InputError("an item is stored as text, but its bytes are not UTF-8") from None
+    return labels
 
 
 def rows_per_frame(layout: Layout, max_items: int, items_per_row: float) -> int:

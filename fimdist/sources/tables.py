@@ -106,11 +106,9 @@ def count_items(arrays: list[pa.Array]) -> int:
 
 
 def _count_items(array: pa.Array) -> int:
-    if pa.types.is_fixed_size_list(array.type):
-        return len(array) * array.type.list_size
-    if not is_list(array.type) or not len(array):
+    if not is_list(array.type):
         return len(array)
-    items = array.values[array.offsets[0].as_py() : array.offsets[-1].as_py()]
+    items = array.flatten()
     return len(items) + (items.nbytes // BYTES_PER_ITEM if is_text(items.type) else 0)
 
 

@@ -88,6 +88,15 @@ def test_a_hive_folder_is_a_column_of_a_table(write, tmp_path):
     assert baskets(tmp_path, layout="table") == bag([["a=x", "b=y", "shop=oslo"]])
 
 
+def test_parquet_text_that_is_not_utf8_is_refused(tmp_path):
+    items = pa.array([b"caf\xe9"])
+    pq.write_table(pa.table({"order": [1], "sku": items.view(pa.string())}), tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="not UTF-8"):
+        baskets(tmp_path, **LINES)
+    with pytest.raises(InputError, match="binary gives no categories"):
+        baskets(pa.table({"sku": items}), layout="table")
+
+
 def test_a_damaged_parquet_file_is_named(tmp_path):
     pq.write_table(pa.table({"items": [[1]]}), path := tmp_path / "a.parquet")
     path.write_bytes(path.read_bytes()[:-9])
@@ -122,9 +131,11 @@ def test_json_lines(write, tiny_partitions, name, text, options, expected):
         ('[\n ["a"]\n]\n', "line 1: in JSON Lines"),
         ('[["a"], ["b"]]\n', "one JSON document"),
         ('"a b"\n', "line 1"),
+        (b'["a"]\n' * 30_000 + b'["caf\xe9"]\n', "line 30001: the byte 0xE9"),
+        ('["a"]\n' * 30_000 + '["a", NaN]\n', "line 30001: .*NaN is not JSON"),
         ('{"a": 1}\n' * 30_000 + '{"b": 1}\n', "line 30001: mixed types or keys"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_bad_json_lines(write, text, message):
     with pytest.raises(InputError, match=message):

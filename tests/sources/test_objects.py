@@ -46,6 +46,7 @@ def reusing():
         reusing,
         lambda: [{"id": n, "items": basket} for n, basket in enumerate(SHOP)],
         lambda: pa.array([["x"], *SHOP])[1:],
+        lambda: pa.array([["x"], *SHOP], pa.list_view(pa.string()))[1:],
         lambda: pa.chunked_array([SHOP[:1], SHOP[1:]]),
         lambda: pa.array(SHOP, pa.list_(pa.dictionary(pa.int8(), pa.string()))),
         lambda: pa.table({"items": SHOP}).to_reader(1),

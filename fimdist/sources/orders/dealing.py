@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fimdist.arrow import from_numpy, to_numpy
+from fimdist.arrow import from_numpy, to_mask, to_numpy
 from fimdist.errors import InputError
 from fimdist.jit.arrays import ConstUInt32s, Int64s, UInt32s
 from fimdist.jit.compiler import kernel
@@ -19,7 +19,7 @@ from fimdist.runtime.spill import Spill
 from fimdist.runtime.storage import SpillWriter, Storage
 from fimdist.sources.frames import Frame
 from fimdist.sources.hashing import hash_rows
-from fimdist.sources.labels import filled_mask, label_type, plain
+from fimdist.sources.labels import filled_mask, is_text, label_type, plain
 from fimdist.sources.piece import Piece
 from fimdist.sources.quantities import to_weights
 
@@ -27,6 +27,7 @@ Lines = list[pa.Array]  # the key columns, the items, and the weights if there a
 
 _ITEMS_PER_FRAME = 1 << 19
 _SAMPLE_ITEMS = 1 << 14
+_TOTAL = r"(?i)^((grand |sub)?totals?|sum):?$"
 
 
 class Rule(NamedTuple):
@@ -79,9 +80,25 @@ def _lines_of(frame: Frame) -> Lines:
                 f"{frame.locate(int(filled.argmin()))}: the transaction key is empty, "
                 "so the line belongs to no order; fill it in, or remove the line"
             )
+    _refuse_total(frame, lines[0], lines[-1])
     if frame.weights is not None:
         lines.append(from_numpy(to_weights(frame.weights, frame.locate).astype(np.int32)))
     return lines
+
+
+def _refuse_total(frame: Frame, keys: pa.Array, items: pa.Array) -> None:
+    """A spreadsheet's row of totals would count as one more order, and lower every support."""
+    if is_text(keys.type) and (filled := filled_mask(items)) is not None:
+        import pyarrow.compute as pc
+
+        itemless = np.flatnonzero(~filled)
+        totals = to_mask(pc.match_substring_regex(keys.take(from_numpy(itemless)), _TOTAL))
+        if totals.any():
+            row = int(itemless[totals.argmax()])
+            raise InputError(
+                f"{frame.locate(row)}: {keys[row].as_py()!r} with no item looks like a row of "
+                "totals, not an order; remove it"
+            )
 
 
 def _narrowed(runs: Iterable[Lines]) -> Iterator[Lines]:

@@ -116,7 +116,7 @@ class JsonPiece(TextPiece):
                 lines = half
         position, line = lines[0]
         where = self.extent.locate(position)
-        _parse_line(line.decode(), where)
+        _parse_line(decode(line, self.extent, position), where)
         cause = str(error).removeprefix("JSON parse error: ").partition(" in row ")[0]
         return InputError(f"{where}: mixed types or keys, unlike the first lines ({cause})")
 
@@ -125,8 +125,6 @@ def _chunks(extent: Extent, size: int) -> Iterator[tuple[int, bytes]]:
     """Runs of whole lines, not all blank, with their positions."""
     with extent.lines(size) as lines:
         while text := bytes(lines.peek()):
-            if not text.isascii():  # Arrow's parser takes any bytes for text.
-                decode(text, extent, lines.position)
             if not text.isspace():
                 yield lines.position, text
             lines.advance(len(text))
@@ -140,12 +138,19 @@ def _lines(position: int, text: bytes) -> list[tuple[int, bytes]]:
 
 def _parse_line(line: str, where: str) -> list | dict:
     try:
-        if isinstance(value := json.loads(line), list | dict):
+        if isinstance(value := json.loads(line, parse_constant=_refuse), list | dict):
             return value
         cause = f"found {value!r:.40}"
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", "it is nested too deeply")
+    except ValueError as error:
+        cause = getattr(error, "msg", str(error))
+    except RecursionError:
+        cause = "it is nested too deeply"
     raise InputError(f"{where}: in JSON Lines, each line is a whole array or object ({cause})")
+
+
+def _refuse(constant: str) -> None:
+    """Python writes and reads NaN and Infinity, but Arrow does not."""
+    raise ValueError(f"{constant} is not JSON; write null")
 
 
 def _settled(kind: pa.DataType) -> pa.DataType:
