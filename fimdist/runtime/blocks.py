@@ -7,6 +7,7 @@ at multiples of 8.
 """
 
 import struct
+from itertools import pairwise
 from typing import Any
 
 import msgpack
@@ -31,14 +32,14 @@ def encode(block: Block) -> np.ndarray:
     lengths = [len(array) * dtype.itemsize for array, dtype in zip(arrays, stored, strict=True)]
     kinds = [a.dtype.str if isinstance(a, np.ndarray) else _ARROW for a in block]
     header = msgpack.packb([kinds, [dtype.str for dtype in stored], lengths])
-    *starts, end = _starts(len(header), lengths)
+    starts = _starts(len(header), lengths)
 
-    cell = np.empty(end, np.uint8)
-    head = (_PREFIX.pack(b"", len(header)) + header).ljust([*starts, end][0], b"\0")
-    cell.data[: len(head)] = head
-    for array, dtype, start, length in zip(arrays, stored, starts, lengths, strict=True):
-        np.copyto(np.frombuffer(cell, dtype, len(array), start), array, casting="unsafe")
-        cell[start + length : _aligned(start + length)] = 0  # Or stale memory would be written.
+    cell = np.empty(starts[-1], np.uint8)  # Padding is zeroed, or stale memory would be written.
+    cell.data[: starts[0]] = (_PREFIX.pack(b"", len(header)) + header).ljust(starts[0], b"\0")
+    for array, dtype, (start, end) in zip(arrays, stored, pairwise(starts), strict=True):
+        values = np.frombuffer(cell, dtype, len(array), start)
+        np.copyto(values, array, casting="unsafe")
+        cell[start + values.nbytes : end] = 0
     cell.data[:_CHECKSUM_BYTES] = checksum(cell.data[_CHECKSUM_BYTES:])
     return cell
 
@@ -77,12 +78,8 @@ def _starts(header_length: int, lengths: list[int]) -> list[int]:
     """Where each array starts, and then where the cell ends."""
     starts = [0]
     for length in (_PREFIX.size + header_length, *lengths):
-        starts.append(_aligned(starts[-1] + length))
+        starts.append(starts[-1] + length + -length % _ALIGNMENT)
     return starts[1:]
-
-
-def _aligned(position: int) -> int:
-    return position + -position % _ALIGNMENT
 
 
 def _narrowest(array: np.ndarray) -> np.dtype:

@@ -1,15 +1,12 @@
-"""How the memory budget is shared among tasks and spill, and how freed memory is given back."""
+"""How the memory budget is shared among tasks and spill."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-import pyarrow as pa
 from dask.system import CPU_COUNT
 
 from fimdist.options import LEAST_MEMORY, Resources
@@ -27,10 +24,6 @@ AMPLE_TASK_BYTES = 256 * MB
 # A Dask worker starts to spill its own data at this share of its limit, and pauses at 0.8.
 WORKER_TARGET = 0.6
 
-# The largest allocation that malloc keeps for reuse: a block of spill, or as far as glibc goes.
-_REUSED_IF_TIGHT_BYTES, _REUSED_BYTES = 4 * MB, 32 * MB
-# glibc's mallopt parameters, from malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # The file with a control group's limit, by controller: cgroup v2 has no name, and v1 has one.
 _CGROUP_LIMITS = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
@@ -69,31 +62,6 @@ def available_bytes() -> int:
     return min(
         psutil.virtual_memory().available, _machine_bytes() - psutil.Process().memory_info().rss
     )
-
-
-@lru_cache(maxsize=1)
-def tune_malloc(tight: bool) -> None:
-    """Have glibc reuse freed memory, since fresh pages are dear, but not hoard it if `tight`.
-
-    Left alone, it raises its thresholds as it goes, until each thread keeps up to 64 MB. Under
-    Dask's nanny, which sets MALLOC_TRIM_THRESHOLD_, it maps fresh pages for every array of 128 kB.
-    """
-    largest = _REUSED_IF_TIGHT_BYTES if tight else _REUSED_BYTES
-    if libc := _glibc():
-        libc.mallopt(_M_MMAP_THRESHOLD, largest)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2 * largest)
-
-
-def release_freed_memory() -> None:
-    """Return to the system what Arrow's pool and malloc keep for reuse."""
-    pa.default_memory_pool().release_unused()
-    if libc := _glibc():
-        libc.malloc_trim(0)
-
-
-@cache
-def _glibc() -> ctypes.CDLL | None:
-    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 @cache

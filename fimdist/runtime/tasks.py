@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, Protocol
 from dask import task_spec
 from dask.delayed import Delayed
 
-from fimdist.runtime.budget import Budget, release_freed_memory, tune_malloc
+from fimdist.runtime.allocators import release_freed_memory, tune_malloc
+from fimdist.runtime.budget import Budget
 from fimdist.runtime.cancel import check_cancelled, is_cancelled
 from fimdist.runtime.files import Location
 from fimdist.runtime.spill import file_sizes
