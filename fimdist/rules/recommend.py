@@ -20,9 +20,9 @@ from fimdist.rules.trie import NODE_BYTES, Trie, Walk, descend, mark, push_child
 
 # At worst each code adds a node, and every second one a rule with its offer and scores.
 INDEX_BYTES_PER_CODE = NODE_BYTES + 8 + 48
-# Each basket looks at every branch. With this support, there are at most 16 for each item of an
-# average basket.
-_OWN_BRANCH_SUPPORT = 1 / 16
+# Each basket looks at every branch; with this support there are at most 4 for each item of an
+# average basket. 1/16 took twice as long on some dense data, and 1/2 five times on other.
+_OWN_BRANCH_SUPPORT = 1 / 4
 _NONE = -1
 
 
@@ -63,7 +63,7 @@ class RuleIndex(NamedTuple):
         while True:  # Antecedents share most of their paths, so twice this is nearly always enough.
             nodes *= 2
             best, first = np.full((2, nodes), _NONE, np.int32)
-            index = cls(offers, Trie.empty(nodes), best, first, np.empty_like(rule), items)
+            index = cls(offers, Trie.empty(nodes).with_slots_for(nodes), best, first, np.empty_like(rule), items)
             if _insert_offers(index, branches):
                 return index
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.coded import CodedRules, list_at, take
+from fimdist.coded import CodedRules, list_at, size, take
 from fimdist.jit.arrays import Bytes, ConstUInt32s, Int64s
 from fimdist.jit.compiler import inline, kernel, step
 from fimdist.rules.trie import NODE_BYTES, Trie, Walk, child, descend, mark, push_children
@@ -38,6 +38,8 @@ class Sieve:
     def sift(self, rules: CodedRules) -> tuple[CodedRules, CodedRules]:
         """The rules that are kept, and those that are left for another pass."""
         verdicts = np.empty(len(rules.counts), np.uint8)
+        trie = self._witnesses.trie.with_slots_for(size(rules) + len(verdicts))
+        self._witnesses = self._witnesses._replace(trie=trie)
         self._full = _sift(rules, self._witnesses, self._walk, self._full, verdicts)
         return take(rules, verdicts == _KEPT), take(rules, verdicts == _UNDECIDED)
 

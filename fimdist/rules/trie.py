@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fimdist.jit.arrays import Bytes, ConstUInt32s, Int64s, UInt32s
-from fimdist.jit.compiler import inline
+from fimdist.jit.compiler import inline, kernel
 from fimdist.jit.hashing import bucket_of, mix
 
 _SLOTS_PER_NODE = 2
-NODE_BYTES = 4 * (6 + _SLOTS_PER_NODE)  # with its place on a walk's stack
+# With its place on a walk's stack, and the old slots beside the new while they grow.
+NODE_BYTES = 4 * (6 + 2 * _SLOTS_PER_NODE)
 
 
 class Trie(NamedTuple):
@@ -27,9 +28,18 @@ class Trie(NamedTuple):
 
     @classmethod
     def empty(cls, nodes: int) -> "Trie":
+        """A trie that can come to hold so many nodes, as `with_slots_for` prepares it to."""
         columns = (np.zeros(nodes, np.uint32) for _ in range(5))
-        slots = np.zeros(_SLOTS_PER_NODE * nodes, np.uint32)
-        return cls._make([*columns, slots, np.ones(1, np.int64)])
+        return cls._make([*columns, np.zeros(1, np.uint32), np.ones(1, np.int64)])
+
+    def with_slots_for(self, more: int) -> "Trie":
+        """Slots grow with the nodes, since a table for the worst case would miss every cache."""
+        wanted = min(self.used[0] + more, len(self.item))
+        if _SLOTS_PER_NODE * wanted <= len(self.slots):
+            return self
+        slots = np.zeros(_SLOTS_PER_NODE * min(2 * wanted, len(self.item)), np.uint32)
+        _rehash(grown := self._replace(slots=slots))
+        return grown
 
 
 class Walk(NamedTuple):
@@ -81,6 +91,12 @@ def push_children(trie: Trie, node: int, items: ConstUInt32s, walk: Walk, top: i
             walk.stack[top] = found = child(trie, node, item)
             top += found != 0
     return top
+
+
+@kernel
+def _rehash(trie: Trie) -> None:
+    for node in range(1, trie.used[0]):
+        trie.slots[_slot(trie, int(trie.parent[node]), trie.item[node])] = node
 
 
 @inline
