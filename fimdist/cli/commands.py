@@ -1,6 +1,8 @@
 """The commands. Each checks its options before it imports anything that is slow to load."""
 
 import logging
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import click
@@ -107,15 +109,13 @@ def rules(result: str, **flags: Any) -> None:
 @HOW
 @click.option("--out", metavar="FILE", help="A .parquet file for the recommendations.")
 @OVERWRITE
-@JSON
+@DISPLAY
 def recommend(result: str, items: tuple[str, ...], baskets: str | None, **flags: Any) -> None:
     """Suggest items for a basket, from stored rules."""
     if bool(items) == bool(baskets):
         raise OptionError("give either the items of one basket or a file with --baskets")
     if flags["out"] and not flags["out"].endswith(".parquet"):
         raise OptionError("recommendations are written to a .parquet file, or printed with --json")
-    from pyarrow.parquet import write_table
-
     from fimdist.results.destination import SingleFile
 
     file = flags["out"] and SingleFile.at(flags["out"], flags["overwrite"])
@@ -123,11 +123,9 @@ def recommend(result: str, items: tuple[str, ...], baskets: str | None, **flags:
     if not isinstance(stored, fimdist.Rules):
         raise OptionError(f"{result} holds itemsets; make rules of them with `fimdist rules`")
     wanted = fimdist.read(baskets, **INPUT.given(flags)) if baskets else list(items)
-    table = stored.recommend(wanted, n=flags["n"], by=flags["by"], **_how(flags))
-    if file:
-        with file.open() as stream:
-            write_table(table, stream)
-    display.recommendations(table, flags)
+    batches = stored.recommend_batches(wanted, n=flags["n"], by=flags["by"], **_how(flags))
+    shown = flags["rows"] if baskets else flags["n"]
+    display.recommendations(_saved(batches, file) if file else batches, shown, flags)
 
 
 @program.command()
@@ -145,6 +143,17 @@ def warmup() -> None:
     from fimdist.job.warmup import warm_up
 
     display.say(f"{warm_up()} kernels are ready.")
+
+
+def _saved(batches: Iterator[Any], file: Any) -> Iterator[Any]:
+    """Pass on one record batch or more, and leave them in a Parquet file."""
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(batches)
+    with file.open() as stream, ParquetWriter(stream, first.schema) as writer:
+        for batch in chain([first], batches):
+            writer.write_batch(batch)
+            yield batch
 
 
 def _read(flags: dict[str, Any]) -> Any:

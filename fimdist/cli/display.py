@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -36,13 +37,10 @@ def result(table: fimdist.Itemsets | fimdist.Rules, flags: dict[str, Any]) -> No
     if flags["json"]:
         return _print_record(noun, table.by_length, table.summary, table.run_report)
     _describe(table.summary, table.run_report, flags)
-    total = _plural(len(table), noun)
-    if flags["out"]:
-        return say(f"{total} in {'all' if flags['out'] == '-' else flags['out']}.")
-    shown = table.head(flags["rows"])
-    _print_table(shown)
-    rest = f"; {len(shown):,} shown. Keep them all with --out" if len(shown) < len(table) else ""
-    return click.echo(f"{total} in all{rest}.")
+    if out := flags["out"]:
+        return say(f"{_plural(len(table), noun)} in {'all' if out == '-' else out}.")
+    _print_table(table.head(flags["rows"]))
+    return _print_total(noun, len(table), flags["rows"])
 
 
 def counts(summary: Summary, report: RunReport, flags: dict[str, Any]) -> None:
@@ -78,15 +76,27 @@ def _readable(step: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def recommendations(table: pa.Table, flags: dict[str, Any]) -> None:
+def recommendations(batches: Iterable[pa.RecordBatch], rows: int, flags: dict[str, Any]) -> None:
+    """Holds only the first `rows` rows, however many there are."""
+    import pyarrow as pa
+
     if flags["json"]:
-        click.echo(json.dumps({"recommendations": _objects(table)}, default=str))
-    elif flags["out"]:
-        say(f"{_plural(len(table), 'recommendation')} in {flags['out']}.")
-    elif len(table):
-        _print_table(table)
-    else:
-        say("No rule applies.")
+        click.echo('{"recommendations": [', nl=False)
+        for n, batch in enumerate(filter(len, batches)):
+            objects = json.dumps(_objects(batch), default=str)[1:-1]
+            click.echo(f", {objects}" if n else objects, nl=False)
+        return click.echo("]}")
+    total, leading = 0, []
+    for batch in batches:
+        if total <= rows:
+            leading.append(batch[: rows - total])
+        total += len(batch)
+    if flags["out"]:
+        return say(f"{_plural(total, 'recommendation')} in {flags['out']}.")
+    if not total:
+        return say("No rule applies.")
+    _print_table(pa.Table.from_batches(leading))
+    return _print_total("recommendation", total, rows) if total > rows else None
 
 
 def _print_table(rows: pa.Table) -> None:
@@ -96,6 +106,11 @@ def _print_table(rows: pa.Table) -> None:
         click.echo(as_text(rows))
 
 
+def _print_total(noun: str, total: int, shown: int) -> None:
+    rest = f"; {shown:,} shown. Keep them all with --out" if shown < total else ""
+    click.echo(f"{_plural(total, noun)} in all{rest}.")
+
+
 def _print_figures(rows: list[dict[str, str]]) -> None:
     lines = [*map(list, rows[:1]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -103,7 +118,7 @@ def _print_figures(rows: list[dict[str, str]]) -> None:
         click.echo("  ".join(map(str.rjust, line, widths)))
 
 
-def _objects(table: pa.Table) -> list[dict[str, Any]]:
+def _objects(table: pa.Table | pa.RecordBatch) -> list[dict[str, Any]]:
     """JSON has no infinity, so the conviction of a rule that always holds becomes null."""
     return [
         {name: None if value == math.inf else value for name, value in row.items()}

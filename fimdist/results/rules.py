@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 
 from fimdist.coded import CodedRules
@@ -13,7 +12,7 @@ from fimdist.options import check_choice, whole_number
 from fimdist.results.contents import Contents
 from fimdist.results.forms import RuleForm
 from fimdist.results.table import Table
-from fimdist.rules.measures import MEASURES, Counts
+from fimdist.rules.measures import MEASURES, ranked_by
 
 if TYPE_CHECKING:
     from fimdist.results.recommender import Recommender
@@ -29,7 +28,7 @@ class Rules(Table[CodedRules]):
     def head(self, n: int = 10, *, by: str = "lift") -> pa.Table:
         """The `n` strongest rules by a measure or by "count"; for "fisher_p", the smallest."""
         check_choice("by", by, ("count", *MEASURES))
-        return self._best(n, partial(self._scores, by))
+        return self._best(n, partial(ranked_by, by, self.n_transactions))
 
     def to_mlxtend(self) -> Any:
         """A pandas frame with the columns that mlxtend's `association_rules` gives."""
@@ -54,19 +53,18 @@ class Rules(Table[CodedRules]):
             by: Rank rules by "confidence" or by "lift".
             how: memory, workers, client, work_dir and progress, as for `mine`.
         """
+        return pa.Table.from_batches(self.recommend_batches(baskets, n=n, by=by, **how))
+
+    def recommend_batches(
+        self, baskets: Any, *, n: int = 5, by: str = "confidence", **how: Any
+    ) -> Iterator[pa.RecordBatch]:
+        """The rows of `recommend`, a few megabytes at a time, for any number of baskets."""
         check_choice("by", by, ("confidence", "lift"))
         resources = replace(self._resources, **how)
-        return self._recommender.recommend(baskets, whole_number("n", n), by, resources)
+        return self._recommender.batches(baskets, whole_number("n", n), by, resources)
 
     @cached_property
     def _recommender(self) -> "Recommender":
         from fimdist.results.recommender import Recommender
 
-        return Recommender(self._form, self._scan, self._contents.items(), self._scores)
-
-    def _scores(self, by: str, rules: CodedRules) -> Iterator[np.ndarray]:
-        """Ties go to the higher confidence, then lift, then count."""
-        counts = Counts.of(rules, self.n_transactions)
-        for name in dict.fromkeys([by, "confidence", "lift", "count"]):
-            score = rules.counts if name == "count" else MEASURES[name](counts)
-            yield -score if name == "fisher_p" else score
+        return Recommender(self._form, self._scan, self._contents)

@@ -125,12 +125,21 @@ def _index(job: _Job, name: str, parts: list) -> tuple[Spill, Spill]:
     ):
         for itemsets in chain.from_iterable(map(request.read, parts)):
             counts.add(itemsets)
-            parents.add(as_rules(itemsets))
+            parents.add(as_rules(_promising(request, itemsets)))
             if request.closed and plan.depth > 1:
                 for rules in _descendants(as_rules(itemsets), plan.depth, request.item_counts):
                     counts.add(CodedItemsets(rules.antecedents, rules.counts))
                     counts.add(CodedItemsets(rules.consequents, rules.counts))
     return counts_spill.spill, parents_spill.spill
+
+
+def _promising(request: Request, itemsets: CodedItemsets) -> CodedItemsets:
+    """The itemsets that may give a wanted rule, or a witness that one is redundant."""
+    if request.consequent_items is not None:
+        itemsets = take(itemsets, itemsets.items.hold_any(request.consequent_items))
+    if request.antecedent_items is not None and not request.selection.drop_redundant:
+        itemsets = take(itemsets, itemsets.items.hold_any(request.antecedent_items))
+    return itemsets
 
 
 def _descendants(parents: CodedRules, depth: int, item_counts: np.ndarray) -> Iterator[CodedRules]:

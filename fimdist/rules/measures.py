@@ -1,7 +1,7 @@
 """The measures of a rule X => Y, all from four counts."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +63,14 @@ EXTRA: dict[str, Measure] = {
     "fisher_p": _fisher_p,
 }
 MEASURES = STANDARD | EXTRA
+
+
+def ranked_by(measure: str, transactions: int, rules: CodedRules) -> Iterator[np.ndarray]:
+    """Scores to rank rules by, largest first. Ties go to confidence, then lift, then count."""
+    counts = Counts.of(rules, transactions)
+    for name in dict.fromkeys([measure, "confidence", "lift", "count"]):
+        score = rules.counts if name == "count" else MEASURES[name](counts)
+        yield -score if name == "fisher_p" else score
 
 
 @kernel

@@ -63,7 +63,8 @@ class RuleIndex(NamedTuple):
         while True:  # Antecedents share most of their paths, so twice this is nearly always enough.
             nodes *= 2
             best, first = np.full((2, nodes), _NONE, np.int32)
-            index = cls(offers, Trie.empty(nodes).with_slots_for(nodes), best, first, np.empty_like(rule), items)
+            trie = Trie.empty(nodes).with_slots_for(nodes)
+            index = cls(offers, trie, best, first, np.empty_like(rule), items)
             if _insert_offers(index, branches):
                 return index
 

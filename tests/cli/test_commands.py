@@ -103,6 +103,13 @@ def test_from_itemsets_to_recommendations(cli):
     assert rows[0]["conviction"] is None
     cli("recommend rules --baskets new.csv --out new.parquet")
     assert pq.read_table("new.parquet")["item"].to_pylist() == ["jam"]
+    Path("many.csv").write_text("tea,fig\n" * 30_000)
+    assert (
+        "30,000 recommendations in all; 20 shown" in cli("recommend rules --baskets many.csv").out
+    )
+    record = cli("recommend rules --baskets many.csv --json --out many.parquet").record
+    assert [row["basket"] for row in record["recommendations"]] == list(range(30_000))
+    assert pq.read_table("many.parquet")["basket"].to_pylist() == list(range(30_000))
 
     for wrong, message in (
         ("recommend itemsets tea", "holds itemsets"),

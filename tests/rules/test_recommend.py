@@ -34,7 +34,7 @@ def picks_of(table):
 @given(naive.databases, queries, st.integers(1, 8), rankings, st.booleans(), supports)
 def test_recommendations_match_their_definition(database, baskets, n, by, in_turns, support):
     with (
-        mock.patch.object(RuleForm, "batch_codes", 300),
+        mock.patch.object(RuleForm, "batch_codes", 60),
         mock.patch.object(recommend, "_OWN_BRANCH_SUPPORT", support),
         mock.patch.object(
             recommender, "INDEX_BYTES_PER_CODE", MEMORY // (100 if in_turns else 10**6)
@@ -115,6 +115,8 @@ def test_nothing_to_recommend(rules):
     assert rules.recommend([]).num_rows == rules.recommend(["new"]).num_rows == 0
     no_rules = fimdist.mine([["a"], ["b"]], min_count=2).rules()
     assert no_rules.recommend([["a"]]).num_rows == 0
+    no_baskets = rules.recommend(pa.array([], pa.list_(pa.string())))
+    assert no_baskets == rules.recommend([["new"]])
 
 
 def test_the_index_is_built_once():
