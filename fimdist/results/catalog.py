@@ -1,5 +1,6 @@
 """The frequent items of a result, and the way between their labels and their codes."""
 
+import threading
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from fimdist.arrow import to_mask, to_numpy
 from fimdist.engines.itemsets import Decoder
 from fimdist.jit.arrays import Int64s, UInt32s
 from fimdist.runtime.records import recorded
+from fimdist.sources.interner import Interner, Spans
 
 
 @recorded
@@ -24,19 +26,42 @@ class Catalog(NamedTuple):
 
 
 class Codebook:
-    """Finds the codes of the labels that users name. Text matches a number that reads the same."""
+    """Finds the codes of labels."""
 
     def __init__(self, labels: pa.Array) -> None:
         self._labels = labels
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple:
+        return Codebook, (self._labels,)
+
+    def encode(self, items: pa.Array) -> UInt32s:
+        """The code of each item of a stored part. Strings come as a dictionary array."""
+        if self._labels.type == pa.string():
+            # Arrow's `index_in` would hash all the labels anew for each row group.
+            with self._lock:
+                found = self._interner.add(Spans.of(items.dictionary))
+            codes = found.take(to_numpy(items.indices))
+        else:
+            codes = positions(items.cast(self._labels.type), self._labels).astype(np.uint32)
+        if items.null_count or (len(codes) and codes.max() >= len(self._labels)):
+            raise pa.ArrowInvalid("it holds an item that the manifest does not list")
+        return codes
 
     def codes(self, labels: Iterable[Any]) -> UInt32s:
-        """The distinct codes of a few labels, leaving out unknown ones."""
+        """The distinct codes of a few labels that users name. "7" matches 7; unknown ones go."""
         found = {self._lookup.get(label, self._lookup.get(str(label))) for label in labels}
         return np.array(list(found - {None}), np.uint32)
 
     def mask(self, labels: Iterable[Any]) -> np.ndarray:
         """For each code, whether it is that of one of a few labels."""
         return np.isin(np.arange(len(self._labels)), self.codes(labels))
+
+    @cached_property
+    def _interner(self) -> Interner:
+        interner = Interner(len(self._labels))
+        interner.add(Spans.of(self._labels))
+        return interner
 
     @cached_property
     def _lookup(self) -> dict[Any, int]:

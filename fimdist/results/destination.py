@@ -11,8 +11,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from fimdist.errors import OptionError
-from fimdist.runtime.files import Location, locate, writing
-from fimdist.runtime.storage import unique_token
+from fimdist.runtime.files import Location, locate, unique_token, writing
 
 # How each format's files begin when we write them. A Parquet file is known by its columns.
 _TEXT_BEGINNINGS = {
@@ -75,7 +74,7 @@ class SingleFile:
                 with draft.filesystem.open_output_stream(draft.path) as stream:
                     yield stream
                 if self.overwrite or not _is_filled(target):
-                    draft.filesystem.move(draft.path, target.path)
+                    draft.move_to(target)
                 elif not _same_bytes(draft, target):
                     raise OptionError(
                         f"{target} holds another result; choose another out, or pass overwrite=True"

@@ -11,7 +11,7 @@ import pyarrow as pa
 from fimdist.arrow import from_numpy, to_numpy
 from fimdist.coded import BATCH_CODES, CodedItemsets, CodedRules, Lists, Rows, from_block, no_rows
 from fimdist.engines.itemsets import Families
-from fimdist.results.catalog import Catalog
+from fimdist.results.catalog import Catalog, Codebook
 from fimdist.results.families import cut
 from fimdist.results.spelling import Words, gather
 from fimdist.rules.measures import MEASURES, STANDARD, Counts
@@ -33,6 +33,7 @@ class Form(ABC, Generic[Rows]):
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
+        self.codebook = Codebook(catalog.labels)
         self.words = Words.of(catalog.labels) if catalog.labels.type == pa.string() else None
         widest = max(self.words.widest() if self.words else 0, _USUAL_LABEL_BYTES)
         self.batch_codes = max(1, self.batch_codes * _USUAL_LABEL_BYTES // widest)
@@ -77,16 +78,8 @@ class Form(ABC, Generic[Rows]):
         )
 
     def _encode(self, lists: pa.ListArray) -> Lists:
-        import pyarrow.compute as pc
-
-        labels, offsets, items = self.catalog.labels, to_numpy(lists.offsets), lists.flatten()
-        if pa.types.is_dictionary(items.type):
-            codes = pc.index_in(items.dictionary.cast(labels.type), labels).take(items.indices)
-        else:
-            codes = pc.index_in(items.cast(labels.type), labels)
-        if codes.null_count:
-            raise pa.ArrowInvalid("it holds an item that the manifest does not list")
-        return Lists(offsets - offsets[0], to_numpy(codes).view(np.uint32))
+        offsets = to_numpy(lists.offsets)
+        return Lists(offsets - offsets[0], self.codebook.encode(lists.flatten()))
 
 
 class ItemsetForm(Form[CodedItemsets]):

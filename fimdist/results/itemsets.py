@@ -11,7 +11,6 @@ import pyarrow as pa
 from fimdist.coded import CodedItemsets
 from fimdist.errors import OptionError
 from fimdist.options import Query
-from fimdist.results.catalog import Codebook
 from fimdist.results.contents import Contents
 from fimdist.results.forms import ItemsetForm, RuleForm
 from fimdist.results.parts import Mined, write_part
@@ -104,7 +103,7 @@ class Itemsets(Table[CodedItemsets]):
         from fimdist.rules.job import Request, derive
 
         shelf, parts = self._shelf.share(self._contents.parts, run)
-        codebook = Codebook(self.catalog.labels)
+        codebook = self._form.codebook
         request = Request(
             read=shelf.read,
             write=partial(write_part, RuleForm(self.catalog, selection.measures)),

@@ -15,7 +15,6 @@ from fimdist.arrow import from_numpy
 from fimdist.coded import Batcher, CodedRules, Lists, concatenate, no_rows, runs, take
 from fimdist.options import Resources
 from fimdist.results.baskets import one_basket, read_baskets
-from fimdist.results.catalog import Codebook
 from fimdist.results.contents import Contents
 from fimdist.results.forms import Form
 from fimdist.results.parallel import ordered_map
@@ -51,7 +50,6 @@ class Recommender:
         self._form, self._scan, self._codes = form, scan, contents.items()
         self._mean_length = self._codes // max(sum(contents.by_length.values()), 1) + 1
         self._labels = form.catalog.labels
-        self._codebook = Codebook(self._labels)
         self._whole_index: dict[str, RuleIndex] = {}
         self._has_served = False
 
@@ -66,7 +64,7 @@ class Recommender:
         self._has_served = True
         if labels is None:
             return self._answers(read_baskets(baskets, self._labels, resources), search, whole)
-        codes = self._codebook.codes(labels)
+        codes = self._form.codebook.codes(labels)
         basket = Lists(np.array([0, len(codes)], np.int32), codes)
         return (batch.drop_columns("basket") for batch in self._answers([basket], search, whole))
 
