@@ -12,7 +12,8 @@ from typing import Any
 from fimdist.errors import InputError
 from fimdist.runtime.files import Location
 from fimdist.sources import workbook
-from fimdist.sources.files import File, chunks_of, copy_to_file, find_files
+from fimdist.sources.files import File, chunks_of, copy_to_file
+from fimdist.sources.finding import find_files
 from fimdist.sources.hints import Hints
 from fimdist.sources.ipc import open_ipc
 from fimdist.sources.piece import Piece

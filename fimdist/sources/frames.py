@@ -107,7 +107,9 @@ def _from_matrix(matrix: pa.Array, names: list[str]) -> Batch:
     codes, distinct, _ = encode(from_numpy(pairs.ravel()))
     values, columns = map(from_numpy, np.divmod(to_numpy(distinct), width))
     labels = _named(from_strings(names).take(columns), cells.labels.take(values))
-    return from_rows(offsets, relabel(codes, labels)._replace(filled=cells.filled))
+    if any("=" in name for name in names):  # Only then can two pairs spell the same item.
+        codes, labels, _ = relabel(codes, labels)
+    return from_rows(offsets, Encoded(codes, labels, cells.filled))
 
 
 def _named(column: pa.Array | pa.Scalar, values: pa.Array) -> pa.Array:

@@ -12,9 +12,9 @@ import pyarrow as pa
 from fimdist.errors import InputError, OptionError
 from fimdist.sources.dataframes import open_dataframe
 from fimdist.sources.hints import Hints
+from fimdist.sources.lists import open_list, open_rows
 from fimdist.sources.matrices import open_dense, open_sparse
 from fimdist.sources.piece import Piece
-from fimdist.sources.rows import open_list, open_rows
 from fimdist.sources.source import Source, Stream
 from fimdist.sources.tables import open_arrow, open_stream
 

@@ -21,6 +21,8 @@ _LINES_PER_BUCKET = 1 << 20
 # With more buckets, their blocks of spill become too small to be worth a read each.
 _MAX_BUCKETS = 512
 _BUCKETS_FOR_UNKNOWN_SIZE = 64
+# Of a task's memory. The rest is for the reader while dealing, and for the job while grouping.
+_DEALING_SHARE, _GROUPING_SHARE = 1 / 3, 2 / 3
 _MAX_BUFFER_BYTES = 128 << 20
 # Buckets vary in size, and the sample is only the start of the input.
 _BUCKET_FILL = 0.7
@@ -43,7 +45,7 @@ def group(first_pass: Pass, keys: int, lines: int, partition_size: Callable[[int
     run = first_pass.run
     plan = partial(_plan, first_pass, lines, partition_size(lines))
     buckets, room = run.remember("buckets", plan)
-    rule = Rule(keys, buckets, 0, min(run.task_bytes // 3, _MAX_BUFFER_BYTES))
+    rule = Rule(keys, buckets, 0, min(int(run.task_bytes * _DEALING_SHARE), _MAX_BUFFER_BYTES))
     dealt: list[Dealt] = first_pass.apply("group", deal_pieces, rule)
     samples = [columns for part in dealt for columns in part.types]
     kinds = [
@@ -64,7 +66,7 @@ def group(first_pass: Pass, keys: int, lines: int, partition_size: Callable[[int
 
 def _plan(first_pass: Pass, lines: int, partition_lines: int) -> tuple[int, int]:
     """How many buckets to deal into, and the bytes that a task has to group one."""
-    room = first_pass.run.task_bytes * 2 // 3
+    room = int(first_pass.run.task_bytes * _GROUPING_SHARE)
     if not lines:
         return _BUCKETS_FOR_UNKNOWN_SIZE, room
     line_bytes = _WORK_BYTES_PER_LINE + _COPIES * sample_line_bytes(first_pass.inputs[0][0])

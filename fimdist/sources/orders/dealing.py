@@ -27,6 +27,8 @@ Lines = list[pa.Array]  # the key columns, the items, and the weights if there a
 
 _ITEMS_PER_FRAME = 1 << 19
 _SAMPLE_ITEMS = 1 << 14
+# Each widening ends a block of spill early, so one byte is not worth trying.
+_LEAST_INTEGER_BYTES = 2
 _TOTAL = r"(?i)^((grand |sub)?totals?|sum):?$"
 
 
@@ -103,7 +105,7 @@ def _refuse_total(frame: Frame, keys: pa.Array, items: pa.Array) -> None:
 
 def _narrowed(runs: Iterable[Lines]) -> Iterator[Lines]:
     """Integers in the narrowest signed type that has held their column so far."""
-    widths: dict[int, int] = defaultdict(lambda: 2)
+    widths: dict[int, int] = defaultdict(lambda: _LEAST_INTEGER_BYTES)
     for lines in runs:
         for at, column in enumerate(lines):
             if pa.types.is_integer(column.type) and not column.null_count:

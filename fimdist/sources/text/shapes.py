@@ -1,4 +1,4 @@
-"""What the first rows of a text file say about its shape. Rows are lists of trimmed cells."""
+"""What the first rows of a text file say about its shape."""
 
 import re
 from collections import Counter
@@ -6,7 +6,7 @@ from itertools import chain
 
 from fimdist.sources.layout import fold, is_flag
 
-Rows = list[list[str]]
+Sample = list[list[str]]  # rows of trimmed cells
 
 MAX_TITLE_ROWS = 20
 # Fewer rows than this show no pattern.
@@ -23,7 +23,7 @@ _INSIDE_LIST = re.compile(r"[,;|]")
 _has_digit = re.compile(r"\d").search
 
 
-def title_rows(rows: Rows) -> int:
+def title_rows(rows: Sample) -> int:
     """How many rows of one cell, or comments, stand above the first row of several."""
     for at, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
         if len(_filled(row)) > 1 and not row[0].startswith("# "):
@@ -31,27 +31,33 @@ def title_rows(rows: Rows) -> int:
     return 0
 
 
-def row_with_names(rows: Rows, names: list[str]) -> int | None:
+def row_with_names(rows: Sample, names: list[str]) -> int | None:
     """The first row that holds all of the names, if there are any."""
     wanted = set(map(fold, names))
     heads = enumerate(rows[: MAX_TITLE_ROWS + 1] if names else [])
     return next((at for at, row in heads if wanted <= set(map(fold, row))), None)
 
 
-def stray_title(rows: Rows, sep: str, set_apart: bool) -> str | None:
+def stray_title(rows: Sample, sep: str, set_apart: bool) -> str | None:
     """The first row, if it is more like a title or a comment than like the rows below."""
     first = _filled(rows[0])
     if first[0] in chain.from_iterable(rows[2:]) or len(rows) < 2:
         return None
     comment = first[0].startswith(("# ", "```")) or (first[0] == "#" and sep == " ")
-    phrase = len(first) == 1 and " " in first[0]
-    title = phrase and (set_apart or _is_wordiest(rows))
-    title = title or ((len(first) == 1 or sep == " ") and _is_rare_stranger(rows))
+    title = set_apart and len(first) == 1 and " " in first[0]
     above_integers = not _has_digit(first[0]) and _are_integers(rows[1:])
     return " ".join(first) if comment or title or above_integers else None
 
 
-def is_numbered_header(rows: Rows) -> bool:
+def unlikely_basket(rows: Sample, sep: str) -> str | None:
+    """The first row, if it is a phrase that stands out from the baskets below."""
+    first = _filled(rows[0])
+    if (len(first) > 1 and sep != " ") or _recurs(rows):
+        return None
+    return " ".join(first) if _is_wordiest(rows) or _is_rare_stranger(rows) else None
+
+
+def is_numbered_header(rows: Sample) -> bool:
     """Item 1, Item 2, ... or pandas' 0, 1, ... above baskets of other words."""
     names, data = _filled(rows[0]), [row[not rows[0][0] :] for row in rows[1:]]
     first = _NUMBERED.fullmatch(names[0])
@@ -66,7 +72,7 @@ def is_numbered_header(rows: Rows) -> bool:
     return are_ragged(list(map(_filled, data))) or _shares_values(data)
 
 
-def are_baskets(rows: Rows, sep: str, headerless: bool = False) -> bool:
+def are_baskets(rows: Sample, sep: str, headerless: bool = False) -> bool:
     """Whether each row can only be a transaction."""
     body = rows[title_rows(rows) :]
     if not headerless and (has_header(rows) or has_header(body)):
@@ -88,11 +94,11 @@ def are_baskets(rows: Rows, sep: str, headerless: bool = False) -> bool:
     return len(_filled(body[0])) + (not body[0][0]) < widest and _are_padded(body)
 
 
-def are_ragged(rows: Rows) -> bool:
+def are_ragged(rows: Sample) -> bool:
     return len(set(map(len, rows))) > 1
 
 
-def has_header(rows: Rows) -> bool:
+def has_header(rows: Sample) -> bool:
     """Whether the first row is plainly made of names."""
     first, *rest = rows
     if _recurs(rows) or any(map(_NUMBER.fullmatch, first)):
@@ -110,7 +116,7 @@ def has_header(rows: Rows) -> bool:
     return False
 
 
-def lacks_header(rows: Rows, layout: str) -> bool:
+def lacks_header(rows: Sample, layout: str) -> bool:
     """Whether the first row of a one-hot or categorical table is plainly data."""
     if layout == "onehot":
         return all(map(is_flag, _filled(rows[0][1:] or rows[0]))) and len(rows[0]) > 2
@@ -118,7 +124,7 @@ def lacks_header(rows: Rows, layout: str) -> bool:
     return 2 * sum(name in cells for name, *cells in columns) >= len(columns)
 
 
-def starts_with_ids(rows: Rows) -> bool:
+def starts_with_ids(rows: Sample) -> bool:
     """Numbers, codes or dates in the first column, and words in the others."""
     firsts = [row[0] for row in rows[1:]]
     if len(rows) < _TELLING_ROWS or len(set(firsts)) < 2 or not all(map(_ID.fullmatch, firsts)):
@@ -140,26 +146,26 @@ def may_be_names(row: list[str]) -> bool:
     return len(names) > 1 and not _has_repeat(row) and not any(map(_NUMBER.fullmatch, names))
 
 
-def _is_wordiest(rows: Rows) -> bool:
+def _is_wordiest(rows: Sample) -> bool:
     """Whether the first cell has more words than any item in the baskets below."""
     below = rows[title_rows(rows) or 1 :]
     most = max((cell.count(" ") for cell in set(chain.from_iterable(below))), default=0)
     return len(below) >= _TELLING_ROWS and _filled(rows[0])[0].count(" ") > most
 
 
-def _is_rare_stranger(rows: Rows) -> bool:
-    """Whether the first row is words that no other row holds, where hardly any row is so.
+def _is_rare_stranger(rows: Sample) -> bool:
+    """Whether the first row has words, and hardly another row shares no item with the rest.
 
     Of files that do start with a basket, at most the share `_SELDOM` is taken for this.
     """
-    if all(map(_has_digit, " ".join(rows[0]).split())) or _recurs(rows):
+    if all(map(_has_digit, " ".join(rows[0]).split())):
         return False
     times = Counter(chain.from_iterable(rows))
     strangers = sum(all(times[cell] == 1 for cell in _filled(row)) for row in rows)
     return strangers <= _SELDOM * len(rows)
 
 
-def _are_integers(rows: Rows) -> bool:
+def _are_integers(rows: Sample) -> bool:
     cells = _filled(list(chain.from_iterable(rows)))
     return len(cells) >= _TELLING_ROWS and all(map(str.isdecimal, cells))
 
@@ -168,16 +174,16 @@ def _filled(row: list[str]) -> list[str]:
     return list(filter(None, row))
 
 
-def _recurs(rows: Rows) -> bool:
+def _recurs(rows: Sample) -> bool:
     """Whether a cell of the first row is seen again, as a column's name would not be."""
     return not set(_filled(rows[0])).isdisjoint(chain.from_iterable(rows[1:]))
 
 
-def _is_mostly_even(rows: Rows) -> bool:
+def _is_mostly_even(rows: Sample) -> bool:
     return sum(len(row) == len(rows[0]) for row in rows) > _MOSTLY * len(rows)
 
 
-def _is_matrix(rows: Rows) -> bool:
+def _is_matrix(rows: Sample) -> bool:
     """Even rows of flags, or of quantities, which show by repeating a 0 as no basket would."""
     if len(rows) < 2 or are_ragged(rows):
         return False
@@ -193,14 +199,14 @@ def _has_repeat(row: list[str]) -> bool:
     return len(set(cells := _filled(row))) < len(cells)
 
 
-def _is_named_table(rows: Rows) -> bool:
+def _is_named_table(rows: Sample) -> bool:
     """Even rows under words that are never seen again, in columns that share no values."""
     even = len(rows) > _TELLING_ROWS and not are_ragged(rows)
     named = even and not _recurs(rows) and not any(map(_has_digit, rows[0]))
     return named and _recurs(rows[1:]) and not _shares_values(rows[1:])
 
 
-def _are_padded(rows: Rows) -> bool:
+def _are_padded(rows: Sample) -> bool:
     """Rows of several lengths, with all their empty cells at the end."""
     used = [at for at, column in enumerate(zip(*rows, strict=True)) if any(column)]
     rows = [row[used[0] :] for row in rows]
@@ -210,7 +216,7 @@ def _are_padded(rows: Rows) -> bool:
     return packed > _MOSTLY * len(rows) and len(set(lengths)) > 1 + keyed
 
 
-def _shares_values(rows: Rows) -> bool:
+def _shares_values(rows: Sample) -> bool:
     """Whether words move between columns and never repeat in a row, as those of a table would."""
     if len(rows) - sum(map(_has_repeat, rows)) <= _MOSTLY * len(rows):
         return False

@@ -13,7 +13,7 @@ from fimdist.sources.text import foreign, shapes
 from fimdist.sources.text.head import Head
 from fimdist.sources.text.lines import Extent
 from fimdist.sources.text.separators import INTEGERS, Row, find_separator, parse
-from fimdist.sources.text.shapes import Rows
+from fimdist.sources.text.shapes import Sample
 
 _SAMPLE_LINES = 1000
 
@@ -81,11 +81,12 @@ def _arrange(
     top = _header_row(file, cells, sep, hints)
     if top is None:
         if hints.layout != "baskets":
-            _refuse_title(file, rows, sep)
-        if hints.layout is None and hints.header is None:  # Only baskets go without, unasked.
-            _refuse_lone_row(file, cells, sep)
-            hints = hints._replace(layout="baskets")
-        elif hints.layout is None and shapes.are_baskets(cells, sep, headerless=True):
+            _refuse_title(file, shapes.stray_title(cells, sep, _is_set_apart(rows)))
+        unasked = hints.header is None  # Then only baskets go without a header.
+        if hints.layout is None and (unasked or shapes.are_baskets(cells, sep, headerless=True)):
+            _refuse_title(file, shapes.unlikely_basket(cells, sep))
+            if unasked:
+                _refuse_lone_row(file, cells, sep)
             hints = hints._replace(layout="baskets")
         widths = Counter(map(len, cells))
         width = max(widths) if hints.layout == "baskets" else widths.most_common(1)[0][0]
@@ -98,7 +99,7 @@ def _arrange(
     return _layout(file, names, data, hints, headerless=False), rows[top + 1 :], True, len(names)
 
 
-def _header_row(file: File, rows: Rows, sep: str, hints: Hints) -> int | None:
+def _header_row(file: File, rows: Sample, sep: str, hints: Hints) -> int | None:
     """As stated, or else as is usual for the layout, unless the rows speak against that."""
     if hints.header is False:
         return None
@@ -123,7 +124,7 @@ def _header_row(file: File, rows: Rows, sep: str, hints: Hints) -> int | None:
     )
 
 
-def _layout(file: File, names: list[str], rows: Rows, hints: Hints, headerless: bool) -> Layout:
+def _layout(file: File, names: list[str], rows: Sample, hints: Hints, headerless: bool) -> Layout:
     constants = {key: value for key, value in file.constants.items() if key not in names}
 
     def sample() -> list[list[str]]:
@@ -145,19 +146,21 @@ def _layout(file: File, names: list[str], rows: Rows, hints: Hints, headerless: 
     return layout._replace(keys=layout.keys + index, items=[])
 
 
-def _refuse_title(file: File, rows: list[Row], sep: str) -> None:
+def _is_set_apart(rows: list[Row]) -> bool:
+    """Whether a blank line follows the first row, but not the second."""
+    return len(rows) > 2 and rows[1].line > rows[0].line + 1 and rows[2].line == rows[1].line + 1
+
+
+def _refuse_title(file: File, title: str | None) -> None:
     """With no header to mark where the data starts, a title could as well be a transaction."""
-    set_apart = (
-        len(rows) > 2 and rows[1].line > rows[0].line + 1 and rows[2].line == rows[1].line + 1
-    )
-    if title := shapes.stray_title([row.cells for row in rows], sep, set_apart):
+    if title:
         raise InputError(
             f"{file.name} starts with {title[:60]!r}, which looks like a title or comment; "
             'remove it, or pass layout="baskets" if it is a transaction'
         )
 
 
-def _refuse_lone_row(file: File, rows: Rows, sep: str) -> None:
+def _refuse_lone_row(file: File, rows: Sample, sep: str) -> None:
     """An export without rows still has its header, which looks just like one basket."""
     if len(rows) == 1 and sep != " " and shapes.may_be_names(rows[0]):
         raise InputError(
