@@ -96,6 +96,7 @@ def rules(result: str, **flags: Any) -> None:
     where, itemsets = _where(flags), fimdist.load(result)
     if not isinstance(itemsets, fimdist.Itemsets):
         raise OptionError(f"{result} holds rules; give the folder that `fimdist mine` wrote")
+    display.unknown_items(itemsets, flags["antecedent"] + flags["consequent"])
     display.result(itemsets.rules(**RULES.given(flags), **_how(flags), **where), flags)
 
 
@@ -122,6 +123,7 @@ def recommend(result: str, items: tuple[str, ...], baskets: str | None, **flags:
     stored = fimdist.load(result)
     if not isinstance(stored, fimdist.Rules):
         raise OptionError(f"{result} holds itemsets; make rules of them with `fimdist rules`")
+    display.unknown_items(stored, items)
     wanted = fimdist.read(baskets, **INPUT.given(flags)) if baskets else list(items)
     batches = stored.recommend_batches(wanted, n=flags["n"], by=flags["by"], **_how(flags))
     shown = flags["rows"] if baskets else flags["n"]

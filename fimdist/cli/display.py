@@ -43,6 +43,16 @@ def result(table: fimdist.Itemsets | fimdist.Rules, flags: dict[str, Any]) -> No
     return _print_total(noun, len(table), flags["rows"])
 
 
+def unknown_items(table: fimdist.Itemsets | fimdist.Rules, labels: Iterable[str]) -> None:
+    """A misspelt item would otherwise only make for a short answer."""
+    from fimdist.results.catalog import Codebook
+
+    codebook = Codebook(table.catalog.labels)
+    for label in labels:
+        if not len(codebook.codes([label])):
+            say(f"{label!r} is not a frequent item, so no rule holds it.")
+
+
 def counts(summary: Summary, report: RunReport, flags: dict[str, Any]) -> None:
     if flags["json"]:
         return _print_record("itemset", summary.by_length, summary, report)

@@ -1,6 +1,6 @@
 """The baskets that users want recommendations for, as lists of a result's codes."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from numbers import Number
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,7 @@ def one_basket(baskets: Any) -> tuple | None:
         return None if pa.types.is_nested(baskets.type) else tuple(baskets.to_pylist())
     if isinstance(baskets, str | bytes | Number | PathLike):
         raise OptionError('give one basket as a list, such as ["milk"], and a file as read(path)')
-    if isinstance(baskets, list | tuple | Set) or len(getattr(baskets, "shape", ())) == 1:
+    if isinstance(baskets, Sequence | Set) or len(getattr(baskets, "shape", ())) == 1:
         nested = (isinstance(x, Iterable) and not isinstance(x, str | bytes) for x in baskets)
         return None if any(nested) else tuple(baskets)
     return None

@@ -26,7 +26,10 @@ _PARQUET_COLUMNS = (
     "basket,item,antecedent",
 )
 # These look like a file's name, so that a folder of Parquet parts would be a surprise.
-_OTHER_SUFFIXES = {".json", ".tsv", ".dat", ".xlsx", ".html", ".gz", ".bz2", ".zst", ".zip"}
+_OTHER_SUFFIXES = {
+    *(".json", ".ndjson", ".tsv", ".dat", ".xls", ".xlsx", ".html"),
+    *(".arrow", ".feather", ".orc", ".pkl", ".gz", ".bz2", ".xz", ".zst", ".zip"),
+}
 _CHUNK_BYTES = 1 << 20
 
 

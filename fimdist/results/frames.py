@@ -1,17 +1,24 @@
 """What the conversions to data frames need: a check that the rows fit, and partitions for Dask."""
 
+import operator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import dask
+import numpy as np
 import pyarrow as pa
 
+from fimdist.arrow import string_offsets
 from fimdist.errors import RunError
 from fimdist.extras import import_extra
+from fimdist.results.catalog import Catalog
 from fimdist.results.contents import Contents
+from fimdist.results.forms import Form, Piece
 from fimdist.results.parts import Part, Shelf
 from fimdist.runtime.budget import available_bytes
+from fimdist.runtime.spill import Spill
 
 # What each conversion adds to the Arrow table, in bytes for each list and for each item in one.
 # pandas makes a NumPy array of a list, and mlxtend needs a frozenset.
@@ -22,15 +29,23 @@ _PIECES_PER_PARTITION = 32
 
 def require_room(contents: Contents, schema: pa.Schema, library: str) -> None:
     """Refuse a conversion that would end with the process killed."""
-    rows, labels = sum(contents.by_length.values()), contents.catalog.labels
+    rows = sum(contents.by_length.values())
     per_list, per_item = _EXTRA_BYTES[library]
     per_row = sum(4 + per_list if pa.types.is_list(kind) else 8 for kind in schema.types)
-    needed = rows * per_row + contents.items() * (per_item + labels.nbytes / max(len(labels), 1))
+    needed = rows * per_row + contents.items() * (per_item + _label_bytes(contents.catalog))
     if needed > (free := available_bytes()):
         raise RunError(
             f"{rows:,} {contents.kind} need about {needed / 1e9:,.1f} GB in to_{library}(), and "
             f"{free / 1e9:,.1f} GB of memory are free; use batches() or to_dask(), or write()"
         )
+
+
+def _label_bytes(catalog: Catalog) -> float:
+    """The mean size of a label in a row, where the more frequent items appear more often."""
+    labels = catalog.labels
+    if len(labels) and labels.type == pa.string():
+        return 4 + np.average(np.diff(string_offsets(labels)), weights=catalog.item_counts)
+    return labels.nbytes / max(len(labels), 1)
 
 
 def dask_frame(shelf: Shelf, parts: list[Part]) -> Any:
@@ -46,7 +61,7 @@ def dask_frame(shelf: Shelf, parts: list[Part]) -> Any:
     with dask.config.set({"dataframe.convert-string": False}):  # Or each list becomes a string.
         if not stretches:
             return dd.from_pandas(meta, npartitions=1)
-        return dd.from_map(_Stretch.read, stretches, meta=meta, label="fimdist")
+        return dd.from_map(operator.call, stretches, meta=meta, label="fimdist")
 
 
 @dataclass(frozen=True)
@@ -57,10 +72,27 @@ class _Stretch:
     part: Part
     start: int
 
-    def read(self) -> Any:
-        pieces = islice(self.shelf.pieces(self.part), self.start, None)
-        batches = (self.shelf.form.to_arrow(p()) for p in islice(pieces, _PIECES_PER_PARTITION))
-        return pa.Table.from_batches(batches).to_pandas()
+    def __call__(self) -> Any:
+        return _frame(self.shelf.form, self._pieces())
+
+    def __reduce__(self) -> tuple:
+        """Rows that lie in this process's memory have to travel with the task."""
+        if isinstance(self.part, Spill) and _is_held(self.part):
+            return partial, (_frame, self.shelf.form, self._pieces())
+        return _Stretch, (self.shelf, self.part, self.start)
 
     def __dask_tokenize__(self) -> tuple:
-        return getattr(self.part, "name", self.part), self.start
+        return self.part, self.start
+
+    def _pieces(self) -> list[Piece]:
+        stop = self.start + _PIECES_PER_PARTITION
+        return list(islice(self.shelf.pieces(self.part), self.start, stop))
+
+
+def _is_held(spill: Spill) -> bool:
+    """Whether some of its blocks are in no file."""
+    return any(not place.length for _, places in spill.by_writer() for place in places)
+
+
+def _frame(form: Form, pieces: list[Piece]) -> Any:
+    return pa.Table.from_batches(form.to_arrow(piece()) for piece in pieces).to_pandas()

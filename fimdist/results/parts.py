@@ -15,13 +15,14 @@ from fimdist.results.catalog import Catalog
 from fimdist.results.forms import Form, ItemsetForm, Piece
 from fimdist.results.parquet import read_rows, write_rows
 from fimdist.results.summary import Summary
+from fimdist.runtime.blocks import Block
 from fimdist.runtime.files import Location
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill import Spill
 from fimdist.runtime.storage import SpillWriter, Storage
 
-Part = str | Spill
-"""A file's name, or a spill."""
+Part = str | Spill | list[Block]
+"""A file's name; a spill; or, in a table that was pickled, the blocks of a spill."""
 
 
 class Mined(NamedTuple):
@@ -96,7 +97,10 @@ class Shelf(Generic[Rows]):
     def pieces(self, part: Part) -> Iterator[Piece[Rows]]:
         if isinstance(part, str):
             return read_rows(self.home / part, self.form)
-        return chain.from_iterable(map(self.form.pieces, self.home.read([part])))
+        return chain.from_iterable(map(self.form.pieces, self.blocks(part)))
+
+    def blocks(self, part: Spill | list[Block]) -> Iterable[Block]:
+        return self.home.read([part]) if isinstance(part, Spill) else part
 
     def read(self, part: Part) -> Iterator[Rows]:
         return (piece() for piece in self.pieces(part))

@@ -98,6 +98,14 @@ class Table(ABC, Generic[Rows]):
             output.commit(contents.as_manifest(), map(str, parts))
         return cls(contents._replace(parts=parts), output.location, resources, run.report())
 
+    def __reduce__(self) -> tuple:
+        """A pickle names the result's folder, or else holds the rows: spill ends with its owner."""
+        shelf, contents = self._shelf, self._contents
+        parts: list[Part] = [
+            part if isinstance(part, str) else list(shelf.blocks(part)) for part in contents.parts
+        ]
+        return type(self), (contents._replace(parts=parts), shelf.home, self._resources)
+
     def __len__(self) -> int:
         return sum(self.by_length.values())
 
@@ -220,7 +228,7 @@ class Table(ABC, Generic[Rows]):
             if isinstance(part, str):
                 digest.update(part.encode())
             else:
-                for array in chain.from_iterable(self._shelf.home.read([part])):
+                for array in chain.from_iterable(self._shelf.blocks(part)):
                     digest.update(array)
         return {"input": digest.hexdigest(), "options": self.options}
 

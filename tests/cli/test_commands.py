@@ -92,6 +92,8 @@ def test_from_itemsets_to_recommendations(cli):
 
     assert cli("rules itemsets --min-confidence 100% --out rules --json").record["rules"] == 6
     assert "6 rules in all" in cli("show rules").out
+    assert "'Tea' is not a frequent item" in cli("rules itemsets --consequent Tea").err
+    assert "'Tea' is not a frequent item" in cli("recommend rules oil Tea").err
     rows = cli("recommend rules oil unknown --json").record["recommendations"]
     assert sorted(row["item"] for row in rows) == ["jam", "tea"]
     assert len(cli("recommend rules oil -n 1").out.splitlines()) == 2

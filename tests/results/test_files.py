@@ -7,10 +7,12 @@ from unittest import mock
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given, settings
 
 import fimdist
 from fimdist.errors import OptionError
 from fimdist.results.forms import ItemsetForm
+from tests.rules.naive import databases
 
 AWKWARD = ["=1+1", 'say "hi", twice', "two\nlines", "é\x9b", "back\\slash", "(7)", "w" * 100]
 SUFFIXES = [".csv", ".jsonl", ".txt", ".parquet"]
@@ -47,6 +49,13 @@ def test_json_lines_are_valid_json(table, tmp_path):
         {name: None if value == float("inf") else value for name, value in row.items()}
         for row in table.to_arrow().to_pylist()
     ]
+
+
+@settings(max_examples=25)
+@given(databases)
+def test_rows_that_share_some_counts_keep_their_own_numbers(tmp_path_factory, baskets):
+    rules = fimdist.mine(baskets, min_count=1).rules(min_confidence=0, max_consequent=2)
+    test_csv_reads_back_whole(rules, tmp_path_factory.mktemp("csv"))
 
 
 def test_parquet_reads_back_whole(table, tmp_path):

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fimdist
+from fimdist.arrow import to_bytes
 from fimdist.errors import InputError
 
 BASKETS = [["milk", "bread"], ["milk", "bread", "tea"], ["milk"], ["tea"]]
@@ -19,6 +20,7 @@ READERS = {
     "pandas": pd.read_parquet,
     # Polars takes a bare folder only if all its files have one suffix, and the manifest has not.
     "polars": lambda folder: pl.read_parquet(folder / "*.parquet").to_pandas(),
+    "polars, prefix": lambda f: pl.scan_parquet(f, hidden_file_prefix="_").collect().to_pandas(),
     "duckdb": lambda folder: duckdb.read_parquet(str(folder)).df(),
     "duckdb, glob": lambda folder: duckdb.sql(f"from '{folder}/*.parquet'").df(),
     "dask": lambda folder: dd.read_parquet(folder).compute(),
@@ -79,6 +81,15 @@ def test_a_flipped_bit_is_noticed(folder):
     data[chunk.dictionary_page_offset + chunk.total_compressed_size - 1] ^= 1
     part.write_bytes(data)
     with pytest.raises(InputError, match=f"cannot read.*{part.name}"):
+        fimdist.load(folder).to_arrow()
+
+
+def test_an_item_that_the_manifest_lacks_is_noticed(folder, tmp_path):
+    other = fimdist.mine([["bread", "jam", "tea"]], min_count=1, out=tmp_path / "other")
+    manifest = msgpack.unpackb((folder / "_manifest.msgpack").read_bytes())
+    manifest["labels"] = to_bytes(other.catalog.labels)
+    (folder / "_manifest.msgpack").write_bytes(msgpack.packb(manifest))
+    with pytest.raises(InputError, match="manifest does not list"):
         fimdist.load(folder).to_arrow()
 
 

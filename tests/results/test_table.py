@@ -1,5 +1,6 @@
 import datetime
 import os
+import pickle
 import subprocess
 import sys
 from unittest import mock
@@ -146,3 +147,20 @@ def test_without_its_package_a_conversion_names_the_extra(method, monkeypatch):
     with pytest.raises(fimdist.FimdistError, match=f'{method}.*extra "{extra}"') as caught:
         getattr(itemsets, method)()
     assert isinstance(caught.value, ImportError)
+
+
+def test_a_pickle_outlives_its_table(mine):
+    itemsets = mine(BASKETS, min_count=1)
+    rules = itemsets.rules()
+    rules.recommend(["b"])
+    right, pickled = (itemsets.to_arrow(), rules.to_arrow()), pickle.dumps((itemsets, rules))
+    del itemsets, rules
+    itemsets, rules = pickle.loads(pickled)
+    assert (itemsets.to_arrow(), rules.to_arrow()) == right
+    assert itemsets.rules().to_arrow() == right[1]
+    assert len(itemsets.to_dask().compute()) == len(itemsets)
+
+
+def test_a_dask_frame_of_a_local_result_computes_on_a_cluster(mine, client):
+    frame = client.compute(mine(BASKETS, min_count=2).to_dask()).result()
+    assert ranked(frame.to_dict("records")) == ROWS
