@@ -22,7 +22,7 @@ _SLOTS_PER_STRING = 4
 # Enough for most catalogues, in a table that the processor's cache holds.
 USUAL_STRINGS = 1 << 13
 # So many strings are looked up together, with a bit of a word for each. Against one at a time, that
-# costs a third more for 1,000 labels, and halves the time for 200,000 long ones.
+# costs a quarter more for 1,000 labels, but saves a fifth for 60,000 and half for 200,000 long.
 _BLOCK = 64
 _IS_HASH = unsigned(1 << 63)
 
@@ -154,18 +154,22 @@ def _guess(spans: Spans, first: int, numbers: UInt32s, table: _Table, keys: UInt
 
     No branch depends on the table, so the cache misses of many strings overlap.
     """
-    count, doubts = unsigned(min(_BLOCK, len(numbers) - first)), 0
+    base, count = unsigned(first), unsigned(min(_BLOCK, len(numbers) - first))
+    doubts, all_keys = 0, unsigned(0)
     for lane in range(count):
-        start = signed(spans.starts[unsigned(first) + lane])
-        keys[lane] = _key(spans.text, start, signed(spans.ends[unsigned(first) + lane]) - start)
-        prefetch(table.slots, _home(table, keys[lane]))
+        start = signed(spans.starts[base + lane])
+        keys[lane] = key = _key(spans.text, start, signed(spans.ends[base + lane]) - start)
+        numbers[base + lane] = home = _home(table, key)
+        prefetch(table.slots, home)
+        all_keys |= key
     for lane in range(count):
-        key = keys[lane]
-        entry = table.slots[_home(table, key)]
-        numbers[unsigned(first) + lane] = entry - 1
-        doubts |= signed((table.keys[entry] != key) | (key >= _IS_HASH)) << signed(lane)
-        if key >= _IS_HASH:
-            prefetch(table.text, table.offsets[max(signed(entry) - 1, 0)])
+        entry = table.slots[numbers[base + lane]]
+        numbers[base + lane] = entry - 1
+        doubts |= signed(table.keys[entry] != keys[lane]) << signed(lane)
+    if all_keys >= _IS_HASH:  # Equal hashes prove nothing, so the text will be compared.
+        for lane in range(count):
+            prefetch(table.text, table.offsets[min(numbers[base + lane], len(table.keys) - 1)])
+            doubts |= signed(keys[lane] >= _IS_HASH) << signed(lane)
     return doubts
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from itertools import pairwise
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -103,6 +104,15 @@ def test_interner_grows_and_tells_apart_strings_that_differ_in_any_byte():
     strings = [f"{'x' * at}{n}{'x' * (150 - at)}" for at in range(150) for n in range(300)]
     numbers = Interner().add(Spans.of(pa.array(strings * 2)))
     assert numbers.tolist() == list(range(len(strings))) * 2
+
+
+def test_interner_in_a_table_too_large_for_the_cache():
+    values = np.random.default_rng(0).integers(150_000, size=400_000)
+    strings = pa.array(values).cast(pa.string())
+    interner = Interner()
+    numbers = interner.add(Spans.of(strings))
+    assert interner.strings() == strings.unique()
+    assert interner.strings().take(numbers) == strings
 
 
 def fuzz(cases):
