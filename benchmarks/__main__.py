@@ -1,5 +1,6 @@
 """The benchmarks' command line."""
 
+import compileall
 import inspect
 import os
 import tempfile
@@ -8,6 +9,7 @@ from pathlib import Path
 import click
 import platformdirs
 
+import fimdist
 from benchmarks import calls, engines, features, processes
 from benchmarks.bench import Bench
 from benchmarks.datasets import Datasets
@@ -61,6 +63,8 @@ def main(suites: tuple[str, ...], data: Path, generated: Path, repeats: int, **o
     chosen = [[name for name in SUITES if name.startswith(start)] for start in suites]
     if not all(chosen):
         raise click.UsageError(f"the suites are {', '.join(SUITES)}")
+    for package in (fimdist.__file__, __file__):  # An installed package has its bytecode.
+        compileall.compile_dir(Path(package).parent, quiet=1)
     warm_up()
     with tempfile.TemporaryDirectory(prefix="fimdist-benchmarks-") as scratch:
         options["peer_times"] = options["peer_times"] or Path(scratch, "peer-times.json")

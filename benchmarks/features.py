@@ -40,7 +40,7 @@ SHOP = ("shop", (100, 1000))
 FEW_ITEMS = ("150-items", (30, 300))
 MANY_ITEMS = ("200K-items", (4, 40))
 DEEP = ("long-patterns", (110, 300))
-RULES = ("long-patterns", (150, 800))
+RULES = ("long-patterns", (150, 1100))
 # rusket's bitmap search can win where there are few items, and fills the memory elsewhere.
 DENSE = partial(jobs.mine, rivals=["Eclat"])
 FEATURES = [
