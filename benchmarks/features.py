@@ -17,8 +17,9 @@ from benchmarks.tables import Ratio, Row, beside
 from benchmarks.timing import Stopwatch
 from fimdist.job.warmup import warm_up
 
-# These three keep the suite under ten minutes on two cores.
-STOPWATCH = Stopwatch(repeats=2, long_seconds=1)
+# These keep the suite under ten minutes on two cores.
+REPEATS = 2
+LONG_SECONDS = 1
 PEER_LIMIT = 12
 FINALISTS = 2  # Every peer runs the small input, and the fastest of them run the large one.
 GROWTH = {"API, s": "time growth", "peak, MB": "peak growth"}
@@ -66,7 +67,7 @@ FEATURES = [
     Feature("top-k", "200K-items", (10_000, 100_000), jobs.top_k),
     Feature("rules", *RULES, jobs.rules),
     Feature("recommend for one", *RULES, partial(jobs.recommend, one_basket=True), out="x.parquet"),
-    Feature("recommend for each", *RULES, jobs.recommend, out="x.parquet"),
+    Feature("recommend for each", "long-patterns", (170, 1700), jobs.recommend, out="x.parquet"),
     Feature("forecast", "baskets-of-3", (2, 2), jobs.forecast, out="x.json"),
     Feature("report", *RULES, jobs.report, out="x.html"),
 ]
@@ -74,8 +75,8 @@ FEATURES = [
 
 def features(bench: Bench) -> Iterator[Row]:
     """Every feature from file to file: the warm API, a cluster, the command, and the best peer"""
-    bench = replace(bench, stopwatch=min(bench.stopwatch, STOPWATCH))
-    bench.peer_limit = min(bench.peer_limit, PEER_LIMIT)
+    stopwatch = Stopwatch(min(bench.stopwatch.repeats, REPEATS), LONG_SECONDS)
+    bench = replace(bench, stopwatch=stopwatch, peer_limit=min(bench.peer_limit, PEER_LIMIT))
     with two_workers() as cluster, Client(cluster, set_as_default=False) as client:
         client.run(warm_up)
         for feature in bench.select(FEATURES):
@@ -109,7 +110,7 @@ def _run_ours(bench: Bench, client: Client, job: Job, out: Path) -> tuple[Row, l
         cells[column] = bench.best(partial(job.call, **how)).seconds
         answers.append(job.answer(out))
     run = bench.process(*([*FIMDIST, *words, *flags(**threads)] for words in job.commands))
-    if not out.exists():
+    if not out.exists():  # The command printed its result.
         out.write_text(run.output)
     answers.append(job.answer(out))
     return cells | {"CLI, s": run.seconds, "peak, MB": run.peak_megabytes}, answers

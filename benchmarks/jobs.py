@@ -14,7 +14,7 @@ from benchmarks.bench import RULES_CONFIDENCE, flags
 from benchmarks.digest import digest
 from benchmarks.peers import Peer, from_files
 
-# rusket has no miner of maximal itemsets, and its rules are slower than pyfim's whole job.
+# rusket has no miner of maximal itemsets.
 MINERS = from_files.pyfim(from_files.pyfim_itemsets)
 MINERS_BY_TARGET = {
     "all": from_files.rusket("FPGrowth") | MINERS,
