@@ -118,7 +118,7 @@ class Recommender:
     def _index(self, batches: Iterable[CodedRules], by: str) -> RuleIndex:
         rules, catalog = concatenate([no_rows(CodedRules), *batches]), self._form.catalog
         scores = list(islice(ranked_by(by, catalog.transactions, rules), 2))
-        return RuleIndex.build(rules, scores, catalog.item_counts / catalog.transactions)
+        return RuleIndex.build(rules, scores, catalog.item_counts)
 
     def _search(
         self, index: RuleIndex, batches: Iterable[_Batch], search: _Search

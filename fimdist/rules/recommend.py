@@ -1,11 +1,12 @@
 """Recommendations: for each basket, the best items of the rules whose antecedents it holds.
 
-An offer is a rule with one item of its consequent. A trie of the antecedents leads to the offers,
-and each node knows the best one below it, so a branch that cannot improve the list is left out.
+An offer is a rule with one item of its consequent. Its path in a trie is
 
-On dense data a basket holds most antecedents, and most consequents too. So each common item has a
-branch of its own: it is skipped if the basket has the item, and else searched for one offer only.
-All other items share a branch.
+    the antecedent's rarest item -> the item offered -> the rest of the antecedent
+
+The first step keeps a basket away from most items. The second opens a branch: it is skipped if the
+basket has the item, as is usual on dense data, and else searched for one offer only. Each node
+knows the best offer below it, so whatever cannot improve the basket's shortlist is left out.
 """
 
 from collections.abc import Sequence
@@ -14,15 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fimdist.coded import CodedRules, Lists, list_at
-from fimdist.jit.arrays import ConstFloat64s, ConstUInt32s, Int32s, Int64s, UInt32s
+from fimdist.jit.arrays import ConstFloat64s, ConstInt64s, ConstUInt32s, Int32s, Int64s, UInt32s
 from fimdist.jit.compiler import inline, kernel, step
-from fimdist.rules.trie import NODE_BYTES, Trie, Walk, descend, mark, push_children
+from fimdist.rules.trie import NODE_BYTES, Trie, Walk, child, descend, mark, push_children
 
 # At worst each code adds a node, and every second one a rule with its offer and scores.
 INDEX_BYTES_PER_CODE = NODE_BYTES + 8 + 48
-# Each basket looks at every branch; with this support there are at most 4 for each item of an
-# average basket. 1/16 took twice as long on some dense data, and 1/2 five times on other.
-_OWN_BRANCH_SUPPORT = 1 / 4
 _NONE = -1
 
 
@@ -49,23 +47,21 @@ class RuleIndex(NamedTuple):
     best_offer: Int32s  # by node: the best at it or below it
     first_offer: Int32s  # by node: one with this antecedent
     next_offer: Int32s  # by offer: another at the same node
-    shared: int  # the number of items, which names the branch that they share
+    items: int  # how many there are
 
     @classmethod
     def build(
-        cls, rules: CodedRules, scores: Sequence[np.ndarray], supports: np.ndarray
+        cls, rules: CodedRules, scores: Sequence[np.ndarray], item_counts: Int64s
     ) -> "RuleIndex":
-        items = len(supports)
         rule = np.repeat(np.arange(len(rules.counts), dtype=np.int32), rules.consequents.lengths())
         offers = _Offers(rules, rule, scores[0], scores[1])
-        branches = np.where(supports >= _OWN_BRANCH_SUPPORT, np.arange(items), items)
         nodes = len(rule) + 1
-        while True:  # Antecedents share most of their paths, so twice this is nearly always enough.
+        while True:  # Offers share most of their paths, so twice this is nearly always enough.
             nodes *= 2
             best, first = np.full((2, nodes), _NONE, np.int32)
             trie = Trie.empty(nodes).with_slots_for(nodes)
-            index = cls(offers, trie, best, first, np.empty_like(rule), items)
-            if _insert_offers(index, branches):
+            index = cls(offers, trie, best, first, np.empty_like(rule), len(item_counts))
+            if _insert_offers(index, item_counts):
                 return index
 
     @property
@@ -75,23 +71,27 @@ class RuleIndex(NamedTuple):
     def recommend(self, baskets: Lists, n: int) -> Picks:
         """Up to `n` items for each basket. A basket may be in any order but repeats no item."""
         shortlists = np.full((len(baskets.offsets) - 1) * n, _NONE, np.int32)
-        _recommend(self, baskets, Walk.over(self.trie, self.shared + 1), n, shortlists)
+        _recommend(self, baskets, Walk.over(self.trie, self.items), n, shortlists)
         filled = np.flatnonzero(shortlists != _NONE)
         picked = shortlists[filled]
         return Picks(filled // n, self.rules.consequents.codes[picked], self.offers.rule[picked])
 
 
 @kernel
-def _insert_offers(index: RuleIndex, branches: Int64s) -> bool:
+def _insert_offers(index: RuleIndex, item_counts: ConstInt64s) -> bool:
     """False if the trie is too small."""
     trie, offers = index.trie, index.offers
     for offer, item in enumerate(offers.rules.consequents.codes):
         antecedent = list_at(offers.rules.antecedents, offers.rule[offer])
         if trie.used[0] + len(antecedent) + 1 > len(trie.item):
             return False
-        node = descend(trie, 0, branches[item])
+        rarest = antecedent[0]
         for code in antecedent:
-            node = descend(trie, node, code)
+            rarest = code if item_counts[code] < item_counts[rarest] else rarest
+        node = descend(trie, descend(trie, 0, rarest), item)
+        for code in antecedent:
+            if code != rarest:
+                node = descend(trie, node, code)
         index.next_offer[offer], index.first_offer[node] = index.first_offer[node], offer
         while node and _outranks(offers, offer, index.best_offer[node]):
             index.best_offer[node] = offer
@@ -105,45 +105,47 @@ def _recommend(index: RuleIndex, baskets: Lists, walk: Walk, n: int, out: Int32s
     for row in range(len(baskets.offsets) - 1):
         basket = list_at(baskets, row)
         mark(walk, basket, True)
-        branch = trie.first_child[0]
-        while branch:
-            if not walk.member[trie.item[branch]]:
-                _search(index, branch, basket, walk, out[row * n : row * n + n])
-            branch = trie.next_sibling[branch]
+        for item in basket:
+            node = child(trie, 0, item)
+            branch = trie.first_child[node] if node else 0
+            while branch:
+                if not walk.member[trie.item[branch]]:
+                    _search(index, branch, basket, walk, out[row * n : row * n + n])
+                branch = trie.next_sibling[branch]
         mark(walk, basket, False)
 
 
 @step
 def _search(index: RuleIndex, branch: int, basket: ConstUInt32s, walk: Walk, best: Int32s) -> None:
-    """Improve the shortlist `best` with a branch's offers. `bar` is the one that they must beat."""
-    offers, shared = index.offers, index.trie.item[branch] == index.shared
-    walk.stack[0], top, bar = branch, 1, best[-1]
+    """Put a branch's best offer on the shortlist `best`, if it beats its rival there."""
+    offers, at = index.offers, _rival(index.offers, index.trie.item[branch], best)
+    walk.stack[0], top, leader = branch, 1, best[at]
     while top:
         top -= 1
         node = int(walk.stack[top])
-        if _outranks(offers, index.best_offer[node], bar):
+        if _outranks(offers, index.best_offer[node], leader):
             offer = index.first_offer[node]
             while offer != _NONE:
-                lacking = not walk.member[offers.rules.consequents.codes[offer]]
-                if lacking and _outranks(offers, offer, bar):
-                    _place(offers, offer, best)
-                    bar = best[-1] if shared else offer
+                if _outranks(offers, offer, leader):
+                    leader = offer
                 offer = index.next_offer[offer]
             top = push_children(index.trie, node, basket, walk, top)
-
-
-@step
-def _place(offers: _Offers, offer: int, best: Int32s) -> None:
-    """Put an offer in its place, at the cost of the one for the same item or else of the last."""
-    items = offers.rules.consequents.codes
-    at = 0
-    while at + 1 < len(best) and best[at] != _NONE and items[best[at]] != items[offer]:
-        at += 1
-    if _outranks(offers, offer, best[at]):
-        while at and _outranks(offers, offer, best[at - 1]):
+    if leader != best[at]:
+        while at and _outranks(offers, leader, best[at - 1]):
             best[at] = best[at - 1]
             at -= 1
-        best[at] = offer
+        best[at] = leader
+
+
+@inline
+def _rival(offers: _Offers, item: int, best: Int32s) -> int:
+    """Where the shortlist offers this item; or else its first free place, or its last."""
+    at = 0
+    while at + 1 < len(best) and best[at] != _NONE:
+        if offers.rules.consequents.codes[best[at]] == item:
+            break
+        at += 1
+    return at
 
 
 @inline

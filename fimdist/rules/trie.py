@@ -1,4 +1,4 @@
-"""A trie of ascending itemsets that finds those contained in a given set, and looks at few others.
+"""A trie of itemsets that finds those contained in a given set, and looks at few others.
 
 Node 0 is the root, so 0 also stands for "no node". A node's children are linked as siblings, for
 a node that has few, and hashed by (parent, item), for one that has many.

@@ -13,7 +13,6 @@ from fimdist.errors import OptionError
 from fimdist.options import Resources
 from fimdist.results import recommender
 from fimdist.results.forms import RuleForm
-from fimdist.rules import recommend
 from fimdist.rules.recommend import RuleIndex
 from fimdist.runtime.budget import local_budget
 from tests.rules import naive
@@ -22,7 +21,6 @@ from tests.rules.naive import rules_of
 BUDGET = local_budget(Resources())
 MEMORY = BUDGET.workers * BUDGET.task_bytes
 rankings = st.sampled_from(["confidence", "lift"])
-supports = st.sampled_from([0, 0.5, 2])  # every item has its own branch, some have, or none
 queries = st.lists(st.lists(st.sampled_from("abcdefgz"), max_size=6), min_size=1, max_size=5)
 
 
@@ -31,11 +29,10 @@ def picks_of(table):
 
 
 @settings(max_examples=60)
-@given(naive.databases, queries, st.integers(1, 8), rankings, st.booleans(), supports)
-def test_recommendations_match_their_definition(database, baskets, n, by, in_turns, support):
+@given(naive.databases, queries, st.integers(1, 8), rankings, st.booleans())
+def test_recommendations_match_their_definition(database, baskets, n, by, in_turns):
     with (
         mock.patch.object(RuleForm, "batch_codes", 60),
-        mock.patch.object(recommend, "_OWN_BRANCH_SUPPORT", support),
         mock.patch.object(
             recommender, "INDEX_BYTES_PER_CODE", MEMORY // (100 if in_turns else 10**6)
         ),
