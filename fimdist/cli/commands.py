@@ -1,6 +1,7 @@
 """The commands. Each checks its options before it imports anything that is slow to load."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -127,7 +128,13 @@ def recommend(result: str, items: tuple[str, ...], baskets: str | None, **flags:
     wanted = fimdist.read(baskets, **INPUT.given(flags)) if baskets else list(items)
     batches = stored.recommend_batches(wanted, n=flags["n"], by=flags["by"], **_how(flags))
     shown = flags["rows"] if baskets else flags["n"]
-    display.recommendations(_saved(batches, file) if file else batches, shown, flags)
+    batches = _saved(batches, file) if file else batches
+    try:
+        display.recommendations(batches, shown, flags)
+    except BrokenPipeError:
+        if file:  # The reader of --json has left, but the file is still wanted whole.
+            deque(batches, maxlen=0)
+        raise
 
 
 @program.command()
@@ -178,7 +185,7 @@ def _connect(address: str) -> Any:
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        return Client(address)
+        return Client(address, set_as_default=False)  # Or one that fails to connect stays active.
     except ValueError as error:
         raise OptionError(f"--scheduler takes an address like tcp://HOST:8786: {error}") from None
     except OSError as error:

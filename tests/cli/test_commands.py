@@ -1,4 +1,5 @@
 import inspect
+import os
 import socket
 from pathlib import Path
 
@@ -245,3 +246,15 @@ def test_every_python_option_is_a_flag(command, functions):
     ]
     wanted = {f"--{p.name.replace('_', '-')}" for p in parameters if p.kind is p.KEYWORD_ONLY}
     assert wanted <= {name for flag in program.commands[command].params for name in flag.opts}
+
+
+def test_recommendations_are_saved_whole_when_the_reader_of_json_leaves(cli, monkeypatch):
+    cli("mine baskets.csv --min-count 2 --out itemsets")
+    cli("rules itemsets --out rules")
+    Path("many.csv").write_text("tea,fig\n" * 30_000)
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    with os.fdopen(write_end, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", pipe)
+        assert cli("recommend rules --baskets many.csv --json --out many.parquet").status == 0
+    assert pq.read_metadata("many.parquet").num_rows == 30_000
