@@ -26,15 +26,19 @@ from fimdist.jit.vectors import (
     trailing_zeros,
 )
 
+_WIDE, _TILE_ROWS = 8 * WORD_LANES, 64 * WORD_LANES
 _SPARE_BITMAPS = 6  # the shifts, all rows, and prefixes enough to open a few levels
 
 
 @inline
-def count(words: Int64s, shifts: int, size: int, prefix: int, column: int) -> int:
+def count(words: Int64s, shifts: int, size: int, plain: int, prefix: int, column: int) -> int:
     if size == 1:
         word = words[unsigned(prefix)] & words[unsigned(column)]
         return popcount(word) << words[unsigned(shifts)]
     weights, at = splat(0), 0
+    while at < plain:
+        weights = weights + popcount(load(words, prefix + at) & load(words, column + at))
+        at += WORD_LANES
     while True:
         both = load(words, prefix + at) & load(words, column + at)
         weights = weights + (popcount(both) << load(words, shifts + at))
@@ -64,13 +68,14 @@ def words_for(planes: Int64s) -> int:
 
 @anywhere
 def cells_needed(n_items: int, size: int) -> int:
-    return 2 * size * (n_items + _SPARE_BITMAPS) + CELL_LANES
+    return 2 * size * (n_items + _SPARE_BITMAPS) + CELL_LANES * (1 + n_items * (size >= _WIDE))
 
 
 @inline
 def lay_out(search: Search, frame: Record, size: int, planes: Int64s) -> None:
     """Make empty bitmaps, and turn the planes' sizes into the positions of their first bits."""
     frame.kind, frame.size = BITMAPS, size
+    frame.plain = (planes[0] - 1) // _TILE_ROWS * WORD_LANES if size >= _WIDE else 0
     frame.data = (frame.top + CELL_LANES - 1) // CELL_LANES * WORD_LANES
     frame.prefix = frame.data + size
     frame.top = 2 * (frame.data + size * (2 + frame.n_items))
@@ -89,11 +94,18 @@ def lay_out(search: Search, frame: Record, size: int, planes: Int64s) -> None:
 @step
 def add_rows(words: Int64s, frame: Record, rows: ConstUInt32s, planes: Int64s) -> None:
     bitmaps, size = words[frame.data + 2 * frame.size :], unsigned(frame.size)
-    at, first_plane = 0, planes[0]  # most rows have only this one, so it stays in a register
+    tile = words[frame.top // 2 :][: frame.n_items * WORD_LANES * (size >= _WIDE)]
+    at, tile[:] = 0, 0
+    first_plane = planes[0]  # most rows have only this one, so it stays in a register
     while at < len(rows):
         weight = row_weight(rows, at)
         if weight & 1:
-            _set_bits(bitmaps, size, rows, at, first_plane)
+            if len(tile):
+                _set_bits(tile, unsigned(WORD_LANES), rows, at, first_plane & (_TILE_ROWS - 1))
+                if (first_plane + 1) & (_TILE_ROWS - 1) == 0:
+                    _empty_tile(tile, bitmaps, frame.size, first_plane)
+            else:
+                _set_bits(bitmaps, size, rows, at, first_plane)
             first_plane, weight = first_plane + 1, weight - 1
         while weight:
             plane = trailing_zeros(weight)
@@ -101,7 +113,18 @@ def add_rows(words: Int64s, frame: Record, rows: ConstUInt32s, planes: Int64s) -
             planes[plane] += 1
             weight &= weight - 1
         at = row_end(rows, at)
+    if first_plane & (_TILE_ROWS - 1):
+        _empty_tile(tile, bitmaps, frame.size, first_plane)
     planes[0] = first_plane
+
+
+@step
+def _empty_tile(tile: Int64s, bitmaps: Int64s, size: int, position: int) -> None:
+    to = position // _TILE_ROWS * WORD_LANES
+    for at in range(0, len(tile), WORD_LANES):
+        store(bitmaps, to, load(bitmaps, to) ^ load(tile, at))
+        store(tile, at, splat(0))
+        to += size
 
 
 @inline

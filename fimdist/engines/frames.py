@@ -15,6 +15,7 @@ def write_task(search: Search, task: Task) -> None:
     search.columns["item"][:n_items] = node.items[:n_items]
     search.columns["count"][:n_items] = node.counts[:n_items]
     frame["kind"], frame["count"], frame["keyed"] = LEAVES, node.support, node.keyed
+    frame["is_root"] = node.is_root
     frame["n_head"], frame["n_optional"] = len(node.head), len(node.optional)
     frame["n_items"], frame["n_tail"] = n_items, min(n_items, node.n_tail)
     frame["stop"], frame["next"] = task.start, task.stop

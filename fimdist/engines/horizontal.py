@@ -1,6 +1,6 @@
 """Opening a node from the baskets that an engine has gathered for it."""
 
-from fimdist.engines.node import columns_of, end_maximal, open_node
+from fimdist.engines.node import columns_of, counted, end_maximal, open_node
 from fimdist.engines.rows import (
     DROPPED,
     HEADER,
@@ -30,23 +30,20 @@ def open_gathered(search: Search, depth: int, n: int) -> bool:
     n_found = 0
     if baskets.offsets[n] < parent.n_items:
         for slot in baskets.items[: baskets.offsets[n]]:
-            n_found = _take_count(search, parent, signed(slot), n_found)
+            n_found = _take_count(search, signed(slot), n_found)
     else:
         for slot in range(parent.n_items):
-            n_found = _take_count(search, parent, slot, n_found)
+            n_found = _take_count(search, slot, n_found)
     return open_node(search, depth, n_found)
 
 
 @inline
-def _take_count(search: Search, parent: Record, slot: int, n_found: int) -> int:
+def _take_count(search: Search, slot: int, n_found: int) -> int:
     """Move a slot's count to scratch.found if it is frequent, and leave zero behind."""
     count = search.scratch.counts[unsigned(slot)]
     search.scratch.counts[unsigned(slot)] = 0
-    if count < search.goal.min_count:
-        return n_found
-    found = search.scratch.found[n_found]
-    found.count, found.item, found.slot = count, search.columns[parent.columns + slot].item, slot
-    return n_found + 1
+    search.scratch.found[unsigned(n_found)] = counted(slot, count)
+    return n_found + (count >= search.goal.min_count)
 
 
 @anywhere

@@ -7,24 +7,29 @@ from typing import NamedTuple
 import numpy as np
 
 from fimdist.engines import bitmaps
-from fimdist.engines.node import open_node
+from fimdist.engines.afopt import piles
+from fimdist.engines.afopt.choice import LONG_ROW, begin_bitmaps, choose, fill_bitmaps
+from fimdist.engines.node import counted, open_node
 from fimdist.engines.projection import append_baskets, append_prefixes
 from fimdist.engines.rows import (
     DROPPED,
     HEADER,
     Baskets,
+    Shape,
     add_basket,
+    add_to_planes,
     count_items,
     has_room,
+    is_dense,
     measure,
     row_items,
     row_length,
     row_weight,
     start_merging,
 )
-from fimdist.engines.state import Search
+from fimdist.engines.state import ADAPTIVE, BITMAPS, NO_LIMIT, PILES, PLANES, Search
 from fimdist.engines.task import Task
-from fimdist.jit.arrays import ConstBytes, ConstUInt32s, Int64s, UInt32s, unsigned
+from fimdist.jit.arrays import ConstBytes, ConstUInt32s, Int64s, UInt32s, signed, unsigned
 from fimdist.jit.compiler import kernel
 from fimdist.jit.runs import count_below
 from fimdist.jit.vectors import SLACK
@@ -46,43 +51,71 @@ class Loader:
         self._most_rows = min(node.support, int(node.counts[start:stop].sum()))
         if stop - start == node.n_tail and not node.is_root:  # no row is tested for a branch
             self._most_rows = node.support
+        self._length = node.counts[: len(self._items)].sum() / node.support  # of an average row
+
+    def suits_piles(self) -> bool:
+        """Whether the rows are a root's, and neither long nor so dense that many are equal."""
+        wanted = self._search.goal.representation
+        suits = self._length < LONG_ROW and not is_dense(1, len(self._items), self._length)
+        return self._task.node.is_root and (wanted == PILES or (wanted == ADAPTIVE and suits))
+
+    def load_piles(self) -> bool:
+        room = int(len(self._search.cells) * ROWS_SHARE)
+        expected = int(self._most_rows * (HEADER + self._length))
+        return piles.load(self._search, self._blocks(), expected, room)
 
     def load_rows(self) -> int:
         """Pack the rows at the start of the arena, and return their end, or -1 if too many."""
-        search, node, n_items = self._search, self._task.node, len(self._items)
+        search, n_items = self._search, len(self._items)
         cells, end = search.cells[: int(len(search.cells) * ROWS_SHARE)], 0
-        size = int(self._most_rows * (node.counts[:n_items].sum() / node.support))
-        recent = search.scratch.recent
+        recent, size = search.scratch.recent, int(self._most_rows * self._length)
         recent = recent[: start_merging(recent, self._most_rows, n_items, size)]
         for _, append in self._batches(sort=True):
             if (end := append(cells, end, recent)) < 0:
                 break
         return end
 
-    def load_bitmaps(self) -> bool:
-        """Build the bitmaps without ever holding the rows, if they fit: dense data often does."""
-        search, planes = self._search, self._search.scratch.planes
-        most_words = self._most_rows // 64 + 2 * len(planes)
-        if bitmaps.cells_needed(len(self._items), most_words) > len(search.cells):
+    def suits_bitmaps(self) -> bool:
+        """Whether bitmaps are the best form, and would not fit beside the rows."""
+        size, shape = self._most_rows // 64 + 1, self._expected_shape()
+        needed = HEADER * shape.rows + shape.items + bitmaps.cells_needed(len(self._items), size)
+        return needed > len(self._search.cells) and _choose(self._search, shape, size) == BITMAPS
+
+    def load_bitmaps(self, planes: Int64s | None = None) -> bool:
+        """Build the bitmaps without ever holding the rows, if they fit: dense data often does.
+
+        That takes one more pass over the rows unless their `planes` are known.
+        """
+        search = self._search
+        if planes is None:
+            most_words = self._most_rows // 64 + 2 * PLANES
+            if bitmaps.cells_needed(len(self._items), most_words) > len(search.cells):
+                return False
+            planes = np.zeros(PLANES, np.int64)
+            for rows in self._packed():
+                _measure(rows, planes)
+        search.scratch.planes[:] = planes
+        if not _begin_bitmaps(search, self._expected_shape()):
             return False
-        planes[:] = 0
-        _lay_out(search, max((_size_planes(rows, planes) for rows in self._packed()), default=1))
         for rows in self._packed():
-            _add_rows(search, rows)
+            _fill_bitmaps(search, rows)
         return True
 
-    def open_branch(self) -> bool:
+    def open_branch(self, planes: Int64s) -> bool:
         """Open the task's one branch as frame 1, from its counts; return whether to go below."""
         search, counts = self._search, np.zeros(self._all_items, np.int64)
         for n in self._baskets():
-            _count_items(search.baskets, n, counts)
+            _count_baskets(search.baskets, n, counts, planes)
         counts = counts[self._items]
         counts[self._task.start] = 0
         slots = np.flatnonzero(counts >= search.goal.min_count)
-        found = search.scratch.found[: len(slots)]
-        found["count"], found["item"], found["slot"] = counts[slots], self._items[slots], slots
+        search.scratch.found[: len(slots)] = counted(slots, counts[slots])
         search.frames[0]["next"] = self._task.start
         return _open_node(search, 1, len(slots))
+
+    def _expected_shape(self) -> Shape:
+        items = self._most_rows * self._length
+        return Shape(self._most_rows, int(items), int(min(items * self._length / 2, NO_LIMIT)))
 
     def _codes(self) -> UInt32s:
         codes = np.full(self._all_items, DROPPED)
@@ -151,8 +184,10 @@ def _select(
 
 
 @kernel
-def _count_items(baskets: Baskets, n: int, counts: Int64s) -> None:
+def _count_baskets(baskets: Baskets, n: int, counts: Int64s, planes: Int64s) -> None:
     count_items(baskets, n, counts)
+    for weight in baskets.weights[:n]:
+        add_to_planes(planes, signed(weight))
 
 
 @kernel
@@ -161,16 +196,20 @@ def _open_node(search: Search, depth: int, n_found: int) -> bool:
 
 
 @kernel
-def _size_planes(rows: ConstUInt32s, planes: Int64s) -> int:
+def _measure(rows: ConstUInt32s, planes: Int64s) -> None:
     measure(rows, planes)
-    return bitmaps.words_for(planes)
 
 
 @kernel
-def _lay_out(search: Search, size: int) -> None:
-    bitmaps.lay_out(search, search.frames[0], size, search.scratch.planes)
+def _choose(search: Search, shape: Shape, size: int) -> int:
+    return choose(search, search.frames[0], shape, size)
 
 
 @kernel
-def _add_rows(search: Search, rows: ConstUInt32s) -> None:
-    bitmaps.add_rows(search.words, search.frames[0], rows, search.scratch.planes)
+def _begin_bitmaps(search: Search, shape: Shape) -> bool:
+    return begin_bitmaps(search, search.frames[0], shape)
+
+
+@kernel
+def _fill_bitmaps(search: Search, rows: ConstUInt32s) -> None:
+    fill_bitmaps(search, search.frames[0], rows)

@@ -83,6 +83,7 @@ class Miner:
 
     def mine(self, task: Task | None) -> Iterator[Found]:
         """Batches of families, maybe empty, at least every tenth of a second of search."""
+        planes = None  # of the task's rows, once a pass has counted them
         while task:
             search = self._begin(task)
             if task.start == task.stop:
@@ -91,7 +92,7 @@ class Miner:
                 return
             loader = Loader(search, task, self._blocks, self._setup.all_items)
             single = task.stop - task.start == 1
-            if self._load(search, task, loader):
+            if self._load(search, task, loader, planes):
                 yield from self._run(search, task)
                 if not (single and self.handed_back and self.handed_back[0].node is task.node):
                     return
@@ -101,7 +102,7 @@ class Miner:
                 return
             # One branch that does not fit joins the head, and its own branches become the task.
             frames.write_task(search, task)
-            below = loader.open_branch()
+            below = loader.open_branch(planes := np.zeros(state.PLANES, np.int64))
             yield _drain(search, task.node)
             task = Task.whole(frames.read_node(search, 1, task.node)) if below else None
             del search, loader
@@ -122,21 +123,24 @@ class Miner:
         frames.write_task(self._search, task)
         return self._search
 
-    def _load(self, search: Search, task: Task, loader: Loader) -> bool:
+    def _load(self, search: Search, task: Task, loader: Loader, planes: Int64s | None) -> bool:
         """Give frame 0 its database, if that fits."""
         frame, node = search.frames[0], task.node
         if has_only_leaves(self.goal, len(node.head), frame["n_items"]):
             return True
-        if self._setup.bitmaps_first and loader.load_bitmaps():
+        if (self._setup.bitmaps_first or loader.suits_bitmaps()) and loader.load_bitmaps(planes):
             return True
         if task.stop - task.start == 1 and node.counts[task.start] > len(search.baskets.weights):
             return False
-        if (end := loader.load_rows()) >= 0:
+        if self._setup.algorithm == "afopt" and loader.suits_piles():
+            if loader.load_piles():
+                return True
+        elif (end := loader.load_rows()) >= 0:
             self._engine.plant(search, end)
             if frame["kind"] != state.UNLOADED:
                 return True
         frames.write_task(search, task)
-        return loader.load_bitmaps()
+        return loader.load_bitmaps(planes)
 
     def _run(self, search: Search, task: Task) -> Iterator[Found]:
         progress, status = search.progress[0], state.RUNNING

@@ -1,5 +1,7 @@
 """Opening a node of the search tree, for every target, representation and engine."""
 
+from typing import Any
+
 from fimdist.engines import cfp_tree, lmfi
 from fimdist.engines.state import (
     ALL,
@@ -13,13 +15,13 @@ from fimdist.engines.state import (
     Search,
 )
 from fimdist.jit.arrays import signed, unsigned
-from fimdist.jit.compiler import inline, view
+from fimdist.jit.compiler import anywhere, inline, step, view
 from fimdist.jit.hashing import mix
 from fimdist.jit.runs import copy_run, sort_run
 
 _WITNESS = 1 << (SLOT_BITS + COUNT_BITS)
 _SLOT_MASK = (1 << SLOT_BITS) - 1
-_LARGEST_COUNT = (1 << COUNT_BITS) - 1
+_DESCENDING = _WITNESS - 1 - _SLOT_MASK  # the bits of a count, which a sort key has flipped
 # Items come nearly in order, and a vector cannot read keys that were only just written: up to here
 # insertion is quicker than `sort_run`.
 _MOST_INSERTED = 32
@@ -30,16 +32,33 @@ def columns_of(search: Search, frame: Record) -> Columns:
     return search.columns[frame.columns : frame.columns + frame.n_items]
 
 
+@anywhere
+def counted(slot: Any, count: Any) -> Any:
+    """A slot of the parent, and its count with the branch, in one word."""
+    return count << SLOT_BITS | slot
+
+
 @inline
 def visible_slots(search: Search, parent: Record) -> int:
     """How many of the parent's slots its current branch counts, its own among them or not."""
     if parent.witnessed:
         return parent.n_items
-    return (
-        0
-        if parent.n_head + 1 >= search.goal.max_length and search.goal.target == ALL
-        else (parent.next)
-    )
+    is_last_level = search.goal.target == ALL and parent.n_head + 1 >= search.goal.max_length
+    return 0 if is_last_level else parent.next
+
+
+@step
+def counts_below(search: Search, node: Record) -> float:
+    """How many counts the subtree would take if its items were independent, and all the median."""
+    n, count = node.n_tail, float(search.columns[node.columns + node.n_tail // 2].count)
+    share, sets, counts = count / node.count, float(n), 0.0
+    for length in range(2, min(n, search.goal.max_length - node.n_head) + 1):
+        counts += sets * (node.n_items - n + n * node.witnessed / 2)
+        sets *= (n - length + 1) / length
+        counts, count = counts + sets, count * share
+        if count < search.goal.min_count:
+            break
+    return counts
 
 
 @inline
@@ -48,12 +67,8 @@ def open_node(search: Search, depth: int, n_found: int) -> bool:
 
     scratch.found[:n_found] are the items frequent with it. Returns whether to search below it.
     """
-    goal, parent, node = (
-        search.goal,
-        search.frames[unsigned(depth - 1)],
-        search.frames[unsigned(depth)],
-    )
-    branch = search.columns[unsigned(parent.columns + parent.next)]
+    parent, node = search.frames[unsigned(depth - 1)], search.frames[unsigned(depth)]
+    goal, branch = search.goal, search.columns[unsigned(parent.columns + parent.next)]
     search.head[unsigned(parent.n_head)] = branch.item
     node.count, node.n_head = branch.count, parent.n_head + 1
     node.columns, node.top = parent.columns + parent.n_items, parent.top
@@ -87,20 +102,19 @@ def _choose_columns(search: Search, parent: Record, node: Record, n_found: int) 
 
     False if a witness is a perfect extension: by Lemma 2, nothing here is closed or maximal.
     """
-    found, keys = search.scratch.found, search.scratch.keys
+    above, keys = search.columns[unsigned(parent.columns) :], search.scratch.keys
     n_optional, n_items, n_tail = parent.n_optional, 0, 0
-    for at in range(n_found):
-        column = found[at]
-        in_tail = column.slot < parent.next
-        if column.count == node.count:
+    for found in search.scratch.found[: unsigned(n_found)]:
+        slot, count = found & _SLOT_MASK, found >> SLOT_BITS
+        in_tail = slot < parent.next
+        if count == node.count:
             if not in_tail:
                 return False
-            search.optional[unsigned(n_optional)] = column.item
+            search.optional[unsigned(n_optional)] = above[unsigned(slot)].item
             n_optional += 1
             continue
-        key = ((_LARGEST_COUNT - column.count) << SLOT_BITS if in_tail else _WITNESS) | at
-        to = n_items
-        while 0 < to < _MOST_INSERTED and keys[unsigned(to - 1)] > key:
+        key, to = found ^ (_DESCENDING if in_tail else _DESCENDING | _WITNESS), n_items
+        while in_tail and 0 < to < _MOST_INSERTED and keys[unsigned(to - 1)] > key:
             keys[unsigned(to)], to = keys[unsigned(to - 1)], to - 1
         keys[unsigned(to)] = key
         n_items, n_tail = n_items + 1, n_tail + in_tail
@@ -109,12 +123,10 @@ def _choose_columns(search: Search, parent: Record, node: Record, n_found: int) 
             keys = search.scratch.order
             sort_run(search.scratch.keys, 0, n_items, keys, 0)
         for slot in range(n_items):
-            old, new = (
-                found[unsigned(keys[slot] & _SLOT_MASK)],
-                search.columns[unsigned(node.columns + slot)],
-            )
-            # Field by field: a wider load would wait for the stores that wrote them.
-            new.count, new.at, new.item, new.slot = old.count, old.at, old.item, old.slot
+            old = above[unsigned(keys[slot] & _SLOT_MASK)]
+            new = search.columns[unsigned(node.columns + slot)]
+            new.count, new.slot = (~keys[slot] & _DESCENDING) >> SLOT_BITS, keys[slot] & _SLOT_MASK
+            new.at, new.item = old.at, old.item
     node.n_optional, node.n_items, node.n_tail = n_optional, n_items, n_tail
     node.next, node.stop = n_tail, 0
     node.whole_tail = n_tail + n_optional - parent.n_optional == parent.next

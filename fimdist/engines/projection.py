@@ -4,6 +4,7 @@ A block is an array of packed rows followed by SLACK spare cells.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,21 +27,28 @@ from fimdist.jit.compiler import kernel
 from fimdist.jit.runs import copy_run, count_below
 from fimdist.jit.vectors import SLACK
 
+BLOCK_CELLS = 1 << 17  # a block this large is still in the cache after it has been widened
 _MERGE_ENTRIES = 1 << 16  # stays in the cache; a block has few more distinct dense rows
 
 
-def to_block(offsets: UInt32s, weights: UInt32s, items: UInt32s, codes: UInt32s) -> UInt32s:
+def to_blocks(
+    offsets: UInt32s, weights: UInt32s, items: UInt32s, codes: UInt32s
+) -> Iterator[UInt32s]:
     """Rename the baskets' items by `codes`, sort each basket and merge equal ones."""
     n, size = len(weights), len(items)
-    baskets = Baskets.allocate(n, size)
-    baskets.offsets[:], baskets.weights[:], baskets.items[:size] = offsets, weights, items
-    n_items = int(np.count_nonzero(codes != DROPPED))
-    cells = np.empty(size + HEADER * n + SLACK, np.uint32)
     recent = np.empty(_MERGE_ENTRIES, np.uint32)
-    recent = recent[: start_merging(recent, n, n_items, size)]
-    cells.resize(append_baskets(baskets, n, codes, True, cells, 0, recent) + SLACK, refcheck=False)
-    cells[-SLACK:] = 0  # so that spill can narrow the block
-    return cells
+    recent = recent[: start_merging(recent, n, int(np.count_nonzero(codes != DROPPED)), size)]
+    # Dense rows stay together, so that more of them meet their equals.
+    inner = [] if len(recent) else range(BLOCK_CELLS, size, BLOCK_CELLS)
+    for start, stop in pairwise([0, *np.searchsorted(offsets, inner).tolist(), n]):
+        own = items[offsets[start] : offsets[stop]]
+        baskets = Baskets.allocate(stop - start, len(own), len(own))
+        baskets.offsets[:] = offsets[start : stop + 1] - offsets[start]
+        baskets.weights[:], baskets.items[: len(own)] = weights[start:stop], own
+        cells = np.empty(len(own) + HEADER * (stop - start) + SLACK, np.uint32)
+        end = append_baskets(baskets, stop - start, codes, True, cells, 0, recent)
+        cells[end : end + SLACK] = 0  # so that the block can be narrowed
+        yield cells[: end + SLACK]
 
 
 @kernel
@@ -90,7 +98,7 @@ class Dealer:
         self._piles = _Piles(groups, starts, starts + capacity, cells)
 
     def deal(self, block: UInt32s) -> Iterator[tuple[int, UInt32s]]:
-        """Deal the rows, and yield the groups' blocks that fill up."""
+        """Deal the rows, and yield the groups' blocks that fill up. Each lasts until the next."""
         row = 0
         while row < len(block) - SLACK:
             row = _deal(block, row, self._piles)
@@ -104,7 +112,7 @@ class Dealer:
         for group in np.flatnonzero(wanted).tolist():
             start = group * self._stride
             cells[ends[group] :][:SLACK] = 0
-            yield group, cells[start : ends[group] + SLACK].copy()
+            yield group, cells[start : ends[group] + SLACK]
             ends[group] = start
 
 

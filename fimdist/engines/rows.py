@@ -22,16 +22,17 @@ from fimdist.jit.vectors import (
     below,
     first,
     load,
-    splat,
-    store,
     total,
     trailing_zeros,
 )
 
 HEADER = 2
 DROPPED = np.uint32(2**32 - 1)
-_FEWEST_MERGED = 512  # fewer rows fit one vector as they are
+FEWEST_MERGED = 512  # fewer rows fit one vector as they are
 _DENSE = 8  # rows that hold under an eighth of the items are seldom equal
+_TILE = 1024  # baskets recoded at a time, so that their scratch stays in the cache
+_SCRATCH_ITEMS = 1 << 16
+_LENGTHS, _FEWEST_ORDERED = 64, 128  # ordering fewer baskets costs more than its counters
 _HEAVIEST = 2**32 - 1
 _ALL_LANES = (1 << CELL_LANES) - 1
 _LANE_FACTORS = np.random.RandomState(1).randint(2**32, size=CELL_LANES, dtype=np.uint32) | 1
@@ -43,12 +44,13 @@ class Baskets(NamedTuple):
     offsets: UInt32s
     weights: UInt32s
     items: UInt32s
-    beside: UInt32s  # for each item, its basket's weight, until `recode` overwrites it
     chosen: UInt32s  # the baskets that `recode` leaves to `pack`
+    scratch: UInt32s
 
     @classmethod
-    def allocate(cls, baskets: int, items: int) -> "Baskets":
-        sizes = (baskets + 1, baskets, items + SLACK, items + SLACK, baskets)
+    def allocate(cls, baskets: int, items: int, longest: int) -> "Baskets":
+        scratch = max(min(items, _SCRATCH_ITEMS), longest) + 1
+        sizes = (baskets + 1, baskets, items + SLACK, baskets, scratch)
         room = cls(*(np.empty(size, np.uint32) for size in sizes))
         room.offsets[0] = 0
         return room
@@ -82,18 +84,24 @@ class Shape(NamedTuple):
 
 @step
 def measure(cells: ConstUInt32s, planes: Int64s) -> Shape:
-    """The size of some rows. Adds to planes[b] the number whose weight has bit b set."""
-    rows = items = squares = odd = at = 0
+    """The size of some rows, which are also added to `planes`."""
+    rows = items = squares = at = 0
     while at < len(cells):
-        length, weight = row_length(cells, at), row_weight(cells, at)
+        length = row_length(cells, at)
         rows, items, squares = rows + 1, items + length, squares + length * length
-        odd, weight = odd + (weight & 1), weight & ~1
-        while weight:
-            planes[trailing_zeros(weight)] += 1
-            weight &= weight - 1
+        add_to_planes(planes, row_weight(cells, at))
         at += HEADER + length
-    planes[0] += odd
     return Shape(rows, items, (squares - items) // 2)
+
+
+@inline
+def add_to_planes(planes: Int64s, weight: int) -> None:
+    """Add one to planes[b] for each bit b that is set in a row's weight."""
+    planes[0] += weight & 1
+    weight &= ~1
+    while weight:
+        planes[trailing_zeros(weight)] += 1
+        weight &= weight - 1
 
 
 @inline
@@ -110,21 +118,21 @@ def add_basket(
 ) -> None:
     """Make items[start:start + length] basket n."""
     to = signed(baskets.offsets[unsigned(n)])
-    done = 0
-    while True:
-        store(baskets.items, to + done, load(items, start + done))
-        store(baskets.beside, to + done, splat(np.uint32(weight)))
-        done += CELL_LANES
-        if done >= length:
-            break
+    copy_run(items, start, length, baskets.items, to)
     baskets.weights[unsigned(n)] = weight
     baskets.offsets[unsigned(n + 1)] = to + length
 
 
 @step
 def count_items(baskets: Baskets, n: int, counts: Int64s) -> None:
-    for at in range(baskets.offsets[n]):
-        counts[baskets.items[at]] += baskets.beside[at]
+    """Most baskets weigh 1, so one flat pass does nearly all."""
+    offsets, items = baskets.offsets, baskets.items
+    for item in items[: offsets[n]]:
+        counts[item] += 1
+    for basket, weight in enumerate(baskets.weights[:n]):
+        if weight != 1:
+            for item in items[offsets[basket] : offsets[basket + 1]]:
+                counts[item] += weight - 1
 
 
 @step
@@ -133,22 +141,57 @@ def recode(baskets: Baskets, n: int, codes: ConstUInt32s) -> int:
 
     The counts of single items are known by now, so only baskets that still hold a pair matter.
     """
-    items, kept_before = baskets.items, baskets.beside
-    kept = unsigned(0)
-    for at in range(baskets.offsets[n]):
+    offsets, kept_before = baskets.offsets, baskets.scratch
+    tile = done = kept = chosen = 0
+    while tile < n:
+        stop = min(tile + _TILE, n)
+        while offsets[stop] - done >= len(kept_before):
+            stop = (tile + stop + 1) // 2
+        begun, done, first_chosen = done, signed(offsets[stop]), chosen
+        _keep_coded(baskets.items[begun:done], codes, baskets.items, kept, kept_before)
+        for basket in range(tile, stop):
+            end = signed(kept_before[unsigned(offsets[unsigned(basket + 1)] - begun)])
+            offsets[unsigned(basket + 1)], baskets.chosen[unsigned(chosen)] = end, basket
+            chosen, kept = chosen + (end - kept >= 2), end
+        if chosen - first_chosen >= _FEWEST_ORDERED:
+            _order_by_length(offsets, baskets.chosen[first_chosen:chosen], baskets.scratch)
+        tile = stop
+    return chosen
+
+
+@step
+def _keep_coded(
+    items: UInt32s, codes: ConstUInt32s, target: UInt32s, start: int, kept_before: UInt32s
+) -> None:
+    """Write the items' codes from target[start] on, and for each item where that had got to."""
+    kept = unsigned(start)
+    for at in range(unsigned(len(items))):
         code = codes[items[at]]
-        kept_before[at] = kept
-        items[kept] = code
+        kept_before[at], target[kept] = kept, code
         kept += unsigned(code != DROPPED)
-    kept_before[baskets.offsets[n]] = kept
-    chosen, start = unsigned(0), 0
-    for basket in range(n):
-        end = signed(kept_before[baskets.offsets[basket + 1]])
-        baskets.offsets[basket + 1] = end
-        baskets.chosen[chosen] = basket
-        chosen += unsigned(end - start >= 2)
-        start = end
-    return signed(chosen)
+    kept_before[len(items)] = kept
+
+
+@step
+def _order_by_length(offsets: UInt32s, chosen: UInt32s, room: UInt32s) -> None:
+    """A counting sort. Each later loop over a row's items then ends where the CPU expects."""
+    starts, ordered, end = room[:_LENGTHS], room[_LENGTHS:], 0
+    starts[:] = 0
+    for basket in chosen:
+        starts[_length_class(offsets, basket)] += 1
+    for length, n in enumerate(starts):
+        starts[length], end = end, end + n
+    for basket in chosen:
+        length = _length_class(offsets, basket)
+        ordered[starts[length]] = basket
+        starts[length] += 1
+    for at in range(len(chosen)):
+        chosen[at] = ordered[at]
+
+
+@inline
+def _length_class(offsets: UInt32s, basket: int) -> int:
+    return unsigned(min(signed(offsets[unsigned(basket + 1)] - offsets[basket]), _LENGTHS - 1))
 
 
 @inline
@@ -211,7 +254,7 @@ def is_dense(rows: int, n_items: int, items: int) -> bool:
 @anywhere
 def start_merging(room: UInt32s, rows: int, n_items: int, items: int) -> int:
     """Clear a `recent` table in `room`, and return its size: 0 if rows are too few or sparse."""
-    if rows < _FEWEST_MERGED or not is_dense(rows, n_items, items):
+    if rows < FEWEST_MERGED or not is_dense(rows, n_items, items):
         return 0
     size = 1
     while size < 2 * rows and 2 * size <= len(room):

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from fimdist.engines import bitmaps, pairs, store
-from fimdist.engines.node import columns_of, end_maximal, open_node, visible_slots
+from fimdist.engines import bitmaps, compaction, pairs, store
+from fimdist.engines.node import columns_of, counted, end_maximal, open_node, visible_slots
 from fimdist.engines.state import (
     BITMAPS,
     BUCKETS,
@@ -17,13 +17,14 @@ from fimdist.engines.state import (
     RUNNING,
     STORE_FULL,
     UNLOADED,
+    Record,
     Search,
 )
 from fimdist.jit.arrays import Int64s, signed, unsigned
 from fimdist.jit.compiler import inline
 from fimdist.jit.vectors import WORD_LANES
 
-_NODE_WORK = 40  # cycles to open a node, beside counting
+_NODE_WORK, _COUNT_WORK = 40, 4  # cycles to open a node, and for each count beside its vectors
 
 
 @inline
@@ -78,34 +79,51 @@ class _Vertical(NamedTuple):
     words: Int64s
     data: int
     size: int
+    plain: int
 
 
 @inline
 def _open_vertical(search: Search, depth: int) -> bool:
     """Open a node that shares its parent's database, and return whether to search below it."""
     parent, node = search.frames[unsigned(depth - 1)], search.frames[unsigned(depth)]
-    node.kind, node.data, node.size = parent.kind, parent.data, parent.size
-    database, branch = _Vertical(search.words, node.data, node.size), parent.next
-    columns, n_found = search.columns[unsigned(parent.columns) :], unsigned(0)
-    visible = 0 if parent.kind == LEAVES else visible_slots(search, parent)
-    if visible:
-        at, has_pairs = columns[unsigned(branch)].at, parent.pairs > 0
-        node.prefix = prefix = _narrow(database, parent.prefix, at, parent.top)
-        for slot in range(visible):
-            column, found = columns[slot], search.scratch.found[n_found]
-            if has_pairs:
-                count = pairs.count(search.words, parent, branch, slot)
-            else:
-                count = _count(database, prefix, column.at)
-            found.count, found.at, found.item, found.slot = count, column.at, column.item, slot
-            n_found += unsigned((count >= search.goal.min_count) & (slot != branch))
-    search.progress[0].work += _NODE_WORK + visible * (
-        4 + (parent.pairs == 0) * database.size // WORD_LANES
+    node.kind, node.data, node.size, node.plain = (
+        parent.kind,
+        parent.data,
+        parent.size,
+        parent.plain,
     )
-    if not open_node(search, depth, signed(n_found)):
+    database, n_found = _Vertical(search.words, node.data, node.size, node.plain), 0
+    visible = 0 if parent.kind == LEAVES else visible_slots(search, parent)
+    search.progress[0].work += _NODE_WORK
+    if visible:
+        branch = search.columns[unsigned(parent.columns + parent.next)]
+        node.prefix = _narrow(database, parent.prefix, branch.at, parent.top)
+        if parent.pairs:
+            n_found = pairs.find_frequent(search, parent, visible)
+        else:
+            n_found = _find_frequent(search, parent, visible, database, node.prefix)
+    if not open_node(search, depth, n_found):
         return False
     node.top += 2 * database.size
-    return search.goal.target != MAXIMAL or not _look_ahead(search, depth, database)
+    if search.goal.target == MAXIMAL and _look_ahead(search, depth, database):
+        return False
+    if compaction.pays(search, node):
+        compaction.compact(search, parent, node)
+    return True
+
+
+@inline
+def _find_frequent(
+    search: Search, parent: Record, visible: int, database: _Vertical, prefix: int
+) -> int:
+    """Put the slots that are frequent within `prefix` in scratch.found; return their number."""
+    columns, branch, n_found = search.columns[unsigned(parent.columns) :], parent.next, unsigned(0)
+    for slot in range(visible):
+        count = _count(database, prefix, columns[slot].at)
+        search.scratch.found[n_found] = counted(slot, count)
+        n_found += unsigned((count >= search.goal.min_count) & (slot != branch))
+    search.progress[0].work += visible * (_COUNT_WORK + database.size // WORD_LANES)
+    return signed(n_found)
 
 
 @inline
@@ -128,9 +146,9 @@ def _look_ahead(search: Search, depth: int, database: _Vertical) -> bool:
 @inline
 def _count(database: _Vertical, prefix: int, column: int) -> int:
     """The weight of the rows in `prefix` that also hold the column's item."""
-    words, data, size = database
+    words, data, size, plain = database
     if size:
-        return bitmaps.count(words, data, size, prefix, column)
+        return bitmaps.count(words, data, size, plain, prefix, column)
     return words[unsigned(data + (prefix | column))]
 
 

@@ -25,7 +25,7 @@ TARGETS = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}
 
 # How a frame holds its database. The horizontal ones build a new one for each branch; the
 # vertical ones serve a whole subtree. LEAVES needs none, since no branch can be extended.
-ARRAYS, TREE, FP_TREE, BUCKETS, BITMAPS, LEAVES, UNLOADED = range(7)
+ARRAYS, PILES, TREE, FP_TREE, BUCKETS, BITMAPS, LEAVES, UNLOADED = range(8)
 ADAPTIVE = -1
 
 # Why a kernel returned, or (HORIZONTAL) why the shared search returned to its engine.
@@ -60,11 +60,13 @@ FRAME = _record(
     stop=np.int64,
     data=np.int64,  # where its database starts; the representation says what lies there
     size=np.int64,
+    plain=np.int64,  # bitmaps: how many of their words need no shift
     prefix=np.int64,  # vertical: selects the rows that hold the head
     pairs=np.int64,  # where the counts of its pairs start, or 0
     top=np.int64,  # the first free cell of the arena
     entry=np.int64,  # its CFP-tree entry, or how much of the store its LMFI has seen
     focus=np.int64,  # its LMFI is focus[parent.focus:frame.focus]
+    is_root=np.bool_,  # its branches are shards
     witnessed=np.bool_,  # a branch's earlier siblings are its witnesses
     stored=np.bool_,  # branches are checked against the sets found so far instead
     keyed=np.bool_,  # or by the merge, after the search
@@ -117,12 +119,13 @@ class Scratch(NamedTuple):
 
     counts: Int64s  # all zero between nodes
     codes: UInt32s  # all DROPPED between nodes
-    found: Columns  # the locally frequent items
+    found: Int64s  # the locally frequent items, as `node.counted` gives them
     keys: Int64s
     order: Int64s
     run: UInt32s
     recent: UInt32s
     planes: Int64s
+    sizes: Int64s
 
 
 class Store(NamedTuple):

@@ -1,8 +1,5 @@
 """The memory of a search."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 
 from fimdist.engines.rows import DROPPED, Baskets
@@ -24,6 +21,7 @@ from fimdist.jit.vectors import CELL_LANES, SLACK
 
 # Shares of a task's memory. Pages that a search never touches cost nothing.
 _ARENA_SHARE, _BASKET_SHARE, _STORE_SHARE, _MERGE_SHARE = 0.6, 0.3, 0.06, 0.04
+_ITEMS_PER_BASKET, _BASKET_BYTES_PER_ITEM = 4, 7
 _MOST_CELLS = 2**31  # positions are uint32
 _OUTPUT_ITEMS = 1 << 19  # 2 MB stays in the cache until it is written
 _MERGE_ENTRIES = 1 << 22
@@ -33,11 +31,11 @@ class Workspace:
     """The large buffers of a search. Fresh pages cost as much as mining, so tasks reuse them."""
 
     def __init__(self, memory: int, longest: int) -> None:
-        items = min(int(memory * _BASKET_SHARE) // 10, _MOST_CELLS)
+        items = min(int(memory * _BASKET_SHARE) // _BASKET_BYTES_PER_ITEM, _MOST_CELLS)
         output = min(_OUTPUT_ITEMS, memory // 64) + 4 * (longest + SLACK)
         self.memory, self.longest = memory, longest
         self.cells = _aligned_cells(min(int(memory * _ARENA_SHARE) // 4, _MOST_CELLS))
-        self.baskets = Baskets.allocate(items // 6 + 1, items + longest)
+        self.baskets = Baskets.allocate(items // _ITEMS_PER_BASKET + 1, items + longest, longest)
         self.recent = np.empty(min(int(memory * _MERGE_SHARE) // 4 + 1, _MERGE_ENTRIES), np.uint32)
         self.output = (
             np.zeros(output // 4 + 1, np.int32),
@@ -64,11 +62,12 @@ class Workspace:
             Scratch(
                 np.zeros(slots, np.int64),
                 np.full(slots, DROPPED),
-                np.empty(slots, COLUMN),
+                np.empty(slots, np.int64),
                 np.empty(slots, np.int64),
                 np.empty(slots, np.int64),
                 np.empty(slots, np.uint32),
                 self.recent,
+                np.zeros(PLANES, np.int64),
                 np.zeros(PLANES, np.int64),
             ),
             Store(
@@ -78,28 +77,6 @@ class Workspace:
             ),
             Output(*self.output, np.zeros(DEEPEST * (self.longest + 1), np.int64)),
         )
-
-
-class Workspaces:
-    """Lends workspaces to the tasks of one process. A copy sent to another starts empty."""
-
-    def __init__(self) -> None:
-        self._idle: list[Workspace] = []
-
-    def __reduce__(self) -> tuple:
-        return Workspaces, ()
-
-    @contextmanager
-    def borrow(self, memory: int, longest: int) -> Iterator[Workspace]:
-        try:
-            workspace = self._idle.pop()
-        except IndexError:
-            workspace = Workspace(memory, longest)
-        yield workspace
-        self._idle.append(workspace)
-
-    def release(self) -> None:
-        self._idle.clear()
 
 
 def _aligned_cells(n: int) -> UInt32s:

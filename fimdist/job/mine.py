@@ -2,25 +2,30 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from fimdist.engines import task as engine
 from fimdist.engines.itemsets import Families
 from fimdist.engines.miner import Found, Miner
 from fimdist.engines.tally import tally
-from fimdist.engines.workspace import Workspaces
+from fimdist.engines.workspace import Workspace
+from fimdist.jit.arrays import UInt32s
 from fimdist.job.job import Job
 from fimdist.job.project import Shards
 from fimdist.results.parts import ItemsetWriter
 from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.records import recorded
+from fimdist.runtime.reuse import reused
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill import Spill
 
 recorded(engine.Node)
 
 _OUTPUT_WORK = 400  # to write a family as Parquet, if it has few members
-_WORK_PER_BYTE = 10  # a task that is handed back reads its group again, so that must be worth it
+_WORK_PER_BYTE = 20  # a task that is handed back reads its group again, so that must be worth it
 
 
 @recorded
@@ -49,10 +54,9 @@ def mine_shards(
     `check` sees the running total of their tallies, and may raise to stop the stage.
     """
     found: Counter[int] = Counter()
-    workspaces = Workspaces()
 
     def submit(name: str, task: engine.Task) -> Task:
-        return Task(name, _mine, (job, name, task, shards.spills_of(task), keep, workspaces))
+        return Task(name, _mine, (job, name, task, shards.spills_of(task), keep))
 
     def follow(name: str, result: tuple[Kept, list[Piece]]) -> list[Task]:
         kept, pieces = result
@@ -66,7 +70,6 @@ def mine_shards(
 
     given = [submit(f"{task.stop:05}", task) for task in tasks]
     results = run.stage(stage, given, follow)
-    workspaces.release()
     by_task: dict[str, list[Kept]] = {}
     for name, (kept, _) in results.items():
         by_task.setdefault(name.partition("-")[0], []).append(kept)
@@ -74,19 +77,18 @@ def mine_shards(
 
 
 def _mine(
-    job: Job,
-    name: str,
-    task: engine.Task,
-    spills: list[Spill],
-    keep: Keeper,
-    workspaces: Workspaces,
+    job: Job, name: str, task: engine.Task, spills: list[Spill], keep: Keeper
 ) -> tuple[Kept, list[Piece]]:
     size = sum(int(spill.sizes.sum()) for spill in spills)
     setup = job.setup._replace(work=job.setup.work + _WORK_PER_BYTE * size)
-    with workspaces.borrow(setup.memory, setup.longest) as workspace:
-        miner = Miner(setup, lambda: (block for (block,) in job.storage.read(spills)), workspace)
+    with reused(Workspace, setup.memory, setup.longest) as workspace:
+        miner = Miner(setup, partial(_read, job, spills), workspace)
         kept = keep(job, name, miner, _unless_cancelled(miner.mine(task)))
     return kept, [(None if n.is_root else n, start, stop) for n, start, stop in miner.handed_back]
+
+
+def _read(job: Job, spills: list[Spill]) -> Iterator[UInt32s]:
+    return (np.asarray(block, np.uint32) for (block,) in job.storage.read(spills))
 
 
 def _unless_cancelled(batches: Iterator[Found]) -> Iterator[Found]:

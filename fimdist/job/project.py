@@ -9,18 +9,18 @@ import pyarrow as pa
 
 from fimdist.arrow import from_numpy
 from fimdist.engines import task as engine
-from fimdist.engines.projection import Dealer, to_block
+from fimdist.engines.projection import BLOCK_CELLS, Dealer, to_blocks
 from fimdist.engines.task import cut
 from fimdist.jit.arrays import Int64s, UInt32s
 from fimdist.job.count import Scan
 from fimdist.job.job import Job
 from fimdist.job.plan import Plan, make_plan, pile_cells
 from fimdist.results.catalog import positions
+from fimdist.runtime.blocks import narrow
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill import Spill
 from fimdist.runtime.storage import Storage
 
-_LARGEST_BLOCK_CELLS = 1 << 19
 _TASK_BYTES = 64 << 20  # of the encoded copy; a file that could not be split is shared out here
 
 
@@ -84,23 +84,24 @@ def _project(
     encoded: Spill, labels: pa.Array, groups: Int64s, longest: int, storage: Storage, memory: int
 ) -> Spill:
     blocks = (
-        to_block(offsets, weights, items, _ranks(own_labels, labels))
+        block
         for offsets, weights, items, own_labels in storage.read([encoded])
+        for block in to_blocks(offsets, weights, items, _ranks(own_labels, labels))
     )
     with storage.spill("projected") as writer:
         if groups.tolist() == [0, len(labels)]:
             for block in blocks:
-                writer.add(0, block)
+                writer.add(0, narrow(block))
         else:
             for group, block in _dealt(blocks, groups, longest, memory):
-                writer.add(int(groups[group]), block)
+                writer.add(int(groups[group]), narrow(block))
     return writer.spill
 
 
 def _dealt(
     blocks: Iterator[UInt32s], groups: Int64s, longest: int, memory: int
 ) -> Iterator[tuple[int, UInt32s]]:
-    capacity = min(pile_cells(memory) // (len(groups) - 1), _LARGEST_BLOCK_CELLS)
+    capacity = min(pile_cells(memory) // (len(groups) - 1), BLOCK_CELLS)
     dealer = Dealer(groups, longest, capacity + 1)
     for block in blocks:
         yield from dealer.deal(block)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from dask import task_spec
 from dask.delayed import Delayed
 
+from fimdist.runtime import reuse
 from fimdist.runtime.allocators import release_freed_memory, tune_malloc
 from fimdist.runtime.budget import Budget
 from fimdist.runtime.cancel import check_cancelled, is_cancelled
@@ -97,6 +98,7 @@ def _attempt(setting: Setting, function: Callable, *args: Any) -> Outcome:
     context.run(file_sizes.set, spilled)
     context.run(check_cancelled)
     tune_malloc(setting.tight)
+    reuse.before_task(function)
     started = time.perf_counter()
     result = context.run(function, *args)
     seconds = time.perf_counter() - started

@@ -8,6 +8,7 @@ from typing import Any
 import dask.threaded
 from dask.task_spec import DataNode
 
+from fimdist.runtime import reuse
 from fimdist.runtime.budget import Budget
 from fimdist.runtime.files import Location
 from fimdist.runtime.storage import Storage
@@ -53,6 +54,7 @@ class Threads:
 
     def close(self) -> None:
         self._pool.shutdown(wait=False)
+        reuse.release()
 
     def _replace_pool(self) -> None:
         waiter = threading.Thread(target=self._pool.shutdown, daemon=True)

@@ -8,7 +8,7 @@ import numpy as np
 from fimdist.engines.anti_join import Bucket, Candidates, KeyTable, Rule
 from fimdist.engines.itemsets import Decoder
 from fimdist.engines.miner import Miner, Setup
-from fimdist.engines.projection import to_block
+from fimdist.engines.projection import to_blocks
 from fimdist.engines.rows import DROPPED
 from fimdist.engines.state import ALL, CLOSED, NO_LIMIT
 from fimdist.engines.task import Node, Task
@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
 
 
 def encode(baskets, weights, min_count):
-    """The frequent labels in rank order, their counts, and the rows as one block."""
+    """The frequent labels in rank order, their counts, and the rows as blocks."""
     counts = Counter()
     for basket, weight in zip(baskets, weights, strict=True):
         counts.update(dict.fromkeys(basket, weight))
@@ -31,13 +31,13 @@ def encode(baskets, weights, min_count):
     codes[labels] = range(len(labels))
     offsets = np.cumsum([0, *map(len, baskets)], dtype=np.uint32)
     items = np.array([item for basket in baskets for item in basket], np.uint32)
-    block = to_block(offsets, np.array(weights, np.uint32), items, codes)
-    return labels, np.array([counts[label] for label in labels], np.int64), block
+    blocks = list(to_blocks(offsets, np.array(weights, np.uint32), items, codes))
+    return labels, np.array([counts[label] for label in labels], np.int64), blocks
 
 
 def mine(baskets, goal, *, weights=None, algorithm="afopt", memory=1 << 22, work=NO_LIMIT):
     weights = weights or [1] * len(baskets)
-    labels, counts, block = encode(baskets, weights, goal.min_count)
+    labels, counts, blocks = encode(baskets, weights, goal.min_count)
     searched = (
         goal if goal.target == ALL else goal._replace(max_length=min(goal.max_length + 1, NO_LIMIT))
     )
@@ -46,7 +46,7 @@ def mine(baskets, goal, *, weights=None, algorithm="afopt", memory=1 << 22, work
     waiting = [Task.whole(Node.root(counts, (), sum(weights)))] if labels else []
     found, by_length, tasks = [], Counter(), 0
     while waiting:
-        miner = Miner(setup, lambda: [block], Workspace(memory, longest))
+        miner = Miner(setup, lambda: blocks, Workspace(memory, longest))
         found += miner.mine(waiting.pop())
         waiting += miner.handed_back
         by_length += miner.by_length()

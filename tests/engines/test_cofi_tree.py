@@ -20,12 +20,12 @@ BASKETS = [[ord(letter) for letter in basket] for basket in TABLE_1.split()]
 
 def mined_cofi_tree(letter):
     """{path from the root: (support, participation)}, as the engine leaves it in its arena."""
-    labels, counts, block = encode(BASKETS, [1] * len(BASKETS), 5)
+    labels, counts, blocks = encode(BASKETS, [1] * len(BASKETS), 5)
     item = labels.index(ord(letter))
     task = Task(Node.root(counts, (), len(BASKETS)), item, item + 1)
     search = Workspace(1 << 20, len(labels)).new_search(Goal(ALL, 5), len(labels), len(labels))
     write_task(search, task)
-    engine.plant(search, Loader(search, task, lambda: [block], len(labels)).load_rows())
+    engine.plant(search, Loader(search, task, lambda: blocks, len(labels)).load_rows())
     engine.resume(search, NO_LIMIT)
     start = search.progress[0]["cofi_tree"]
     nodes = search.cells[start:][: search.cells[start + END]].reshape(-1, NODE).tolist()

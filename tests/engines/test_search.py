@@ -16,7 +16,14 @@ from tests import oracle
 from tests.engines.harness import mine
 from tests.strategies import TARGETS, databases, length_limits
 
-REPRESENTATIONS = (state.ADAPTIVE, state.ARRAYS, state.TREE, state.BUCKETS, state.BITMAPS)
+REPRESENTATIONS = (
+    state.ADAPTIVE,
+    state.ARRAYS,
+    state.PILES,
+    state.TREE,
+    state.BUCKETS,
+    state.BITMAPS,
+)
 ALGORITHMS = ("afopt", "cofi")
 
 
@@ -68,6 +75,22 @@ def test_many_short_rows_have_their_pairs_counted(target, weighted):
     weights = [rng.randint(1, 9) for _ in baskets] if weighted else None
     limits, forced = {"min_length": 1, "max_length": None}, {"representation": state.BITMAPS}
     check(baskets, 4, target, limits, weights, forced, memory=1 << 24)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("memory", [1 << 24, 600_000, 150_000])
+def test_wide_bitmaps_are_compacted_for_a_rare_and_deep_pattern(target, weighted, memory):
+    rng = random.Random(4)
+    baskets = [[0, *rng.sample(range(1, 60), 2)] for _ in range(9000)]
+    baskets += [[0, *rng.sample(range(50, 60), 8)] for _ in range(70)]
+    rng.shuffle(baskets)
+    weights = [rng.choice([1, 1, 1, 2, 7]) for _ in baskets] if weighted else None
+    limits = {"min_length": 1, "max_length": None}
+    for representation in (state.BITMAPS, state.PILES):
+        check(
+            baskets, 8, target, limits, weights, {"representation": representation}, memory=memory
+        )
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -2,7 +2,8 @@
 
 from fimdist.engines import bitmaps, buckets, pairs, store
 from fimdist.engines.afopt import arrays, tree
-from fimdist.engines.rows import Shape, is_dense, measure, sort_rows
+from fimdist.engines.node import counts_below
+from fimdist.engines.rows import FEWEST_MERGED, Shape, is_dense, measure, sort_rows
 from fimdist.engines.state import (
     ADAPTIVE,
     ARRAYS,
@@ -13,16 +14,18 @@ from fimdist.engines.state import (
     Record,
     Search,
 )
+from fimdist.jit.arrays import ConstUInt32s
 from fimdist.jit.compiler import step
 from fimdist.jit.vectors import WORD_LANES
 
 # Halving or doubling the costs of gathering changed little in timings; the other figures are rough.
 # `python -m benchmarks representations` sets the outcome beside each representation alone.
 _BUCKETS_PER_ROW = 4
-_LONG_ROW = 128  # projecting a row costs its length squared
+_COUNTS_PER_MERGE = 10_000
+LONG_ROW = 128  # projecting a row costs its length squared
 # What the next level costs, in steps of one bitmap vector.
 _COUNT_OVERHEAD, _PAIR, _OCCURRENCE, _BRANCH = 3, 2.5, 20, 250
-_TABLE_CELL, _TABLE_PAIR, _TABLE_ITEM = 2, 1, 4
+_TABLE_CELL, _TABLE_PAIR, _TABLE_ITEM = 0.25, 1, 4
 # Bitmaps stay as wide in the whole subtree. Where they are wide, and deep nodes hold few of their
 # rows, one more projection pays: as a tree if equal rows are common, since push-right merges more.
 _WIDE_ROWS, _THIN_ROWS, _WELL_MERGED = 100_000, 64, 4
@@ -35,20 +38,14 @@ def represent(search: Search, depth: int, start: int, end: int) -> None:
     rows, planes = search.cells[start:end], search.scratch.planes
     frame.top, planes[:] = end, 0
     shape = measure(rows, planes)
-    size = bitmaps.words_for(planes)
-    kind = goal.representation
-    if kind == ADAPTIVE:
-        kind = _cheapest(frame, shape, size, goal.min_count)
+    kind = choose(search, frame, shape, bitmaps.words_for(planes))
     can_store = frame.witnessed and frame.next == frame.n_items and goal.max_length == NO_LIMIT
     if can_store and (kind == TREE or goal.always_store):
         store.start(search, depth)
     if kind == BUCKETS and buckets.fit(search, frame):
         buckets.build(search, frame, rows)
-    elif kind == BITMAPS and end + bitmaps.cells_needed(frame.n_items, size) <= len(search.cells):
-        bitmaps.lay_out(search, frame, size, planes)
-        bitmaps.add_rows(search.words, frame, rows, planes)
-        if _pair_counting(frame, shape) < _intersecting(frame, size):
-            pairs.build(search.words, frame, rows)
+    elif kind == BITMAPS and begin_bitmaps(search, frame, shape):
+        fill_bitmaps(search, frame, rows)
     else:
         if depth:  # the first frame's rows are loaded in order
             sort_rows(search.cells, start, end, search.scratch.run)
@@ -59,19 +56,66 @@ def represent(search: Search, depth: int, start: int, end: int) -> None:
 
 
 @step
-def _cheapest(frame: Record, shape: Shape, size: int, min_count: int) -> int:
-    if frame.n_items <= buckets.MOST_ITEMS and 1 << frame.n_items <= _BUCKETS_PER_ROW * shape.rows:
+def choose(search: Search, frame: Record, shape: Shape, size: int) -> int:
+    """The cheapest representation of such rows, whose bitmaps would have `size` words."""
+    if search.goal.representation != ADAPTIVE:
+        return search.goal.representation
+    if _suits_buckets(frame, shape.rows):
         return BUCKETS
-    if frame.keyed and frame.n_head == 0 and shape.items < _LONG_ROW * shape.rows:
+    if frame.is_root and shape.items < LONG_ROW * shape.rows:
         return ARRAYS  # a task's rows are those of many branches, and would make wide bitmaps
     sides = 2 if frame.witnessed else 1
     gathering = shape.pairs * sides * _PAIR + shape.items * _OCCURRENCE + frame.n_items * _BRANCH
-    if _intersecting(frame, size) > gathering:
+    clearing = frame.n_items * size / WORD_LANES
+    counting = _intersecting(frame, size)
+    if _has_room_for_pairs(search, frame, size):
+        counting = min(counting, _pair_counting(frame, shape) + clearing)
+    if clearing + counting > gathering:
         return ARRAYS
-    is_wide = shape.rows > max(_WIDE_ROWS, _THIN_ROWS * min_count)
+    is_wide = shape.rows > max(_WIDE_ROWS, _THIN_ROWS * search.goal.min_count)
     if is_wide and is_dense(shape.rows, frame.n_items, shape.items):
         return TREE if shape.rows * _WELL_MERGED < frame.count else ARRAYS
     return BITMAPS
+
+
+@step
+def begin_bitmaps(search: Search, frame: Record, shape: Shape) -> bool:
+    """Lay out bitmaps for scratch.planes if they fit, and a table of pairs if that pays."""
+    size = bitmaps.words_for(search.scratch.planes)
+    if frame.top + bitmaps.cells_needed(frame.n_items, size) > len(search.cells):
+        return False
+    pays = _pair_counting(frame, shape) < _intersecting(frame, size)
+    has_pairs = pays and _has_room_for_pairs(search, frame, size)
+    bitmaps.lay_out(search, frame, size, search.scratch.planes)
+    if has_pairs:
+        pairs.lay_out(search.cells, frame)
+    return True
+
+
+@step
+def fill_bitmaps(search: Search, frame: Record, rows: ConstUInt32s) -> None:
+    bitmaps.add_rows(search.words, frame, rows, search.scratch.planes)
+    if frame.pairs:
+        pairs.add_rows(search.cells, frame, rows)
+
+
+@step
+def merging_pays(search: Search, node: Record, rows: int) -> bool:
+    """Whether so many counts lie ahead that it is worth finding the equal rows first."""
+    if rows < FEWEST_MERGED or _suits_buckets(node, rows):
+        return False
+    return counts_below(search, node) > _COUNTS_PER_MERGE
+
+
+@step
+def _suits_buckets(frame: Record, rows: int) -> bool:
+    return frame.n_items <= buckets.MOST_ITEMS and 1 << frame.n_items <= _BUCKETS_PER_ROW * rows
+
+
+@step
+def _has_room_for_pairs(search: Search, frame: Record, size: int) -> bool:
+    needed = bitmaps.cells_needed(frame.n_items, size) + pairs.cells_needed(frame.n_items)
+    return frame.top + needed <= len(search.cells) and frame.count < 2**32
 
 
 @step
@@ -82,4 +126,5 @@ def _intersecting(frame: Record, size: int) -> float:
 
 @step
 def _pair_counting(frame: Record, shape: Shape) -> float:
-    return frame.n_items**2 * _TABLE_CELL + shape.pairs * _TABLE_PAIR + shape.items * _TABLE_ITEM
+    added = shape.pairs * (2 if frame.witnessed else 1)
+    return frame.n_items**2 * _TABLE_CELL + added * _TABLE_PAIR + shape.items * _TABLE_ITEM

@@ -1,14 +1,15 @@
 """AFOPT-all, AFOPT-close and AFOPT-max: Algorithms 1 and 2, on an explicit stack."""
 
 from fimdist.engines import horizontal
-from fimdist.engines.afopt import arrays, tree
-from fimdist.engines.afopt.choice import represent
+from fimdist.engines.afopt import arrays, piles, tree
+from fimdist.engines.afopt.choice import merging_pays, represent
 from fimdist.engines.rows import pack, start_merging
 from fimdist.engines.search import advance
 from fimdist.engines.state import (
     BRANCH_TOO_LARGE,
     HORIZONTAL,
     MAXIMAL,
+    PILES,
     RUNNING,
     TREE,
     UNLOADED,
@@ -39,7 +40,10 @@ def open_branch(search: Search) -> int:
     """Open the next branch of arrays or a tree, and construct its conditional database."""
     progress = search.progress[0]
     parent, depth = search.frames[progress.depth], progress.depth + 1
-    n = tree.gather(search, parent) if parent.kind == TREE else arrays.gather(search, parent)
+    if parent.kind == PILES:
+        n = piles.gather(search, parent)
+    else:
+        n = tree.gather(search, parent) if parent.kind == TREE else arrays.gather(search, parent)
     if n < 0:
         return BRANCH_TOO_LARGE
     if horizontal.open_gathered(search, depth, n) and (
@@ -53,8 +57,8 @@ def open_branch(search: Search) -> int:
 def _construct(search: Search, depth: int, n: int) -> bool:
     node, baskets = search.frames[depth], search.baskets
     chosen = horizontal.recode_gathered(search, node, n)
-    recent = search.scratch.recent
-    recent = recent[: start_merging(recent, n, node.n_items, baskets.offsets[n])]
+    recent, merged = search.scratch.recent, n * merging_pays(search, node, n)
+    recent = recent[: start_merging(recent, merged, node.n_items, baskets.offsets[n])]
     end = pack(baskets, chosen, search.cells, node.top, recent, False)
     if end < 0:
         node.kind = UNLOADED

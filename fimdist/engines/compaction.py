@@ -1,0 +1,82 @@
+"""Giving a node bitmaps of its own, with a bit for only those rows that its prefix selects.
+
+    prefix  0 1 0 0 1 0 0 1
+    item    1 1 0 1 0 0 1 1   ->   1 0 1
+
+A subtree otherwise counts over the whole width of its ancestor's bitmaps, however few rows it has.
+"""
+
+from fimdist.engines import bitmaps
+from fimdist.engines.node import columns_of, counts_below
+from fimdist.engines.state import PLANES, Record, Search
+from fimdist.jit.arrays import ConstUInt32s, Int64s, UInt32s, signed, unsigned
+from fimdist.jit.compiler import inline, step
+from fimdist.jit.vectors import WORD_LANES, load, popcount, splat, total, trailing_zeros
+
+_NARROWEST, _FEWEST_ITEMS = 8 * WORD_LANES, 4  # with less, it is not worth working out
+_LIST_WORD, _PICK_BIT = 4, 1.0  # in steps of one bitmap vector
+_AT_ONCE = 4  # bits listed without a branch; a thin prefix seldom has more in a word
+
+
+@inline
+def pays(search: Search, node: Record) -> bool:
+    return node.size >= _NARROWEST and node.n_tail >= _FEWEST_ITEMS and _pays(search, node)
+
+
+@step
+def _pays(search: Search, node: Record) -> bool:
+    """Whether narrower bitmaps fit, and would save the subtree more than they take to make."""
+    bits = splat(0)
+    for at in range(node.prefix, node.prefix + node.size, WORD_LANES):
+        bits = bits + popcount(load(search.words, at))
+    rows = total(bits)
+    size = rows // 64 + WORD_LANES
+    room = len(search.cells) - node.top - rows - _AT_ONCE
+    if bitmaps.cells_needed(node.n_items, size + PLANES) > room or 64 * node.size > 2**32:
+        return False
+    saved = counts_below(search, node) * (node.size - size) / WORD_LANES
+    return saved > node.size * _LIST_WORD + rows * node.n_items * _PICK_BIT
+
+
+@step
+def compact(search: Search, parent: Record, node: Record) -> None:
+    words, planes, rows = search.words, search.scratch.planes, search.cells[node.top :]
+    node.top += _list_rows(words, node, rows, planes)
+    sizes = search.scratch.sizes
+    for plane in range(PLANES):
+        sizes[plane] = planes[plane]
+    bitmaps.lay_out(search, node, bitmaps.words_for(planes), planes)
+    for column in columns_of(search, node):
+        source = words[search.columns[parent.columns + column.slot].at :]
+        to, start = column.at, 0
+        for size in sizes:
+            for row in range(start, start + size, 64):
+                words[to], to = _pick(source, rows[row : min(row + 64, start + size)]), to + 1
+            start += size
+
+
+@inline
+def _list_rows(words: Int64s, node: Record, rows: UInt32s, planes: Int64s) -> int:
+    """Write where the prefix has its bits, and return their number; count them by plane too."""
+    n, planes[:] = 0, 0
+    shifts = words[node.data :]
+    for at, word in enumerate(words[node.prefix : node.prefix + node.size]):
+        end = n + popcount(word)
+        planes[unsigned(shifts[at])] += end - n
+        while True:
+            for ahead in range(_AT_ONCE):
+                rows[unsigned(n + ahead)] = 64 * at + trailing_zeros(word)
+                word &= word - 1
+            n += _AT_ONCE
+            if n >= end:
+                break
+        n = end
+    return n
+
+
+@inline
+def _pick(bitmap: Int64s, rows: ConstUInt32s) -> int:
+    word = 0
+    for bit, row in enumerate(rows):
+        word |= (bitmap[row >> 6] >> signed(row & 63) & 1) << bit
+    return word
