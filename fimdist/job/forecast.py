@@ -55,9 +55,8 @@ def forecast(
         plan = Plan(*[np.array([0, root.n_tail])] * 3)
         shards = Shards(root, plan, project(scan, frequent.labels, plan, run, "project"))
         scans = time.perf_counter() - started
-        prober = Prober(job, shards, run)
-        for min_count in ladder:
-            estimate = prober.estimate(min_count)
+        estimates = Prober(job, shards, run).estimates(ladder)
+        for min_count, estimate in zip(ladder, estimates, strict=True):
             items = int(np.count_nonzero(root.counts >= min_count))
             seconds = scans + (estimate.seconds + estimate.itemsets * _WRITE_SECONDS) / run.workers
             support = min_count / scan.totals.transactions

@@ -15,6 +15,14 @@ def test_exact_rows_are_exact(target):
         assert (step["kind"], step["itemsets"]) == ("exact", sum(counts.values()))
 
 
+@pytest.mark.parametrize("target", ["all", "closed"])
+def test_thresholds_that_share_a_search_are_exact(target):
+    rows = lists(np.random.default_rng(3).integers(0, 400, (60_000, 5)))
+    for step in fimdist.forecast(rows, target=target).to_pylist():
+        counts = fimdist.count(rows, min_count=step["min_count"], target=target)
+        assert (step["kind"], step["itemsets"]) == ("exact", sum(counts.values()))
+
+
 def test_estimates_are_marked_and_close():
     rows = lists(np.random.default_rng(2).integers(0, 44, (1000, 70)))
     estimates = [s for s in fimdist.forecast(rows).to_pylist() if s["kind"] == "estimate"]
