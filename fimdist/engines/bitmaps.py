@@ -7,8 +7,10 @@ each frame.size words long, which is one word or whole vectors:
     shifts | all rows | slot 0 | slot 1 | ... | the prefix of each deeper node
 
 Only the prefix, the AND of the head's bitmaps, is stored for a node. So a subtree takes one bitmap
-a level, and the items' bitmaps stay in the cache.
+a level, and the items' bitmaps stay in the cache. Where few rows are left, see compaction.py.
 """
+
+from typing import NamedTuple
 
 from fimdist.engines.node import columns_of
 from fimdist.engines.rows import HEADER, row_end, row_weight
@@ -26,12 +28,22 @@ from fimdist.jit.vectors import (
     trailing_zeros,
 )
 
-_WIDE, _TILE_ROWS = 8 * WORD_LANES, 64 * WORD_LANES
+WIDE = 8 * WORD_LANES  # narrower ones gain nothing from tiles, plain words or compaction
+_TILE_ROWS = 64 * WORD_LANES
 _SPARE_BITMAPS = 6  # the shifts, all rows, and prefixes enough to open a few levels
 
 
+class Width(NamedTuple):
+    """What all of a frame's bitmaps share. The first `plain` words need no shift."""
+
+    shifts: int
+    size: int
+    plain: int
+
+
 @inline
-def count(words: Int64s, shifts: int, size: int, plain: int, prefix: int, column: int) -> int:
+def count(words: Int64s, width: Width, prefix: int, column: int) -> int:
+    shifts, size, plain = width
     if size == 1:
         word = words[unsigned(prefix)] & words[unsigned(column)]
         return popcount(word) << words[unsigned(shifts)]
@@ -68,14 +80,14 @@ def words_for(planes: Int64s) -> int:
 
 @anywhere
 def cells_needed(n_items: int, size: int) -> int:
-    return 2 * size * (n_items + _SPARE_BITMAPS) + CELL_LANES * (1 + n_items * (size >= _WIDE))
+    return 2 * size * (n_items + _SPARE_BITMAPS) + CELL_LANES * (1 + n_items * (size >= WIDE))
 
 
 @inline
 def lay_out(search: Search, frame: Record, size: int, planes: Int64s) -> None:
     """Make empty bitmaps, and turn the planes' sizes into the positions of their first bits."""
     frame.kind, frame.size = BITMAPS, size
-    frame.plain = (planes[0] - 1) // _TILE_ROWS * WORD_LANES if size >= _WIDE else 0
+    frame.plain = (planes[0] - 1) // _TILE_ROWS * WORD_LANES if size >= WIDE else 0
     frame.data = (frame.top + CELL_LANES - 1) // CELL_LANES * WORD_LANES
     frame.prefix = frame.data + size
     frame.top = 2 * (frame.data + size * (2 + frame.n_items))
@@ -93,8 +105,9 @@ def lay_out(search: Search, frame: Record, size: int, planes: Int64s) -> None:
 
 @step
 def add_rows(words: Int64s, frame: Record, rows: ConstUInt32s, planes: Int64s) -> None:
+    """Wide bitmaps lie on a page each, so plane 0 goes by way of a tile: one vector an item."""
     bitmaps, size = words[frame.data + 2 * frame.size :], unsigned(frame.size)
-    tile = words[frame.top // 2 :][: frame.n_items * WORD_LANES * (size >= _WIDE)]
+    tile = words[frame.top // 2 :][: frame.n_items * WORD_LANES * (size >= WIDE)]
     at, tile[:] = 0, 0
     first_plane = planes[0]  # most rows have only this one, so it stays in a register
     while at < len(rows):

@@ -8,42 +8,47 @@ A subtree otherwise counts over the whole width of its ancestor's bitmaps, howev
 
 from fimdist.engines import bitmaps
 from fimdist.engines.node import columns_of, counts_below
-from fimdist.engines.state import PLANES, Record, Search
+from fimdist.engines.state import MAXIMAL, PLANES, Record, Search
 from fimdist.jit.arrays import ConstUInt32s, Int64s, UInt32s, signed, unsigned
 from fimdist.jit.compiler import inline, step
 from fimdist.jit.vectors import WORD_LANES, load, popcount, splat, total, trailing_zeros
 
-_NARROWEST, _FEWEST_ITEMS = 8 * WORD_LANES, 4  # with less, it is not worth working out
-_LIST_WORD, _PICK_BIT = 4, 1.0  # in steps of one bitmap vector
+_FEWEST_ITEMS = 4  # fewer have at most four counts below them
+_LIST_WORD, _PICK_BIT = 4, 1  # rough costs, in steps of one bitmap vector
 _AT_ONCE = 4  # bits listed without a branch; a thin prefix seldom has more in a word
 
 
 @inline
 def pays(search: Search, node: Record) -> bool:
-    return node.size >= _NARROWEST and node.n_tail >= _FEWEST_ITEMS and _pays(search, node)
+    return node.size >= bitmaps.WIDE and node.n_tail >= _FEWEST_ITEMS and _pays(search, node)
 
 
 @step
 def _pays(search: Search, node: Record) -> bool:
-    """Whether narrower bitmaps fit, and would save the subtree more than they take to make."""
+    """Whether bitmaps of half the width or less fit, and would save more than they cost."""
     bits = splat(0)
     for at in range(node.prefix, node.prefix + node.size, WORD_LANES):
         bits = bits + popcount(load(search.words, at))
     rows = total(bits)
     size = rows // 64 + WORD_LANES
     room = len(search.cells) - node.top - rows - _AT_ONCE
-    if bitmaps.cells_needed(node.n_items, size + PLANES) > room or 64 * node.size > 2**32:
+    fits = bitmaps.cells_needed(node.n_items, size + PLANES) <= room and 64 * node.size <= 2**32
+    if not fits or 2 * size > node.size:
         return False
-    saved = counts_below(search, node) * (node.size - size) / WORD_LANES
+    counts = counts_below(search, node)
+    if search.goal.target == MAXIMAL:  # look-ahead spares it nearly all of a deep subtree
+        counts = min(counts, node.n_items**2)
+    saved = counts * (node.size - size) / WORD_LANES
     return saved > node.size * _LIST_WORD + rows * node.n_items * _PICK_BIT
 
 
 @step
 def compact(search: Search, parent: Record, node: Record) -> None:
+    """List the node's rows, then pick their bits out of each of the parent's bitmaps."""
     words, planes, rows = search.words, search.scratch.planes, search.cells[node.top :]
     node.top += _list_rows(words, node, rows, planes)
     sizes = search.scratch.sizes
-    for plane in range(PLANES):
+    for plane in range(PLANES):  # `lay_out` overwrites the planes
         sizes[plane] = planes[plane]
     bitmaps.lay_out(search, node, bitmaps.words_for(planes), planes)
     for column in columns_of(search, node):

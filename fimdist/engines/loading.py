@@ -20,7 +20,6 @@ from fimdist.engines.rows import (
     add_to_planes,
     count_items,
     has_room,
-    is_dense,
     measure,
     row_items,
     row_length,
@@ -38,6 +37,7 @@ Blocks = Callable[[], Iterable[UInt32s]]
 Append = Callable[[UInt32s, int, UInt32s], int]  # (cells, end, recent) to the new end, or -1
 
 ROWS_SHARE = 0.6  # of the arena; the rest is for their queues and for the nodes below
+_MERGED_SHARE = 0.25  # of the items; merging longer rows measured faster than piling them
 _BATCH_ROWS = 20_000  # enough to hide the calls from Python, and few enough to stay in the cache
 
 
@@ -56,7 +56,7 @@ class Loader:
     def suits_piles(self) -> bool:
         """Whether the rows are a root's, and neither long nor so dense that many are equal."""
         wanted = self._search.goal.representation
-        suits = self._length < LONG_ROW and not is_dense(1, len(self._items), self._length)
+        suits = self._length < min(LONG_ROW, len(self._items) * _MERGED_SHARE)
         return self._task.node.is_root and (wanted == PILES or (wanted == ADAPTIVE and suits))
 
     def load_piles(self) -> bool:

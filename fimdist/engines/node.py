@@ -89,6 +89,20 @@ def open_node(search: Search, depth: int, n_found: int) -> bool:
 
 
 @inline
+def report_leaf(search: Search, depth: int) -> bool:
+    """Report the node's last branch, which has nothing to add; return whether others remain.
+
+    Nearly half of all nodes are such leaves, and this spares them the search's loop.
+    """
+    node, leaf = search.frames[unsigned(depth)], search.frames[unsigned(depth + 1)]
+    column = search.columns[unsigned(node.columns)]
+    search.head[unsigned(node.n_head)], node.stop = column.item, 1
+    leaf.count, leaf.n_head, leaf.n_optional = column.count, node.n_head + 1, node.n_optional
+    report(search, depth + 1)
+    return node.n_tail > 1
+
+
+@inline
 def _draw(search: Search) -> float:
     """A number in [0, 1) that looks random, but is the same when the task runs again."""
     progress = search.progress[0]

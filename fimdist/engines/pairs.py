@@ -1,17 +1,22 @@
-"""The counts of all pairs of a node's items, taken from its rows in one pass.
+"""The counts of all pairs of a node's items, taken at once.
 
-Over short rows, that is far less work than intersecting each pair of bitmaps. The table is a square
-of cells from frame.pairs on. Line s has the counts of slot s with the slots that its branch sees.
+Over short rows, that is far less work than intersecting each pair of bitmaps. Over bitmaps that
+outgrow the cache, it fetches each only once. The table is a square of cells from frame.pairs on.
+Line s has the counts of slot s with the slots that its branch sees.
 """
 
-from fimdist.engines.node import counted
+from fimdist.engines import bitmaps
+from fimdist.engines.node import columns_of, counted
 from fimdist.engines.rows import HEADER, row_end, row_weight
 from fimdist.engines.state import Record, Search
 from fimdist.jit.arrays import ConstUInt32s, UInt32s, signed, unsigned
 from fimdist.jit.compiler import inline, step
-from fimdist.jit.vectors import CELL_LANES, below, first, load, trailing_zeros
+from fimdist.jit.vectors import CELL_LANES, WORD_LANES, below, first, load, trailing_zeros
 
 _ALL_LANES = (1 << CELL_LANES) - 1
+_CACHED_WORDS = 1 << 16  # 512 KB, which a core's own cache holds
+_LONGEST_STRETCH, _SHORTEST_STRETCH = 1024, 64  # words; a prefix's stays in the first-level cache
+_MOST_WORDS = 1 << 32  # a fifth of a second, in which the search cannot pause
 
 
 @step
@@ -39,6 +44,38 @@ def add_rows(cells: UInt32s, frame: Record, rows: ConstUInt32s) -> None:
                     table[earlier * n + later] += weight
                 at += unsigned(1)
         row = end
+
+
+@inline
+def suits_stretches(search: Search, frame: Record) -> bool:
+    """Whether the frame's bitmaps outgrow the cache, and there is room and time for a table."""
+    words = frame.n_items * frame.size
+    return (
+        words > 2 * _CACHED_WORDS
+        and frame.next > frame.stop + 1
+        and frame.n_items * _SHORTEST_STRETCH <= _CACHED_WORDS
+        and words * (frame.next - frame.stop) <= _MOST_WORDS
+        and frame.top + cells_needed(frame.n_items) + 4 * frame.size <= len(search.cells)
+        and frame.count < 2**32
+    )
+
+
+@step
+def count_in_stretches(search: Search, frame: Record) -> None:
+    """Make the table from the frame's bitmaps, for branch `next` and those still to do."""
+    lay_out(search.cells, frame)
+    words, columns, spare = search.words, columns_of(search, frame), frame.top // 2
+    stretch = min(_CACHED_WORDS // frame.n_items, _LONGEST_STRETCH) // WORD_LANES * WORD_LANES
+    for start in range(0, frame.size, stretch):
+        size = min(stretch, frame.size - start)
+        part = bitmaps.Width(frame.data + start, size, min(frame.plain - start, size - WORD_LANES))
+        for branch in range(frame.stop, frame.next + 1):
+            bitmaps.narrow(words, size, frame.prefix + start, columns[branch].at + start, spare)
+            line = search.cells[frame.pairs + branch * frame.n_items :]
+            for slot in range(frame.n_items if frame.witnessed else branch):
+                line[slot] += bitmaps.count(words, part, spare, columns[slot].at + start)
+            line[branch] = 0
+    search.progress[0].work += (frame.next - frame.stop) * frame.next * frame.size // WORD_LANES
 
 
 @inline

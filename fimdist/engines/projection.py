@@ -25,7 +25,7 @@ from fimdist.engines.rows import (
 from fimdist.jit.arrays import ConstUInt32s, Int64s, UInt32s, unsigned
 from fimdist.jit.compiler import kernel
 from fimdist.jit.runs import copy_run, count_below
-from fimdist.jit.vectors import SLACK
+from fimdist.jit.vectors import AHEAD, SLACK, prefetch
 
 BLOCK_CELLS = 1 << 17  # a block this large is still in the cache after it has been widened
 _MERGE_ENTRIES = 1 << 16  # stays in the cache; a block has few more distinct dense rows
@@ -136,6 +136,7 @@ def _deal(block: ConstUInt32s, row: int, piles: _Piles) -> int:
                 copy_run(block, row, HEADER + length, cells, ends[group])
                 cells[unsigned(ends[group])] = length
                 ends[group] += HEADER + length
+                prefetch(cells, ends[group] + AHEAD)
                 full |= ends[group] >= limits[group]
             later = group
         row = row_end(block, row)

@@ -3,8 +3,16 @@
 from typing import NamedTuple
 
 from fimdist.engines import bitmaps, compaction, pairs, store
-from fimdist.engines.node import columns_of, counted, end_maximal, open_node, visible_slots
+from fimdist.engines.node import (
+    columns_of,
+    counted,
+    end_maximal,
+    open_node,
+    report_leaf,
+    visible_slots,
+)
 from fimdist.engines.state import (
+    ALL,
     BITMAPS,
     BUCKETS,
     DEEPEST,
@@ -57,8 +65,10 @@ def advance(search: Search, work_limit: int) -> int:
 
 @inline
 def _output_is_full(search: Search) -> bool:
-    out, families = search.out, unsigned(search.progress[0].families)
-    return families == len(out.counts) or out.offsets[families] > len(out.items) - len(search.head)
+    """Whether it may lack room for a node and its leaf."""
+    out, families = search.out, search.progress[0].families
+    room = len(out.items) - out.offsets[unsigned(families)]
+    return families + 2 > len(out.counts) or room < 2 * len(search.head)
 
 
 @inline
@@ -86,25 +96,25 @@ class _Vertical(NamedTuple):
 def _open_vertical(search: Search, depth: int) -> bool:
     """Open a node that shares its parent's database, and return whether to search below it."""
     parent, node = search.frames[unsigned(depth - 1)], search.frames[unsigned(depth)]
-    node.kind, node.data, node.size, node.plain = (
-        parent.kind,
-        parent.data,
-        parent.size,
-        parent.plain,
-    )
-    database, n_found = _Vertical(search.words, node.data, node.size, node.plain), 0
+    database, n_found = _Vertical(search.words, parent.data, parent.size, parent.plain), 0
     visible = 0 if parent.kind == LEAVES else visible_slots(search, parent)
     search.progress[0].work += _NODE_WORK
-    if visible:
-        branch = search.columns[unsigned(parent.columns + parent.next)]
+    if visible and not parent.pairs and pairs.suits_stretches(search, parent):
+        pairs.count_in_stretches(search, parent)
+    branch, is_tabled = search.columns[unsigned(parent.columns + parent.next)], parent.pairs > 0
+    if is_tabled:
+        n_found = pairs.find_frequent(search, parent, visible)
+    elif visible:
         node.prefix = _narrow(database, parent.prefix, branch.at, parent.top)
-        if parent.pairs:
-            n_found = pairs.find_frequent(search, parent, visible)
-        else:
-            n_found = _find_frequent(search, parent, visible, database, node.prefix)
+        n_found = _find_frequent(search, parent, visible, database, node.prefix)
     if not open_node(search, depth, n_found):
         return False
-    node.top += 2 * database.size
+    if search.goal.target == ALL and depth + 1 < DEEPEST and not report_leaf(search, depth):
+        return False
+    node.kind, node.top = parent.kind, node.top + 2 * database.size
+    node.data, node.size, node.plain = database[1:]
+    if is_tabled:
+        node.prefix = _narrow(database, parent.prefix, branch.at, parent.top)
     if search.goal.target == MAXIMAL and _look_ahead(search, depth, database):
         return False
     if compaction.pays(search, node):
@@ -148,7 +158,7 @@ def _count(database: _Vertical, prefix: int, column: int) -> int:
     """The weight of the rows in `prefix` that also hold the column's item."""
     words, data, size, plain = database
     if size:
-        return bitmaps.count(words, data, size, plain, prefix, column)
+        return bitmaps.count(words, bitmaps.Width(data, size, plain), prefix, column)
     return words[unsigned(data + (prefix | column))]
 
 

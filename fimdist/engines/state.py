@@ -125,7 +125,7 @@ class Scratch(NamedTuple):
     run: UInt32s
     recent: UInt32s
     planes: Int64s
-    sizes: Int64s
+    sizes: Int64s  # of the planes
 
 
 class Store(NamedTuple):

@@ -17,6 +17,7 @@ BITS = 512
 CELL_LANES = BITS // 32
 WORD_LANES = BITS // 64
 SLACK = CELL_LANES
+AHEAD = 3 * CELL_LANES  # how far to prefetch, among more streams than the CPU can follow
 
 _I32 = ir.IntType(32)
 _I64 = ir.IntType(64)

@@ -17,8 +17,8 @@ from fimdist.job.count import Totals
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run
 
-# More tasks even out the load, but each reads its whole group.
-_TASKS_PER_WORKER = 6
+# More tasks even out the load, but each reads its whole group: 3 to 6 measured within a tenth.
+_TASKS_PER_WORKER = 4
 _SMALLEST_TASK_CELLS = 2000  # less work than it takes to start a task
 _TASK_BYTES_PER_CELL = 14  # the rows of a task get about a third of its memory
 _PILE_BYTES_PER_CELL = 7  # the blocks being filled get over half of it, and a batch the rest
@@ -91,7 +91,7 @@ def _cheapest_groups(root: Node, totals: Totals, tasks: Int64s, most: int) -> In
     """More groups mean more to write, since a row goes to each; fewer, more for a task to read."""
     n_tasks = len(tasks) - 1
     best, least = tasks[[0, -1]], math.inf
-    for n_groups in np.unique(np.geomspace(1, max(1, min(n_tasks, most)), 12).round()):
+    for n_groups in sorted(set(np.geomspace(1, max(1, min(n_tasks, most)), 12).round())):
         firsts = np.linspace(0, n_tasks, int(n_groups) + 1).round().astype(int)
         cost = _group_cells(root, totals, tasks[firsts]) @ (_WRITE_COST + np.diff(firsts))
         if cost < least:

@@ -3,7 +3,7 @@
 from fimdist.engines import bitmaps, buckets, pairs, store
 from fimdist.engines.afopt import arrays, tree
 from fimdist.engines.node import counts_below
-from fimdist.engines.rows import FEWEST_MERGED, Shape, is_dense, measure, sort_rows
+from fimdist.engines.rows import FEWEST_MERGED, Shape, measure, sort_rows
 from fimdist.engines.state import (
     ADAPTIVE,
     ARRAYS,
@@ -18,16 +18,15 @@ from fimdist.jit.arrays import ConstUInt32s
 from fimdist.jit.compiler import step
 from fimdist.jit.vectors import WORD_LANES
 
-# Halving or doubling the costs of gathering changed little in timings; the other figures are rough.
-# `python -m benchmarks representations` sets the outcome beside each representation alone.
-_BUCKETS_PER_ROW = 4
-_COUNTS_PER_MERGE = 10_000
+# `python -m benchmarks representations` sets the outcome of these beside each representation alone.
+_BUCKETS_PER_ROW = 4  # the transform adds about so many in the time that a row takes
 LONG_ROW = 128  # projecting a row costs its length squared
-# What the next level costs, in steps of one bitmap vector.
+_COUNTS_PER_MERGE = 10_000  # a row's hash and cache miss cost as much as its bit in so many counts
+# What the next level costs, in steps of one bitmap vector. They are rough: halving or doubling
+# those of gathering changed little in timings.
 _COUNT_OVERHEAD, _PAIR, _OCCURRENCE, _BRANCH = 3, 2.5, 20, 250
 _TABLE_CELL, _TABLE_PAIR, _TABLE_ITEM = 0.25, 1, 4
-# Bitmaps stay as wide in the whole subtree. Where they are wide, and deep nodes hold few of their
-# rows, one more projection pays: as a tree if equal rows are common, since push-right merges more.
+# Many rows that have merged well, at a threshold far below them, merge further by push-right.
 _WIDE_ROWS, _THIN_ROWS, _WELL_MERGED = 100_000, 64, 4
 
 
@@ -73,9 +72,7 @@ def choose(search: Search, frame: Record, shape: Shape, size: int) -> int:
     if clearing + counting > gathering:
         return ARRAYS
     is_wide = shape.rows > max(_WIDE_ROWS, _THIN_ROWS * search.goal.min_count)
-    if is_wide and is_dense(shape.rows, frame.n_items, shape.items):
-        return TREE if shape.rows * _WELL_MERGED < frame.count else ARRAYS
-    return BITMAPS
+    return TREE if is_wide and shape.rows * _WELL_MERGED < frame.count else BITMAPS
 
 
 @step

@@ -18,14 +18,13 @@ from fimdist.engines.state import PILES, Columns, Record, Search
 from fimdist.jit.arrays import ConstUInt32s, UInt32s, signed, unsigned
 from fimdist.jit.compiler import anywhere, inline, kernel, step
 from fimdist.jit.runs import copy_run, count_below
-from fimdist.jit.vectors import CELL_LANES, SLACK, prefetch
+from fimdist.jit.vectors import AHEAD, CELL_LANES, SLACK, prefetch
 
 _NEXT, _END, _ROWS = range(3)  # of a chunk
 _FREE, _USED, _ENDS = range(3)  # of the arena
 _NONE = 0
 # Each pile leaves a chunk part empty, and each step to a next chunk is a cache miss.
 _CHUNKS_PER_PILE, _SMALLEST_CHUNK, _LARGEST_CHUNK = 4, 64, 4096
-_AHEAD = 3 * CELL_LANES  # there are too many piles for the CPU's own prefetching
 
 
 class _Piles(NamedTuple):
@@ -94,7 +93,7 @@ def gather(search: Search, frame: Record) -> int:
     n, fits = 0, True
     while chunk != _NONE:
         following, row, end = signed(cells[chunk + _NEXT]), chunk + _ROWS, cells[chunk + _END]
-        for ahead in range(0, _AHEAD + 1, CELL_LANES):
+        for ahead in range(0, AHEAD + 1, CELL_LANES):
             prefetch(cells, following + ahead)
         while row < end:
             length = row_length(cells, row)
@@ -118,7 +117,7 @@ def _push_right(piles: _Piles, rows: ConstUInt32s, row: int, length: int) -> int
     cells, end = piles.cells, signed(piles.cells[_end_of(pile)])
     cells[unsigned(end)], cells[unsigned(end + 1)] = kept, row_weight(rows, row)
     copy_run(rows, row + HEADER, kept, cells, end + HEADER)
-    prefetch(cells, end + _AHEAD)
+    prefetch(cells, end + AHEAD)
     size = (HEADER + kept) * needed
     cells[_end_of(pile)] = end + size
     if end + size >= cells[_end_of(pile) + unsigned(1)]:
