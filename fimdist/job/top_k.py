@@ -29,8 +29,9 @@ from fimdist.runtime.spill import Spill
 _FEWEST_ITEMS = 256  # where single items do not count, guess that so many make the k itemsets
 _CANDIDATES_PER_CLOSED = 1.5  # 1.0 to 1.3 on the benchmark data
 _RETRY_FACTOR = 4  # so that the failed attempts cost less than the last
-_FIRST_WORK = 1_000_000  # a task's first batches are small, so that its bound rises early
-_SHARE_MARGIN = 1.3  # aiming a little low costs less than running a task again
+_FIRST_WORK = 2_000_000  # a task's first batches are small, so that its bound rises early
+_SHARE_MARGIN, _AIM_MARGIN = 1.3, 0.7  # aiming a little low costs less than running a task again
+_PILOT_SHARE = 1 / 8  # a quarter measured slower on sparse data
 
 
 @recorded
@@ -78,8 +79,7 @@ def mine_top_k(scan: Scan, query: Query, goal: Goal, run: Run) -> tuple[Job, Fre
     spectrum = find_spectrum(scan.label_counts, run)
     items = Histogram._make(np.array([*spectrum.items(), (0, 0)]).T)
     for attempt in count():
-        # The k-th most frequent item bounds the k-th itemset. If items do not count, it is a guess.
-        floor = _total([items], n_items).bound(n_items, 1)
+        floor = _floor(_total([items], n_items), n_items, scan.totals.weight)
         frequent = find_frequent(scan.label_counts, floor, run, f"count 3 {attempt}")
         job, root = make_job(query, goal._replace(min_count=floor), frequent, scan.totals, run)
         found, bound = _search(job, root, scan, sought, run, str(attempt))
@@ -98,6 +98,16 @@ def mine_top_k(scan: Scan, query: Query, goal: Goal, run: Run) -> tuple[Job, Fre
     parts = write_best(job, spills, k - int(best.itemsets[best.counts > least].sum()), run)
     run.storage.delete([*spills, *scan.encoded, *scan.label_counts])
     return job, frequent, parts
+
+
+def _floor(items: Histogram, k: int, weight: int) -> int:
+    """A count that k itemsets reach. Where not all itemsets are wanted, it is only a guess.
+
+    The first k items do. So do all sets of the first log k, in the rows that lack none of those.
+    """
+    first = np.repeat(items.counts, items.itemsets.clip(max=k.bit_length()))[: k.bit_length()]
+    together = weight - int((weight - first).sum()) if len(first) == k.bit_length() else 1
+    return items.bound(k, max(together, 1))
 
 
 def _search(
@@ -124,18 +134,15 @@ class _Search:
         self._known = Histogram()
 
     def mine_wave(self, shards: Shards, stage: str) -> None:
-        # Steps of the golden ratio make any first few tasks a fair sample of all.
-        tasks, root = shards.tasks()[::-1], shards.root
-        tasks = [tasks[at] for at in np.argsort(np.arange(1, len(tasks) + 1) * 0.618 % 1)]
+        root = shards.root
         cells, begun, aim = root.branch_cells(), np.zeros(root.n_tail, bool), self.bound
-        for first in range(0, len(tasks), self._width):
-            batch = tasks[first : first + self._width]
+        for number, batch in enumerate(self._rounds(shards.tasks())):
             for task in batch:
                 begun[task.start : task.stop] = True
             alive = root.counts >= aim
             share = (1 + cells[alive & begun].sum()) / (1 + cells[alive].sum())
             quota = min(self._k, math.ceil(self._k * share * _SHARE_MARGIN))
-            self._mine(shards, batch, quota, f"{stage} {first}")
+            self._mine(shards, batch, quota, int(aim * _AIM_MARGIN), f"{stage} {number}")
             aim = self._known.bound(quota, self.bound)
         again = [pair for pair in self.done if max(k.tally.bound for k in pair[1]) > self.bound]
         self.done = [pair for pair in self.done if not any(pair is other for other in again)]
@@ -143,14 +150,27 @@ class _Search:
         is_all = self._job.wanted.target == ALL
         self._run.storage.delete(stale if is_all else [spill for spill, *_ in stale])
         self._known = _total((k.tally.histogram for _, kept in self.done for k in kept), self._k)
-        self._mine(shards, [task for task, _ in again], self._k, f"{stage} again")
+        self._mine(shards, [task for task, _ in again], self._k, self.bound, f"{stage} again")
 
-    def _mine(self, shards: Shards, tasks: list[Task], quota: int, stage: str) -> None:
+    def _rounds(self, tasks: list[Task]) -> list[list[Task]]:
+        """The first round has no bound to start from, so it gets only slices of its tasks."""
+        # Steps of the golden ratio make any first few tasks a fair sample of all.
+        order = np.argsort(np.arange(1, len(tasks) + 1) * 0.618 % 1)
+        tasks, pilots = [tasks[-1 - at] for at in order], []
+        for at, (node, start, stop) in enumerate(tasks[: 0 if self.done else self._width]):
+            if stop - start > 1:
+                middle = start + math.ceil((stop - start) * _PILOT_SHARE)
+                pilots.append(Task(node, start, middle))
+                tasks[at] = Task(node, middle, stop)
+        rest = (tasks[first : first + self._width] for first in range(0, len(tasks), self._width))
+        return [pilots, *rest] if pilots else [*rest]
+
+    def _mine(self, shards: Shards, tasks: list[Task], quota: int, floor: int, stage: str) -> None:
         alive = int(np.count_nonzero(shards.root.counts >= self.bound))
         tasks = [
             t._replace(stop=min(t.stop, alive)) for t in tasks if t.start < alive or not t.stop
         ]
-        keep = partial(_keep_best, _Aim(self._k, quota, self.bound, self._known))
+        keep = partial(_keep_best, _Aim(self._k, quota, max(floor, self.bound), self._known))
         results = mine_shards(self._job, shards, tasks, keep, self._run, stage)
         self.done += zip(tasks, results, strict=True)
         histograms = [kept.tally.histogram for kept in chain(*results)]
