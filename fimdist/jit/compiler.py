@@ -30,7 +30,9 @@ log = logging.getLogger("fimdist.compile")
 _njit: Any = numba.njit  # Numba's stubs lack some of its options and settings
 _settings: Any = numba.config
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_STEP_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": StepCompiler}
+# NUMBA_OPT=0 is for debugging, and a step needs Numba's whole pipeline to call `print`.
+_SHORTCUT = {"no_cpython_wrapper": True, "pipeline_class": StepCompiler}
+_STEP_OPTIONS = _OPTIONS | (_SHORTCUT if _settings.OPT else {})
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _compiling = threading.Lock()
 
