@@ -23,15 +23,14 @@ class ParquetPiece(ColumnarPiece):
     def _read(self, raw: pa.NativeFile, names: list[str], size: int) -> Iterator[pa.RecordBatch]:
         whole = _open(raw)
         leaves = _leaves(whole, names)
+        codable = _leaves(whole, self.layout.names_of(self.layout.items))
         buffer_size = max(_BUFFER_BYTES // len(names), _LEAST_BUFFER_BYTES)
         reader, was_coded = whole, None
         for number in self.groups:
             group = whole.metadata.row_group(number)
             chunks = {leaf: group.column(leaf) for leaf in leaves}
             # Arrow's dictionary would grow with every new string of a chunk that has none.
-            coded = (
-                [] if self.layout.kind == "long" else [c for c in leaves if _is_coded(chunks[c])]
-            )
+            coded = [leaf for leaf in codable if _is_coded(chunks[leaf])]
             if coded != was_coded:
                 reader, was_coded = _open(raw, buffer_size, whole.metadata, coded), coded
             items = sum(map(_items_in, chunks.values()))

@@ -12,7 +12,7 @@ from fimdist.extras import import_extra
 from fimdist.sources.files import File, copy_to_file
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_ROWS_PER_WRITE = 10_000
+_ROWS_PER_WRITE = 250  # few enough lists at a time to leave the garbage collector idle
 
 
 def sheet_as_csv(file: File) -> File:

@@ -48,6 +48,18 @@ def test_agrees_with_a_dict(tiny_partitions, kinds, data):
     assert found == naive(keys, items)
 
 
+@pytest.mark.parametrize("task_bytes", [200_000, None])
+def test_long_names_with_a_dictionary_beside_files_without(tmp_path, task_bytes):
+    keys, codes = np.random.default_rng(1).integers(0, [[3000], [20]], (2, 20_000)).tolist()
+    items = [f"a product with a long name, number {code}" for code in codes]
+    items[-1] = None
+    table = pa.table({"order": keys, "sku": items})
+    pq.write_table(table[:9000], tmp_path / "a.parquet", row_group_size=4000)
+    pq.write_table(table[9000:12_000], tmp_path / "b.parquet", use_dictionary=False)
+    pq.write_table(table[12_000:], tmp_path / "c.parquet", row_group_size=4000)
+    assert baskets(tmp_path, **LINES, task_bytes=task_bytes) == naive(keys, items)
+
+
 def test_keys_are_compared_whole(monkeypatch):
     monkeypatch.setattr(dealing, "hash_rows", lambda keys, _: np.zeros(len(keys[0]), np.uint64))
     table = pa.table({"a": ["1", "12", "1"], "b": ["23", "3", "23"], "sku": ["x", "y", "z"]})

@@ -339,3 +339,10 @@ def test_limits(write):
         baskets(write("1\n" + "7 " * (MAX_BASKET + 1), "a.dat"))
     with pytest.raises(InputError, match=r"line 2: .* at most 16 MiB"):
         baskets(write("1\n" + "7" * (MAX_LINE_BYTES + 1), "a.dat"))
+
+
+@pytest.mark.parametrize(("first", "times"), [("ice cream", 3), ("caviar", 80)])
+def test_a_rare_item_alone_on_the_first_line_is_a_basket(write, first, times):
+    path = write(f"{first}\n" + "milk,bread\nbread,eggs,tea\n" * times)
+    rows = [[first], *[["milk", "bread"], ["bread", "eggs", "tea"]] * times]
+    assert baskets(path) == bag(rows)

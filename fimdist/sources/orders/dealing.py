@@ -19,7 +19,7 @@ from fimdist.runtime.spill import Spill
 from fimdist.runtime.storage import SpillWriter, Storage
 from fimdist.sources.frames import Frame
 from fimdist.sources.hashing import hash_rows
-from fimdist.sources.labels import filled_mask, is_text, label_type, plain
+from fimdist.sources.labels import encode, filled_mask, is_text, label_type, plain
 from fimdist.sources.piece import Piece
 from fimdist.sources.quantities import to_weights
 
@@ -52,7 +52,7 @@ class Dealt(NamedTuple):
 def sample_line_bytes(piece: Piece) -> int:
     """What one of the piece's first lines takes in spill."""
     sample = next(_narrowed(map(_lines_of, piece.frames(_SAMPLE_ITEMS))), None)
-    return sum(column.nbytes for column in sample) // len(sample[0]) if sample else 0
+    return sum(plain(column).nbytes for column in sample) // len(sample[0]) if sample else 0
 
 
 def deal_pieces(pieces: list[Piece], storage: Storage, name: str, rule: Rule) -> Dealt:
@@ -75,7 +75,7 @@ def deal_again(spills: list[Spill], storage: Storage, name: str, rule: Rule) -> 
 def _lines_of(frame: Frame) -> Lines:
     # Keys are only compared, so a UUID can stay the bytes that it is stored as.
     keys = (key.storage if isinstance(key, pa.ExtensionArray) else key for key in frame.keys)
-    lines = [plain(column) for column in (*keys, *frame.items)]
+    lines = [*map(plain, keys), *map(_still_coded, frame.items)]
     for key in lines[:-1]:
         if (filled := filled_mask(key)) is not None:
             raise InputError(
@@ -86,6 +86,24 @@ def _lines_of(frame: Frame) -> Lines:
     if frame.weights is not None:
         lines.append(from_numpy(to_weights(frame.weights, frame.locate).astype(np.int32)))
     return lines
+
+
+def _still_coded(items: pa.Array) -> pa.Array:
+    """Names that come with a dictionary keep it, if none is missing. All else is made plain."""
+    if pa.types.is_dictionary(items.type) and is_text(items.type.value_type):
+        codes, labels, filled = encode(items)
+        if filled is None:
+            return pa.DictionaryArray.from_arrays(from_numpy(codes.view(np.int32)), labels)
+    return plain(items)
+
+
+def _plain_if_smaller(column: pa.Array, buckets: int) -> pa.Array:
+    """Each bucket's block gets the whole of a dictionary, so that has to save much."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    labels = column.dictionary
+    coded = buckets * labels.nbytes + column.indices.nbytes
+    return column if 2 * coded < len(column) * labels.nbytes / len(labels) else plain(column)
 
 
 def _refuse_total(frame: Frame, keys: pa.Array, items: pa.Array) -> None:
@@ -132,7 +150,8 @@ def _deal(runs: Iterable[Lines], storage: Storage, name: str, rule: Rule) -> Dea
             places = bucket_of(hashes, rule.buckets)
             offsets, order = sorted_by(places.astype(np.uint32), rule.buckets)
             names = list(map(str, range(len(lines))))
-            batch = pa.RecordBatch.from_arrays(lines, names).take(from_numpy(order))
+            columns = [_plain_if_smaller(column, rule.buckets) for column in lines]
+            batch = pa.RecordBatch.from_arrays(columns, names).take(from_numpy(order))
             if held and (held_bytes > rule.buffer_bytes or batch.schema != held[0][0].schema):
                 _flush(held, writer)
                 held, held_bytes = [], 0

@@ -33,10 +33,18 @@ class Orders(NamedTuple):
 def _joined(blocks: Iterable[tuple]) -> Lines:
     columns = []
     for arrays in zip(*blocks, strict=True):
+        if any(pa.types.is_dictionary(array.type) for array in arrays):
+            # Made plain, those could take many times the memory that was planned for them.
+            arrays = tuple(map(_with_dictionary, arrays))
         kinds = {array.type for array in arrays if array.null_count < len(array)}
         kind = kinds.pop() if len(kinds) == 1 else common_type(kinds)
         columns.append(pa.concat_arrays([cast_labels(array, kind) for array in arrays]))
     return columns
+
+
+def _with_dictionary(names: pa.Array) -> pa.Array:
+    is_coded = pa.types.is_dictionary(names.type)
+    return names if is_coded else cast_labels(names, pa.string()).dictionary_encode()
 
 
 def _group(lines: Lines, keys: int) -> Batch:

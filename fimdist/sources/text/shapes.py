@@ -14,6 +14,7 @@ _TELLING_ROWS = 4
 # In a table, at least this share of the rows is as wide as the header.
 _MOSTLY = 0.8
 # A first row is taken for a title if at most this share of the rows is as unlike the others.
+_TITLE_WORDS = 3  # a line of fewer is far more often a rare item, such as "ice cream"
 _SELDOM = 0.01
 _HEADER_WORD = re.compile(r"(item|product|basket|transaction|order)s?([ _]?ids?)?|t?id")
 _NUMBERED = re.compile(r"(\D*)([01])")
@@ -53,6 +54,8 @@ def unlikely_basket(rows: Sample, sep: str) -> str | None:
     """The first row, if it is a phrase that stands out from the baskets below."""
     first = _filled(rows[0])
     if (len(first) > 1 and sep != " ") or _recurs(rows):
+        return None
+    if len(" ".join(first).split()) < _TITLE_WORDS and not _alone_has_a_capital(rows):
         return None
     return " ".join(first) if _is_wordiest(rows) or _is_rare_stranger(rows) else None
 
@@ -144,6 +147,11 @@ def are_joined_lists(cells: list[str]) -> bool:
 def may_be_names(row: list[str]) -> bool:
     names = _filled(row)
     return len(names) > 1 and not _has_repeat(row) and not any(map(_NUMBER.fullmatch, names))
+
+
+def _alone_has_a_capital(rows: Sample) -> bool:
+    below = chain.from_iterable(rows[1:])
+    return _filled(rows[0])[0][0].isupper() and not any(cell[:1].isupper() for cell in below)
 
 
 def _is_wordiest(rows: Sample) -> bool:
