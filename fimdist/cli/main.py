@@ -1,5 +1,6 @@
 """The process around the commands: signals, error messages and the exit status."""
 
+import atexit
 import gc
 import os
 import signal
@@ -29,10 +30,17 @@ def main() -> NoReturn:
     for name, value in LIBRARY_SETTINGS.items():
         os.environ.setdefault(name, value)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = None
+
+    @atexit.register  # before the libraries' handlers, so that it runs after them
+    def skip_teardown() -> None:
+        """Taking Numba and LLVM apart would add a tenth to a small run."""
+        if status == DONE:
+            os._exit(DONE)
+
     status = run(sys.argv[1:])
     if status == INTERRUPTED:
         os._exit(status)  # A normal exit would wait for a thread that is compiling.
-    gc.freeze()  # Spares the interpreter a last walk over every object.
     sys.exit(status)
 
 
