@@ -34,7 +34,7 @@ _SPARE_BITMAPS = 6  # the shifts, all rows, and prefixes enough to open a few le
 
 
 class Width(NamedTuple):
-    """What all of a frame's bitmaps share. The first `plain` words need no shift."""
+    """What all of a frame's bitmaps share. The first `plain` words, if any, need no shift."""
 
     shifts: int
     size: int

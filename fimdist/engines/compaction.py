@@ -32,7 +32,8 @@ def _pays(search: Search, node: Record) -> bool:
     rows = total(bits)
     size = rows // 64 + WORD_LANES
     room = len(search.cells) - node.top - rows - _AT_ONCE
-    fits = bitmaps.cells_needed(node.n_items, size + PLANES) <= room and 64 * node.size <= 2**32
+    most = size + PLANES  # each plane may end in a word that is nearly empty
+    fits = bitmaps.cells_needed(node.n_items, most) <= room and 64 * node.size <= 2**32
     if not fits or 2 * size > node.size:
         return False
     counts = counts_below(search, node)
@@ -46,7 +47,9 @@ def _pays(search: Search, node: Record) -> bool:
 def compact(search: Search, parent: Record, node: Record) -> None:
     """List the node's rows, then pick their bits out of each of the parent's bitmaps."""
     words, planes, rows = search.words, search.scratch.planes, search.cells[node.top :]
-    node.top += _list_rows(words, node, rows, planes)
+    n = _list_rows(words, node, rows, planes)
+    search.progress[0].work += node.size * _LIST_WORD + n * node.n_items * _PICK_BIT
+    node.top += n
     sizes = search.scratch.sizes
     for plane in range(PLANES):  # `lay_out` overwrites the planes
         sizes[plane] = planes[plane]

@@ -1,16 +1,8 @@
 """Opening a node from the baskets that an engine has gathered for it."""
 
+from fimdist.engines.baskets import count_items, recode
 from fimdist.engines.node import columns_of, counted, end_maximal, open_node
-from fimdist.engines.rows import (
-    DROPPED,
-    HEADER,
-    count_items,
-    recode,
-    row_end,
-    row_items,
-    row_length,
-    row_weight,
-)
+from fimdist.engines.rows import DROPPED, HEADER, row_end, row_items, row_length, row_weight
 from fimdist.engines.state import ALL, LEAVES, Goal, Record, Search
 from fimdist.jit.arrays import ConstUInt32s, signed, unsigned
 from fimdist.jit.compiler import anywhere, inline, step

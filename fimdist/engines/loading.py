@@ -9,17 +9,14 @@ import numpy as np
 from fimdist.engines import bitmaps
 from fimdist.engines.afopt import piles
 from fimdist.engines.afopt.choice import LONG_ROW, begin_bitmaps, choose, fill_bitmaps
+from fimdist.engines.baskets import Baskets, add_basket, count_items, has_room
 from fimdist.engines.node import counted, open_node
 from fimdist.engines.projection import append_baskets, append_prefixes
 from fimdist.engines.rows import (
     DROPPED,
     HEADER,
-    Baskets,
     Shape,
-    add_basket,
     add_to_planes,
-    count_items,
-    has_room,
     measure,
     row_items,
     row_length,
@@ -47,6 +44,7 @@ class Loader:
     def __init__(self, search: Search, task: Task, blocks: Blocks, all_items: int) -> None:
         self._search, self._task, self._blocks, self._all_items = search, task, blocks, all_items
         self._items = task.node.items[: search.frames[0]["n_items"]]
+        self._room = int(len(search.cells) * ROWS_SHARE)
         node, start, stop = task
         self._most_rows = min(node.support, int(node.counts[start:stop].sum()))
         if stop - start == node.n_tail and not node.is_root:  # no row is tested for a branch
@@ -57,17 +55,17 @@ class Loader:
         """Whether the rows are a root's, and neither long nor so dense that many are equal."""
         wanted = self._search.goal.representation
         suits = self._length < min(LONG_ROW, len(self._items) * _MERGED_SHARE)
-        return self._task.node.is_root and (wanted == PILES or (wanted == ADAPTIVE and suits))
+        if not self._task.node.is_root or not (wanted == PILES or (wanted == ADAPTIVE and suits)):
+            return False
+        return piles.fit(self._search, int(self._most_rows * (HEADER + self._length)), self._room)
 
     def load_piles(self) -> bool:
-        room = int(len(self._search.cells) * ROWS_SHARE)
-        expected = int(self._most_rows * (HEADER + self._length))
-        return piles.load(self._search, self._blocks(), expected, room)
+        return piles.load(self._search, self._blocks(), self._room)
 
     def load_rows(self) -> int:
         """Pack the rows at the start of the arena, and return their end, or -1 if too many."""
         search, n_items = self._search, len(self._items)
-        cells, end = search.cells[: int(len(search.cells) * ROWS_SHARE)], 0
+        cells, end = search.cells[: self._room], 0
         recent, size = search.scratch.recent, int(self._most_rows * self._length)
         recent = recent[: start_merging(recent, self._most_rows, n_items, size)]
         for _, append in self._batches(sort=True):

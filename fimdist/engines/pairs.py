@@ -1,8 +1,10 @@
 """The counts of all pairs of a node's items, taken at once.
 
 Over short rows, that is far less work than intersecting each pair of bitmaps. Over bitmaps that
-outgrow the cache, it fetches each only once. The table is a square of cells from frame.pairs on.
-Line s has the counts of slot s with the slots that its branch sees.
+outgrow the cache, all pairs are counted a stretch of words at a time, so each word is fetched once.
+
+The table is a square of cells from frame.pairs on. Line s has the counts of slot s with the slots
+that its branch sees.
 """
 
 from fimdist.engines import bitmaps
@@ -11,9 +13,16 @@ from fimdist.engines.rows import HEADER, row_end, row_weight
 from fimdist.engines.state import Record, Search
 from fimdist.jit.arrays import ConstUInt32s, UInt32s, signed, unsigned
 from fimdist.jit.compiler import inline, step
-from fimdist.jit.vectors import CELL_LANES, WORD_LANES, below, first, load, trailing_zeros
+from fimdist.jit.vectors import (
+    ALL_CELLS,
+    CELL_LANES,
+    WORD_LANES,
+    below,
+    first,
+    load,
+    trailing_zeros,
+)
 
-_ALL_LANES = (1 << CELL_LANES) - 1
 _CACHED_WORDS = 1 << 16  # 512 KB, which a core's own cache holds
 _LONGEST_STRETCH, _SHORTEST_STRETCH = 1024, 64  # words; a prefix's stays in the first-level cache
 _MOST_WORDS = 1 << 32  # a fifth of a second, in which the search cannot pause
@@ -49,13 +58,13 @@ def add_rows(cells: UInt32s, frame: Record, rows: ConstUInt32s) -> None:
 @inline
 def suits_stretches(search: Search, frame: Record) -> bool:
     """Whether the frame's bitmaps outgrow the cache, and there is room and time for a table."""
-    words = frame.n_items * frame.size
+    words, two_prefixes = frame.n_items * frame.size, 4 * frame.size
     return (
         words > 2 * _CACHED_WORDS
         and frame.next > frame.stop + 1
         and frame.n_items * _SHORTEST_STRETCH <= _CACHED_WORDS
         and words * (frame.next - frame.stop) <= _MOST_WORDS
-        and frame.top + cells_needed(frame.n_items) + 4 * frame.size <= len(search.cells)
+        and frame.top + cells_needed(frame.n_items) + two_prefixes <= len(search.cells)
         and frame.count < 2**32
     )
 
@@ -75,7 +84,8 @@ def count_in_stretches(search: Search, frame: Record) -> None:
             for slot in range(frame.n_items if frame.witnessed else branch):
                 line[slot] += bitmaps.count(words, part, spare, columns[slot].at + start)
             line[branch] = 0
-    search.progress[0].work += (frame.next - frame.stop) * frame.next * frame.size // WORD_LANES
+    counts = (frame.next - frame.stop) * (frame.n_items if frame.witnessed else frame.next)
+    search.progress[0].work += counts * frame.size // WORD_LANES
 
 
 @inline
@@ -84,10 +94,10 @@ def find_frequent(search: Search, frame: Record, visible: int) -> int:
     line, n_found = search.cells[frame.pairs + frame.next * frame.n_items :], 0
     least = min(search.goal.min_count, frame.count)  # top-k raises the bound past what a cell holds
     for start in range(0, visible, CELL_LANES):
-        lanes = below(first(load(line, start), visible - start), least) ^ _ALL_LANES
+        lanes = below(first(load(line, start), visible - start), least) ^ ALL_CELLS
         while lanes:
             slot = start + trailing_zeros(lanes)
             search.scratch.found[unsigned(n_found)] = counted(slot, signed(line[unsigned(slot)]))
             n_found, lanes = n_found + 1, lanes & (lanes - 1)
-    search.progress[0].work += visible // 4
+    search.progress[0].work += visible // CELL_LANES + n_found
     return n_found

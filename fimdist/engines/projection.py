@@ -9,13 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fimdist.engines.baskets import Baskets, pack, recode
 from fimdist.engines.rows import (
     DROPPED,
     HEADER,
-    Baskets,
     close_row,
-    pack,
-    recode,
     row_end,
     row_items,
     row_length,
@@ -95,20 +93,20 @@ class Dealer:
         self._stride = capacity + HEADER + longest + SLACK
         starts = np.arange(n) * self._stride
         cells = np.empty(n * self._stride, np.uint32)
-        self._piles = _Piles(groups, starts, starts + capacity, cells)
+        self._trays = _Trays(groups, starts, starts + capacity, cells)
 
     def deal(self, block: UInt32s) -> Iterator[tuple[int, UInt32s]]:
         """Deal the rows, and yield the groups' blocks that fill up. Each lasts until the next."""
         row = 0
         while row < len(block) - SLACK:
-            row = _deal(block, row, self._piles)
-            yield from self._take(self._piles.ends >= self._piles.limits)
+            row = _deal(block, row, self._trays)
+            yield from self._take(self._trays.ends >= self._trays.limits)
 
     def finish(self) -> Iterator[tuple[int, UInt32s]]:
-        return self._take(self._piles.ends % self._stride > 0)
+        return self._take(self._trays.ends % self._stride > 0)
 
     def _take(self, wanted: np.ndarray) -> Iterator[tuple[int, UInt32s]]:
-        _, ends, _, cells = self._piles
+        _, ends, _, cells = self._trays
         for group in np.flatnonzero(wanted).tolist():
             start = group * self._stride
             cells[ends[group] :][:SLACK] = 0
@@ -116,7 +114,7 @@ class Dealer:
             ends[group] = start
 
 
-class _Piles(NamedTuple):
+class _Trays(NamedTuple):
     groups: UInt32s  # of each item up to the last group's; len(ends) for those before the first
     ends: Int64s
     limits: Int64s  # one more row fits after its limit
@@ -124,9 +122,9 @@ class _Piles(NamedTuple):
 
 
 @kernel
-def _deal(block: ConstUInt32s, row: int, piles: _Piles) -> int:
-    """Deal rows until a pile is full, and return the row to go on at."""
-    groups, ends, limits, cells = piles
+def _deal(block: ConstUInt32s, row: int, trays: _Trays) -> int:
+    """Deal rows until a tray is full, and return the row to go on at."""
+    groups, ends, limits, cells = trays
     full = False
     while row < len(block) - SLACK and not full:
         items, later = row_items(block, row), np.uint32(len(ends))

@@ -17,7 +17,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from fimdist.engines.rows import Baskets
+from fimdist.engines.baskets import Baskets
 from fimdist.jit.arrays import Int32s, Int64s, UInt32s
 
 ALL, CLOSED, MAXIMAL = range(3)
@@ -59,7 +59,7 @@ FRAME = _record(
     next=np.int64,
     stop=np.int64,
     data=np.int64,  # where its database starts; the representation says what lies there
-    size=np.int64,
+    size=np.int64,  # the words of a bitmap, or the cells of a pile's chunk; 0 for buckets
     plain=np.int64,  # bitmaps: how many of their words need no shift
     prefix=np.int64,  # vertical: selects the rows that hold the head
     pairs=np.int64,  # where the counts of its pairs start, or 0

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fimdist.engines.rows import DROPPED, Baskets
+from fimdist.engines.baskets import Baskets
+from fimdist.engines.rows import DROPPED
 from fimdist.engines.state import (
     ALL,
     COLUMN,
@@ -21,7 +22,7 @@ from fimdist.jit.vectors import CELL_LANES, SLACK
 
 # Shares of a task's memory. Pages that a search never touches cost nothing.
 _ARENA_SHARE, _BASKET_SHARE, _STORE_SHARE, _MERGE_SHARE = 0.6, 0.3, 0.06, 0.04
-_ITEMS_PER_BASKET, _BASKET_BYTES_PER_ITEM = 4, 7
+_ITEMS_PER_BASKET, _BASKET_BYTES_PER_ITEM = 4, 7  # 4 bytes an item, and 12 a basket
 _MOST_CELLS = 2**31  # positions are uint32
 _OUTPUT_ITEMS = 1 << 19  # 2 MB stays in the cache until it is written
 _MERGE_ENTRIES = 1 << 22

@@ -1,7 +1,8 @@
 """A 512-bit vector type for kernels, in portable LLVM IR that is lowered for the CPU at hand.
 
 `load` and `store` move a whole vector, so an array needs `SLACK` spare elements after its data.
-Vectors support `&`, `^`, `+`, `*` and `<<`, lane by lane.
+Vectors support `&`, `^`, `+`, `*` and `<<`, lane by lane; a shift must be less than the lane's
+width. Numbers that meet a vector are cut to that width, and so is `total`.
 """
 
 import operator
@@ -17,6 +18,7 @@ BITS = 512
 CELL_LANES = BITS // 32
 WORD_LANES = BITS // 64
 SLACK = CELL_LANES
+ALL_CELLS = (1 << CELL_LANES) - 1  # what `below` gives if every lane is
 AHEAD = 3 * CELL_LANES  # how far to prefetch, among more streams than the CPU can follow
 
 _I32 = ir.IntType(32)

@@ -21,7 +21,7 @@ from fimdist.runtime.run import Run
 _TASKS_PER_WORKER = 4
 _SMALLEST_TASK_CELLS = 2000  # less work than it takes to start a task
 _TASK_BYTES_PER_CELL = 14  # the rows of a task get about a third of its memory
-_PILE_BYTES_PER_CELL = 7  # the blocks being filled get over half of it, and a batch the rest
+_TRAY_BYTES_PER_CELL = 7  # the blocks being filled get over half of it, and a batch the rest
 # Smaller blocks cost more in Python than another pass over the encoded copy, up to some passes.
 _SMALLEST_BLOCK_CELLS, _MOST_PASSES = 48_000, 6
 _WRITE_COST = 4  # dealing a cell to its group and spilling it, against one task's reading it
@@ -55,13 +55,13 @@ def make_plan(root: Node, totals: Totals, bitmaps_first: bool, run: Run) -> Plan
         return Plan(tasks, tasks[[0, -1]], tasks[[0, -1]])
     even = max(cells.sum() / (_TASKS_PER_WORKER * run.workers), _SMALLEST_TASK_CELLS)
     tasks = cut(cells, min(even, run.task_bytes / _TASK_BYTES_PER_CELL))
-    piles = max(1, pile_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
-    groups = _cheapest_groups(root, totals, tasks, piles * _MOST_PASSES)
+    trays = max(1, tray_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
+    groups = _cheapest_groups(root, totals, tasks, trays * _MOST_PASSES)
     free = run.storage.free_bytes()
     room = math.inf if free is None else 1 + free * _DISK_SHARE + run.storage.shared_bytes
     spill = _group_cells(root, totals, groups) * _SPILL_BYTES_PER_CELL
-    # Each group takes a share of a wave's disk, and one of its piles.
-    return Plan(tasks, groups, groups[cut(np.maximum(spill / room, 1 / piles), 1)])
+    # Each group takes a share of a wave's disk, and one of its trays.
+    return Plan(tasks, groups, groups[cut(np.maximum(spill / room, 1 / trays), 1)])
 
 
 def suits_bitmaps(root: Node, totals: Totals, min_count: int) -> bool:
@@ -82,9 +82,9 @@ def suits_bitmaps(root: Node, totals: Totals, min_count: int) -> bool:
     return bool(itemsets.sum() * totals.weight / _ROWS_PER_CELL < root.branch_cells().sum())
 
 
-def pile_cells(task_bytes: int) -> int:
+def tray_cells(task_bytes: int) -> int:
     """The room that a task of scan 2 has for the blocks that it is filling."""
-    return task_bytes // _PILE_BYTES_PER_CELL
+    return task_bytes // _TRAY_BYTES_PER_CELL
 
 
 def _cheapest_groups(root: Node, totals: Totals, tasks: Int64s, most: int) -> Int64s:

@@ -34,7 +34,7 @@ _PROBE_WORK = 300_000_000  # for each stratum, beside the work on its rows
 _WORK_PER_CELL = 20  # a few times what gathering takes
 _CHANCES = (1, 0.8, 0.65, 0.5, 0.4, 0.3, 0.22, 0.15)  # each cuts a deep search tenfold or more
 # Thresholds share a search where reading the rows takes a few milliseconds, and most of the time.
-_FEW_CELLS, _CELLS_PER_ITEMSET, _FEW_MORE = 1e6, 10, 2
+_FEW_CELLS, _CELLS_PER_ITEMSET, _FEW_MORE = 1e6, 10, 1.2
 _SIZING_WORK = 200  # to add a family to its thresholds' sizes
 _NODE_SECONDS = 3e-8  # measured, in bitmaps of a few vectors
 
@@ -67,7 +67,7 @@ class Prober:
                 most = len(rungs) // 2
             elif found[-1].kind == "lower bound" and len(self._chances) > 1:
                 self._chances.pop(0)
-                most = 1
+                most = 1  # only the miner's own tally is scaled up by the chance
             else:
                 yield from _timed_between(last, found)
                 last, ladder = found[-1], ladder[len(rungs) :]
@@ -80,7 +80,9 @@ class Prober:
         is_small = cells[0] < max(_FEW_CELLS, _CELLS_PER_ITEMSET * last.itemsets)
         if is_small or is_dense(root.support, len(counts), counts.sum()):
             return ladder[:1]
-        return ladder[: bisect(cells, cells[0] * _FEW_MORE)]
+        most = cells[0] * _FEW_MORE  # more would sample shards that the first does not have
+        is_exact = cells[0] <= _PROBE_CELLS
+        return ladder[: bisect(cells, min(most, _PROBE_CELLS) if is_exact else most)]
 
     def _estimate(self, rungs: list[int]) -> list[Estimate]:
         """From one search, at the last of these thresholds. All get its time."""

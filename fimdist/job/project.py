@@ -14,7 +14,7 @@ from fimdist.engines.task import cut
 from fimdist.jit.arrays import Int64s, UInt32s
 from fimdist.job.count import Scan
 from fimdist.job.job import Job
-from fimdist.job.plan import Plan, make_plan, pile_cells
+from fimdist.job.plan import Plan, make_plan, tray_cells
 from fimdist.results.catalog import positions
 from fimdist.runtime.blocks import narrow
 from fimdist.runtime.run import Run, Task
@@ -101,7 +101,7 @@ def _project(
 def _dealt(
     blocks: Iterator[UInt32s], groups: Int64s, longest: int, memory: int
 ) -> Iterator[tuple[int, UInt32s]]:
-    capacity = min(pile_cells(memory) // (len(groups) - 1), BLOCK_CELLS)
+    capacity = min(tray_cells(memory) // (len(groups) - 1), BLOCK_CELLS)
     dealer = Dealer(groups, longest, capacity + 1)
     for block in blocks:
         yield from dealer.deal(block)

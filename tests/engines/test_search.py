@@ -93,6 +93,16 @@ def test_wide_bitmaps_are_compacted_for_a_rare_and_deep_pattern(target, weighted
         )
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_bitmaps_that_outgrow_the_cache_are_counted_in_stretches(target):
+    """A row has a bit in about nine planes, so a few thousand make wide bitmaps."""
+    rng = random.Random(5)
+    baskets = [rng.sample(range(60), 3) + rng.sample(range(60, 64), 2) for _ in range(20_000)]
+    weights = [rng.randrange(1 << 18) for _ in baskets]
+    limits, forced = {"min_length": 1, "max_length": None}, {"representation": state.BITMAPS}
+    check(baskets, 1 << 21, target, limits, weights, forced, memory=1 << 25)
+
+
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("representation", REPRESENTATIONS)
 def test_counts_past_32_bits(algorithm, representation):
@@ -120,3 +130,9 @@ def test_with_bounds_checks_on_a_generic_cpu():
     command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", __file__]
     run = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-3000:]
+
+
+def test_one_long_basket_among_many_piles_does_not_split_the_task():
+    rng = random.Random(6)
+    baskets = [rng.sample(range(3000), 4) for _ in range(4000)] + [list(range(1000))]
+    assert mine(baskets, Goal(state.ALL, 3), memory=1 << 24).tasks == 1

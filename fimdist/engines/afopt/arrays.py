@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.engines.rows import HEADER, add_basket, has_room, row_end, row_length, row_weight
+from fimdist.engines.baskets import add_basket, has_room
+from fimdist.engines.rows import HEADER, row_end, row_length, row_weight
 from fimdist.engines.state import ARRAYS, UNLOADED, Record, Search
 from fimdist.jit.arrays import UInt32s, signed, unsigned
 from fimdist.jit.compiler import inline, step

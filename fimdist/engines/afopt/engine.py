@@ -3,7 +3,8 @@
 from fimdist.engines import horizontal
 from fimdist.engines.afopt import arrays, piles, tree
 from fimdist.engines.afopt.choice import merging_pays, represent
-from fimdist.engines.rows import pack, start_merging
+from fimdist.engines.baskets import pack
+from fimdist.engines.rows import start_merging
 from fimdist.engines.search import advance
 from fimdist.engines.state import (
     BRANCH_TOO_LARGE,
@@ -37,7 +38,7 @@ def resume(search: Search, work_limit: int) -> int:
 
 @inline
 def open_branch(search: Search) -> int:
-    """Open the next branch of arrays or a tree, and construct its conditional database."""
+    """Open the next branch of piles, arrays or a tree, and construct its conditional database."""
     progress = search.progress[0]
     parent, depth = search.frames[progress.depth], progress.depth + 1
     if parent.kind == PILES:

@@ -13,7 +13,8 @@ A pile is a list of chunks, from column.at on. A chunk takes rows until they fil
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from fimdist.engines.rows import HEADER, add_basket, has_room, row_end, row_length, row_weight
+from fimdist.engines.baskets import add_basket, has_room
+from fimdist.engines.rows import HEADER, row_end, row_length, row_weight
 from fimdist.engines.state import PILES, Columns, Record, Search
 from fimdist.jit.arrays import ConstUInt32s, UInt32s, signed, unsigned
 from fimdist.jit.compiler import anywhere, inline, kernel, step
@@ -25,6 +26,7 @@ _FREE, _USED, _ENDS = range(3)  # of the arena
 _NONE = 0
 # Each pile leaves a chunk part empty, and each step to a next chunk is a cache miss.
 _CHUNKS_PER_PILE, _SMALLEST_CHUNK, _LARGEST_CHUNK = 4, 64, 4096
+_FEW_CELLS = 1 << 20  # take no time to touch
 
 
 class _Piles(NamedTuple):
@@ -35,29 +37,39 @@ class _Piles(NamedTuple):
     nowhere: int  # its pile takes the rows that no branch needs any more, and never grows
 
 
-def load(search: Search, blocks: Iterable[UInt32s], expected_cells: int, room: int) -> bool:
-    """Give frame 0 what its branches need of the blocks, or return False if that exceeds `room`."""
+def fit(search: Search, expected_cells: int, room: int) -> bool:
+    """Choose the size of frame 0's chunks. False if empty piles would take too much as it is.
+
+    That is so where a very long row, for which each chunk has room, meets very many piles.
+    """
     frame = search.frames[0]
-    n, piled = frame["next"] - frame["stop"], 0
-    capacity = max(expected_cells // (_CHUNKS_PER_PILE * n), _SMALLEST_CHUNK, len(search.head))
-    frame["size"] = min(capacity, _LARGEST_CHUNK)
+    capacity = expected_cells // (_CHUNKS_PER_PILE * (frame["next"] - frame["stop"]))
+    frame["size"] = min(max(capacity, _SMALLEST_CHUNK, len(search.head)), _LARGEST_CHUNK)
+    return _overhead(_piles_of(search, frame)) <= min(room // 2, expected_cells + _FEW_CELLS)
+
+
+def load(search: Search, blocks: Iterable[UInt32s], room: int) -> bool:
+    """After `fit`, pile up what frame 0 needs of the blocks. False if that exceeds `room`."""
+    frame, piled = search.frames[0], 0
     piles = _piles_of(search, frame)
-    # Only a pile's last chunk is less than full, however far its rows have been pushed.
-    overhead = int(_end_of(piles.nowhere + 1)) + (n + 2) * piles.chunk
-    if 2 * overhead > room:
-        return False
     _lay_out(piles, search.columns)
-    most = (room - overhead) // piles.chunk * piles.capacity - piles.chunk
+    most = (room - _overhead(piles)) // piles.chunk * piles.capacity - piles.chunk
     for block in blocks:
         if (piled := _add_rows(piles, block, piled, most)) > most:
             return False
-    frame["kind"], frame["top"] = PILES, overhead + piled // piles.capacity * piles.chunk
+    frame["kind"], frame["top"] = PILES, _overhead(piles) + piled // piles.capacity * piles.chunk
     return True
+
+
+def _overhead(piles: _Piles) -> int:
+    """Only a pile's last chunk is less than full, however far its rows have been pushed."""
+    return int(_end_of(piles.nowhere + 1)) + (piles.nowhere - piles.first + 2) * piles.chunk
 
 
 @anywhere
 def _piles_of(search: Search, frame: Record) -> _Piles:
-    chunk = _ROWS + frame["size"] + HEADER + len(search.head)
+    longest_row = HEADER + len(search.head)  # with SLACK
+    chunk = _ROWS + frame["size"] + longest_row
     return _Piles(search.cells, frame["size"], chunk, frame["stop"], frame["n_items"])
 
 

@@ -4,7 +4,8 @@ A node is four cells: its slot, the weight of the rows that end there, its first
 sibling. Siblings are in descending slot order. Cell frame.data + s is the root of slot s.
 """
 
-from fimdist.engines.rows import add_basket, has_room, row_end, row_items, row_weight
+from fimdist.engines.baskets import add_basket, has_room
+from fimdist.engines.rows import row_end, row_items, row_weight
 from fimdist.engines.state import TREE, Record, Search
 from fimdist.jit.arrays import ConstUInt32s, UInt32s, signed
 from fimdist.jit.compiler import inline, step

@@ -1,8 +1,9 @@
 """The COFI-tree of one item: its FP-tree paths, upside down, with only locally frequent items."""
 
+from fimdist.engines.baskets import Baskets
 from fimdist.engines.cofi import prefix_tree
 from fimdist.engines.cofi.prefix_tree import END, NODE, PARENT, PARTICIPATION, ROOT, SUPPORT
-from fimdist.engines.rows import HEADER, Baskets, close_row
+from fimdist.engines.rows import HEADER, close_row
 from fimdist.jit.arrays import UInt32s
 from fimdist.jit.compiler import step
 
