@@ -3,12 +3,9 @@
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
-
-import pyarrow as pa
 
 from fimdist.errors import InputError
 from fimdist.sources.files import File
@@ -68,9 +65,8 @@ class Extent(NamedTuple):
         else:
             later = map(self._row_start, range(self.number + 1, len(self.cuts)))
             span = range(start, next((cut for cut in later if cut is not None), sys.maxsize))
-        with self.file.open(span.start, self.encoding) as stream, ThreadPoolExecutor(1) as helper:
-            read = _one_ahead(stream, helper) if self.file.compression else stream.read
-            yield Lines(self, read, span, chunk_bytes)
+        with self.file.open(span.start, self.encoding) as stream:
+            yield Lines(self, stream.read, span, chunk_bytes)
 
     def _row_start(self, number: int) -> int | None:
         """The first line start after a cut that cannot lie within a quoted cell."""
@@ -142,21 +138,6 @@ class Lines:
             block = self._read_block(min(wanted, self._unread))
             self._unread = self._unread - len(block) if block else 0
             self._window += block if self._unread else block + b"\n"
-
-
-def _one_ahead(stream: pa.NativeFile, helper: ThreadPoolExecutor) -> Read:
-    """An archive cannot be split among tasks, but can be unpacked while its last block is parsed.
-
-    Each block after the first has the size that was asked for the one before.
-    """
-    ahead: list[Future[bytes]] = []
-
-    def read(size: int) -> bytes:
-        block = ahead.pop().result() if ahead else stream.read(size)
-        ahead.append(helper.submit(stream.read, size))
-        return block
-
-    return read
 
 
 def decode(text: bytes | bytearray | memoryview, extent: Extent, position: int) -> str:
