@@ -20,11 +20,15 @@ from fimdist.runtime.run import Run
 # More tasks even out the load, but each reads its whole group: 3 to 6 measured within a tenth.
 _TASKS_PER_WORKER = 4
 _SMALLEST_TASK_CELLS = 2000  # less work than it takes to start a task
+# A cluster's scheduler starts about 500 tasks a second, so all but a few should take some 30 ms.
+_FEW_TASKS, _CLUSTER_TASK_CELLS = 32, 5_000_000
 _TASK_BYTES_PER_CELL = 14  # the rows of a task get about a third of its memory
 _TRAY_BYTES_PER_CELL = 7  # the blocks being filled get over half of it, and a batch the rest
 # Smaller blocks cost more in Python than another pass over the encoded copy, up to some passes.
 _SMALLEST_BLOCK_CELLS, _MOST_PASSES = 48_000, 6
-_WRITE_COST = 4  # dealing a cell to its group and spilling it, against one task's reading it
+# Dealing a cell to its group and spilling it, against one task's reading it. At 4, a hundred
+# million baskets took a quarter longer.
+_WRITE_COST = 10
 _SPILL_BYTES_PER_CELL = 4
 _DISK_SHARE = 0.5  # sizes are estimates, and the result needs room too
 _MANY_ROWS = 100_000  # fewer are projected in no time
@@ -54,6 +58,8 @@ def make_plan(root: Node, totals: Totals, bitmaps_first: bool, run: Run) -> Plan
         tasks = cut(cells, cells.sum() / run.workers + cells.max())
         return Plan(tasks, tasks[[0, -1]], tasks[[0, -1]])
     even = max(cells.sum() / (_TASKS_PER_WORKER * run.workers), _SMALLEST_TASK_CELLS)
+    if not run.local:
+        even = max(even, min(cells.sum() / _FEW_TASKS, _CLUSTER_TASK_CELLS))
     tasks = cut(cells, min(even, run.task_bytes / _TASK_BYTES_PER_CELL))
     trays = max(1, tray_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
     groups = _cheapest_groups(root, totals, tasks, trays * _MOST_PASSES)
