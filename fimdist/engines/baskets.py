@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.engines.rows import DROPPED, HEADER, close_row
+from fimdist.engines.rows import DROPPED, HEADER, Packing, close_row
 from fimdist.jit.arrays import ConstUInt32s, Int64s, UInt32s, signed, unsigned
 from fimdist.jit.compiler import inline, step
 from fimdist.jit.runs import copy_run, sort_run
@@ -39,9 +39,8 @@ class Baskets(NamedTuple):
 @inline
 def has_room(baskets: Baskets, n: int, length: int) -> bool:
     """Whether a basket of this length fits after the first n."""
-    return n < len(baskets.weights) and baskets.offsets[unsigned(n)] + length + SLACK <= len(
-        baskets.items
-    )
+    end = baskets.offsets[unsigned(n)] + length + SLACK
+    return n < len(baskets.weights) and end <= len(baskets.items)
 
 
 @inline
@@ -127,13 +126,9 @@ def _length_class(offsets: UInt32s, basket: int) -> int:
 
 
 @inline
-def pack(
-    baskets: Baskets, chosen: int, cells: UInt32s, end: int, recent: UInt32s, sort: bool
-) -> int:
-    """Append the chosen baskets to cells[:end] as rows; return the new end, or -1 if full.
-
-    Bitmaps and buckets take rows unsorted, which saves a branch that cannot be predicted.
-    """
+def pack(baskets: Baskets, chosen: int, into: Packing, end: int) -> int:
+    """Append the chosen baskets to into.cells[:end] as rows; return the new end, or -1 if full."""
+    cells, recent, sort = into
     for basket in baskets.chosen[:chosen]:
         start = signed(baskets.offsets[basket])
         length = baskets.offsets[basket + 1] - start

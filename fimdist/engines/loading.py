@@ -15,6 +15,7 @@ from fimdist.engines.projection import append_baskets, append_prefixes
 from fimdist.engines.rows import (
     DROPPED,
     HEADER,
+    Packing,
     Shape,
     add_to_planes,
     measure,
@@ -31,7 +32,7 @@ from fimdist.jit.runs import count_below
 from fimdist.jit.vectors import SLACK
 
 Blocks = Callable[[], Iterable[UInt32s]]
-Append = Callable[[UInt32s, int, UInt32s], int]  # (cells, end, recent) to the new end, or -1
+Append = Callable[[Packing, int], int]  # from the end of the rows to their new end, or -1
 
 ROWS_SHARE = 0.6  # of the arena; the rest is for their queues and for the nodes below
 _MERGED_SHARE = 0.25  # of the items; merging longer rows measured faster than piling them
@@ -65,11 +66,11 @@ class Loader:
     def load_rows(self) -> int:
         """Pack the rows at the start of the arena, and return their end, or -1 if too many."""
         search, n_items = self._search, len(self._items)
-        cells, end = search.cells[: self._room], 0
         recent, size = search.scratch.recent, int(self._most_rows * self._length)
         recent = recent[: start_merging(recent, self._most_rows, n_items, size)]
-        for _, append in self._batches(sort=True):
-            if (end := append(cells, end, recent)) < 0:
+        into, end = Packing(search.cells[: self._room], recent, sort=True), 0
+        for _, append in self._batches():
+            if (end := append(into, end)) < 0:
                 break
         return end
 
@@ -139,7 +140,7 @@ class Loader:
                     n = 0
         yield n
 
-    def _batches(self, sort: bool) -> Iterator[tuple[int, Append]]:
+    def _batches(self) -> Iterator[tuple[int, Append]]:
         """For each batch of rows, the most cells that it takes, and how to append it."""
         node, start, stop = self._task
         if node.is_root:  # its slots are the items' ranks, so the rows only need to be cut short
@@ -149,13 +150,13 @@ class Loader:
             baskets, codes = self._search.baskets, self._codes()
             for n in self._baskets():
                 size = int(baskets.offsets[n]) + HEADER * n + SLACK
-                yield size, partial(append_baskets, baskets, n, codes, sort)
+                yield size, partial(append_baskets, baskets, n, codes)
 
     def _packed(self) -> Iterator[UInt32s]:
         cells = np.empty(0, np.uint32)
-        for size, append in self._batches(sort=False):
+        for size, append in self._batches():
             cells = cells if size <= len(cells) else np.empty(size, np.uint32)
-            yield cells[: append(cells, 0, cells[:0])]
+            yield cells[: append(Packing(cells, cells[:0], sort=False), 0)]
 
 
 class _Wanted(NamedTuple):

@@ -13,6 +13,7 @@ from fimdist.engines.baskets import Baskets, pack, recode
 from fimdist.engines.rows import (
     DROPPED,
     HEADER,
+    Packing,
     close_row,
     row_end,
     row_items,
@@ -44,30 +45,21 @@ def to_blocks(
         baskets.offsets[:] = offsets[start : stop + 1] - offsets[start]
         baskets.weights[:], baskets.items[: len(own)] = weights[start:stop], own
         cells = np.empty(len(own) + HEADER * (stop - start) + SLACK, np.uint32)
-        end = append_baskets(baskets, stop - start, codes, True, cells, 0, recent)
+        end = append_baskets(baskets, stop - start, codes, Packing(cells, recent, sort=True), 0)
         cells[end : end + SLACK] = 0  # so that the block can be narrowed
         yield cells[: end + SLACK]
 
 
 @kernel
-def append_baskets(
-    baskets: Baskets,
-    n: int,
-    codes: ConstUInt32s,
-    sort: bool,
-    cells: UInt32s,
-    end: int,
-    recent: UInt32s,
-) -> int:
-    """Recode n baskets and pack them after cells[:end]; return the new end, or -1 if full."""
-    return pack(baskets, recode(baskets, n, codes), cells, end, recent, sort)
+def append_baskets(baskets: Baskets, n: int, codes: ConstUInt32s, into: Packing, end: int) -> int:
+    """Recode n baskets and pack them after into.cells[:end]; return the new end, or -1 if full."""
+    return pack(baskets, recode(baskets, n, codes), into, end)
 
 
 @kernel
-def append_prefixes(
-    block: ConstUInt32s, start: int, stop: int, cells: UInt32s, end: int, recent: UInt32s
-) -> int:
+def append_prefixes(block: ConstUInt32s, start: int, stop: int, into: Packing, end: int) -> int:
     """Append what the shards start <= i < stop need of each row; return the new end, or -1."""
+    cells, recent = into.cells, into.recent
     row = 0
     while row < len(block) - SLACK:
         length = count_below(block, row + HEADER, row_length(block, row), stop)

@@ -51,6 +51,14 @@ def row_end(cells: ConstUInt32s, at: int) -> int:
     return at + HEADER + row_length(cells, at)
 
 
+class Packing(NamedTuple):
+    """Where rows go. Bitmaps and buckets take them unsorted, which saves a hard branch a row."""
+
+    cells: UInt32s
+    recent: UInt32s  # for merging equal rows: see `close_row`
+    sort: bool
+
+
 class Shape(NamedTuple):
     rows: int
     items: int

@@ -4,7 +4,7 @@ from fimdist.engines import horizontal
 from fimdist.engines.afopt import arrays, piles, tree
 from fimdist.engines.afopt.choice import merging_pays, represent
 from fimdist.engines.baskets import pack
-from fimdist.engines.rows import start_merging
+from fimdist.engines.rows import Packing, start_merging
 from fimdist.engines.search import advance
 from fimdist.engines.state import (
     BRANCH_TOO_LARGE,
@@ -60,7 +60,7 @@ def _construct(search: Search, depth: int, n: int) -> bool:
     chosen = horizontal.recode_gathered(search, node, n)
     recent, merged = search.scratch.recent, n * merging_pays(search, node, n)
     recent = recent[: start_merging(recent, merged, node.n_items, baskets.offsets[n])]
-    end = pack(baskets, chosen, search.cells, node.top, recent, False)
+    end = pack(baskets, chosen, Packing(search.cells, recent, sort=False), node.top)
     if end < 0:
         node.kind = UNLOADED
         return True
