@@ -23,16 +23,12 @@ def warm_up() -> int:
 
 
 def compile_engine_apart(algorithm: str) -> None:
-    """Compile in child processes, which take over 100 MB that LLVM never frees away with them.
-
-    The search is by far the largest kernel, and has a child to itself.
-    """
-    engine = import_module(f"fimdist.engines.{algorithm}.engine")
-    others = [k for k in KERNELS if k.__module__.startswith("fimdist.engines.")]
-    for kernels in ([engine.resume], [k for k in others if k.__name__ != "resume"]):
-        if due := [kernel for kernel in kernels if kernel.is_due()]:
-            announce()
-            script = "\n".join(f"import {k.__module__} as m; m.{k.__name__}.load()" for k in due)
-            env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-            # If a child fails, its kernels compile in this process and show their error there.
-            subprocess.run([sys.executable, "-P", "-c", script], env=env, capture_output=True)
+    """Compile in a child process, which takes over 100 MB that LLVM never frees away with it."""
+    search = import_module(f"fimdist.engines.{algorithm}.engine").resume
+    others = (k for k in KERNELS if ".engines." in k.__module__ and k.__name__ != search.__name__)
+    if search.is_due():
+        announce()
+        loads = (f"import {k.__module__} as m; m.{k.__name__}.load()" for k in (search, *others))
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        # If the child fails, the engine compiles in this process and shows its error there.
+        subprocess.run([sys.executable, "-P", "-c", "\n".join(loads)], env=env, capture_output=True)
