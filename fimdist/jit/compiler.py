@@ -66,6 +66,8 @@ class Kernel(Generic[P, R]):
     position; each is a number, an array from `fimdist.jit.arrays`, or a named tuple of those.
     """
 
+    __name__: str
+
     def __init__(self, function: Callable[P, R]) -> None:
         functools.update_wrapper(self, function)
         self._function = function
