@@ -62,9 +62,9 @@ def make_plan(root: Node, totals: Totals, bitmaps_first: bool, run: Run) -> Plan
         even = max(even, min(cells.sum() / _FEW_TASKS, _CLUSTER_TASK_CELLS))
     tasks = cut(cells, min(even, run.task_bytes / _TASK_BYTES_PER_CELL))
     trays = max(1, tray_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
-    groups = _cheapest_groups(root, totals, tasks, trays * _MOST_PASSES)
     free = run.storage.free_bytes()
     room = math.inf if free is None else 1 + free * _DISK_SHARE + run.storage.shared_bytes
+    groups = _cheapest_groups(root, totals, tasks, trays * _MOST_PASSES, room)
     spill = _group_cells(root, totals, groups) * _SPILL_BYTES_PER_CELL
     # Each group takes a share of a wave's disk, and one of its trays.
     return Plan(tasks, groups, groups[cut(np.maximum(spill / room, 1 / trays), 1)])
@@ -93,16 +93,21 @@ def tray_cells(task_bytes: int) -> int:
     return task_bytes // _TRAY_BYTES_PER_CELL
 
 
-def _cheapest_groups(root: Node, totals: Totals, tasks: Int64s, most: int) -> Int64s:
-    """More groups mean more to write, since a row goes to each; fewer, more for a task to read."""
+def _cheapest_groups(root: Node, totals: Totals, tasks: Int64s, most: int, room: float) -> Int64s:
+    """More groups mean more to write, since a row goes to each; fewer, more for a task to read.
+
+    Before that comes that each fits the bytes of `room`, or as nearly as can be.
+    """
     n_tasks = len(tasks) - 1
-    best, least = tasks[[0, -1]], math.inf
-    for n_groups in sorted(set(np.geomspace(1, max(1, min(n_tasks, most)), 12).round())):
-        firsts = np.linspace(0, n_tasks, int(n_groups) + 1).round().astype(int)
-        cost = _group_cells(root, totals, tasks[firsts]) @ (_WRITE_COST + np.diff(firsts))
-        if cost < least:
-            best, least = tasks[firsts], cost
-    return best
+
+    def cost(firsts: Int64s) -> tuple[float, float]:
+        cells = _group_cells(root, totals, tasks[firsts])
+        largest = cells.max() * _SPILL_BYTES_PER_CELL
+        return max(largest, room), cells @ (_WRITE_COST + np.diff(firsts))
+
+    numbers = sorted(set(np.geomspace(1, max(1, min(n_tasks, most)), 12).round()))
+    choices = (np.linspace(0, n_tasks, int(n) + 1).round().astype(int) for n in numbers)
+    return tasks[min(choices, key=cost)]
 
 
 def _group_cells(root: Node, totals: Totals, bounds: Int64s) -> np.ndarray:
