@@ -80,7 +80,7 @@ class Loader:
         needed = HEADER * shape.rows + shape.items + bitmaps.cells_needed(len(self._items), size)
         return needed > len(self._search.cells) and _choose(self._search, shape, size) == BITMAPS
 
-    def load_bitmaps(self, planes: Int64s | None = None) -> bool:
+    def load_bitmaps(self, planes: Int64s | None) -> bool:
         """Build the bitmaps without ever holding the rows, if they fit: dense data often does.
 
         That takes one more pass over the rows unless their `planes` are known.

@@ -74,15 +74,14 @@ class Prober:
 
     def _worth_one_search(self, ladder: list[int], last: Estimate) -> list[int]:
         """The first threshold, and those that need few more rows if the rows are what costs."""
-        cells = [self._cells(min_count).sum() for min_count in ladder]
-        root = self._shards.root
-        counts = root.counts[root.counts >= ladder[0]]
-        is_small = cells[0] < max(_FEW_CELLS, _CELLS_PER_ITEMSET * last.itemsets)
-        if is_small or is_dense(root.support, len(counts), counts.sum()):
+        root, first = self._shards.root, self._cells(ladder[0])
+        is_small = first.sum() < max(_FEW_CELLS, _CELLS_PER_ITEMSET * last.itemsets)
+        if is_small or is_dense(root.support, len(first), root.counts[: len(first)].sum()):
             return ladder[:1]
-        most = cells[0] * _FEW_MORE  # more would sample shards that the first does not have
-        is_exact = cells[0] <= _PROBE_CELLS
-        return ladder[: bisect(cells, min(most, _PROBE_CELLS) if is_exact else most)]
+        most = first.sum() * _FEW_MORE  # more would sample shards that the first does not have
+        if first.sum() <= _PROBE_CELLS:  # an exact threshold shares no search with a sampled one
+            most = min(most, _PROBE_CELLS)
+        return ladder[: bisect(ladder, most, key=lambda min_count: self._cells(min_count).sum())]
 
     def _estimate(self, rungs: list[int]) -> list[Estimate]:
         """From one search, at the last of these thresholds. All get its time."""

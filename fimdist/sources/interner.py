@@ -13,7 +13,8 @@ from fimdist.arrow import from_text, string_offsets
 from fimdist.jit.arrays import Bytes, ConstBytes, ConstUInt32s, UInt32s, UInt64s, signed, unsigned
 from fimdist.jit.compiler import inline, kernel
 from fimdist.jit.hashing import GOLDEN, HALF
-from fimdist.jit.vectors import BITS, below, load, prefetch, store, trailing_zeros
+from fimdist.jit.runs import copy_run
+from fimdist.jit.vectors import BITS, below, load, prefetch, trailing_zeros
 
 WORD = 8
 PADDING = BITS // 8
@@ -141,7 +142,7 @@ def _intern(
                 used = signed(table.offsets[size])
                 if size + 1 == len(table.keys) or used + length + PADDING > len(table.text):
                     return at, size
-                _copy(spans.text, start, length, table.text, used)
+                copy_run(spans.text, start, length, table.text, used)
                 size += 1
                 table.slots[slot], table.keys[size], table.offsets[size] = size, key, used + length
             numbers[at] = table.slots[slot] - 1
@@ -210,14 +211,7 @@ def _next(table: _Table, slot: int) -> int:
 def _gather(spans: Spans, offsets: UInt32s, text: Bytes) -> None:
     for at in range(len(spans.starts)):
         start = signed(spans.starts[at])
-        _copy(spans.text, start, signed(spans.ends[at]) - start, text, signed(offsets[at]))
-
-
-@inline
-def _copy(text: np.ndarray, start: int, length: int, target: np.ndarray, to: int) -> None:
-    """Copy whole vectors, which overwrites up to `PADDING` bytes after the string."""
-    for at in range(0, length, PADDING):
-        store(target, to + at, load(text, start + at))
+        copy_run(spans.text, start, signed(spans.ends[at]) - start, text, signed(offsets[at]))
 
 
 @kernel
