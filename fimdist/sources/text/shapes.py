@@ -14,8 +14,8 @@ _TELLING_ROWS = 4
 # In a table, at least this share of the rows is as wide as the header.
 _MOSTLY = 0.8
 # A first row is taken for a title if at most this share of the rows is as unlike the others.
-_TITLE_WORDS = 3  # a line of fewer is far more often a rare item, such as "ice cream"
 _SELDOM = 0.01
+_TITLE_WORDS = 3  # a line of fewer is far more often a rare item, such as "ice cream"
 _HEADER_WORD = re.compile(r"(item|product|basket|transaction|order)s?([ _]?ids?)?|t?id")
 _NUMBERED = re.compile(r"(\D*)([01])")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
