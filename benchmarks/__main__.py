@@ -15,7 +15,7 @@ from benchmarks.bench import Bench
 from benchmarks.datasets import Datasets
 from benchmarks.tables import markdown
 from benchmarks.timing import Stopwatch
-from fimdist.job.warmup import warm_up
+from fimdist.jobs.warmup import warm_up
 
 # A suite is a public function that yields the rows of one table. Its docstring is the title.
 SUITES = {

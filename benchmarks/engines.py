@@ -8,9 +8,9 @@ import fimdist
 from benchmarks.bench import Bench, Case, cases
 from benchmarks.calls import COFI
 from benchmarks.tables import Ratio, Row
-from fimdist.engines import state
-from fimdist.engines.workspace import Workspace
-from fimdist.job import driver
+from fimdist.engines.search import state
+from fimdist.engines.search.workspace import Workspace
+from fimdist.jobs.mine import driver
 
 MIXED = cases(
     "chess 1280, connect 33000, mushroom 407, retail 5, T10I4D100K 10, "

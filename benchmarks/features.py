@@ -15,7 +15,7 @@ from benchmarks.jobs import Files, Job
 from benchmarks.peers import PeerRun
 from benchmarks.tables import Ratio, Row, beside
 from benchmarks.timing import Stopwatch
-from fimdist.job.warmup import warm_up
+from fimdist.jobs.warmup import warm_up
 
 # These keep the suite under ten minutes on two cores.
 REPEATS = 2

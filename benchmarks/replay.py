@@ -17,13 +17,13 @@ import click
 from dask.utils import parse_bytes
 
 import fimdist
-from fimdist.job import driver
+from fimdist.jobs.mine import driver
 from fimdist.options import Query
-from fimdist.runtime.budget import Budget
-from fimdist.runtime.files import locate
+from fimdist.runtime.locations import locate
+from fimdist.runtime.memory.budget import Budget
 from fimdist.runtime.progress import Progress
 from fimdist.runtime.run import Run
-from fimdist.runtime.storage import Storage
+from fimdist.runtime.spill.storage import Storage
 from fimdist.runtime.tasks import OnEnd, Outcome, Task
 
 # Measured with empty tasks on a loopback cluster: the time from submitting a task to having its

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fimdist.errors import FimdistError, InputError, OptionError, RunError
+from fimdist.errors import FimdistError, FimdistWarning, InputError, OptionError, RunError
 
 if TYPE_CHECKING:
     from fimdist.api import count, forecast, mine
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "FimdistError",
+    "FimdistWarning",
     "InputError",
     "Itemsets",
     "OptionError",

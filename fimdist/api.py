@@ -6,13 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from fimdist.job import driver
+from fimdist.jobs.mine import driver
 from fimdist.options import DEFAULT_MAX_ITEMSETS, Algorithm, Query, Resources, Target
 from fimdist.results.itemsets import Itemsets
-from fimdist.results.summary import Summary
 from fimdist.runtime.run import RunReport, open_run
 from fimdist.sources.read import read
 from fimdist.sources.transactions import Transactions
+from fimdist.store.summary import Summary
 
 
 def mine(
@@ -123,7 +123,7 @@ def forecast(
 
     The options are those of `mine`; `how` is memory, workers, client, work_dir and progress.
     """
-    from fimdist.job.forecast import forecast as climb_ladder
+    from fimdist.jobs.forecast.ladder import forecast as climb_ladder
 
     checked = Query(min_count=1, target=target, max_length=max_length)
     resources, transactions = Resources(**how), read(source)

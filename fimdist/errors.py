@@ -1,4 +1,4 @@
-"""The errors that fimdist raises. Each message gives the cause and the mend."""
+"""The errors that fimdist raises. Each says what is wrong and how to fix it."""
 
 
 class FimdistError(Exception):
@@ -19,3 +19,7 @@ class RunError(FimdistError, RuntimeError):
 
 class MissingExtra(OptionError, ImportError):
     """A call that needs a package which is not installed."""
+
+
+class FimdistWarning(UserWarning):
+    """A remark on the input or the call, such as an item that may be misspelt."""

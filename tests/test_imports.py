@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "fimdist"
-SHARED = {"jit", "options", "errors", "extras", "arrow", "coded", "terminal"}
+SHARED = {"core", "options", "errors"}
 # Each part may import those before it.
-ORDER = ["runtime", "sources", "report", "rules", "results", "job", "api", "cli", "__main__"]
+ORDER = ["runtime", "sources", "rules", "store", "jobs", "results", "api", "cli", "__main__"]
 MAY_IMPORT = {part: {*SHARED, "engines", *ORDER[:place]} for place, part in enumerate(ORDER)}
 MAY_IMPORT |= dict.fromkeys([*SHARED, "engines", "runtime"], SHARED)
 MAY_IMPORT["sources"] -= {"engines"}
@@ -46,5 +46,5 @@ def test_there_is_no_cycle_among_the_shared_parts():
 
 
 def test_engines_know_nothing_of_dask_arrow_or_files():
-    used = {name[0] for name in imports_of("engines")} | parts_used_by("engines")
+    used = {word for name in imports_of("engines") for word in name}
     assert not used & {"dask", "distributed", "pyarrow", "arrow", "fsspec", "pathlib"}

@@ -1,15 +1,18 @@
 """Compiled code is found again, and never when it is stale or damaged."""
 
 import os
+import shutil
 import subprocess
 import sys
 from importlib import import_module
 
-from fimdist.jit import cache
+import pytest
+
+from fimdist.core.jit import cache
 
 SCRIPT = """
 import numpy as np
-from fimdist.coded import Lists
+from fimdist.core.coded import Lists
 lists = Lists(np.array([0, 1, 3], np.int32), np.array([7, 8, 9], np.uint32))
 print(lists.take(np.array([1])).codes.tolist())
 """
@@ -18,24 +21,45 @@ print(lists.take(np.array([1])).codes.tolist())
 def test_the_key_covers_modules_that_are_imported_under_another_name():
     import_module("fimdist.engines.cofi.engine")
     reached = cache._reachable("fimdist.engines.cofi.engine", set())
-    assert {"fimdist.engines.afopt.engine", "fimdist.engines.lmfi", "fimdist.jit.runs"} <= reached
+    assert {
+        "fimdist.engines.afopt.engine",
+        "fimdist.engines.closure.lmfi",
+        "fimdist.core.jit.runs",
+    } <= reached
+
+
+def compiles(folder, *prefix):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
+    command = [*prefix, sys.executable, "-c", SCRIPT]
+    run = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert run.stdout == "[8, 9]\n"
+    return run.stderr.startswith("Compiling")
 
 
 def test_a_damaged_cache_is_filled_again(tmp_path):
-    def compiles():
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        command = [sys.executable, "-c", SCRIPT]
-        run = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-        assert run.stdout == "[8, 9]\n"
-        return run.stderr.startswith("Compiling")
+    assert [compiles(tmp_path), compiles(tmp_path)] == [True, False]
+    (file,) = tmp_path.rglob("*.kernel")
+    whole = file.read_bytes()
+    for damaged in (b"", whole[:1000] + bytes(4096) + whole[5096:]):
+        file.write_bytes(damaged)
+        assert [compiles(tmp_path), compiles(tmp_path)] == [True, False]
 
-    assert [compiles(), compiles()] == [True, False]
-    next(tmp_path.rglob("*.nbi")).write_bytes(b"")
-    assert [compiles(), compiles()] == [True, False]
+
+@pytest.mark.skipif(not shutil.which("setpriv"), reason="root ignores modes without setpriv")
+def test_a_read_only_cache_is_used_and_a_cold_one_does_no_harm(tmp_path):
+    warm, cold = tmp_path / "warm", tmp_path / "cold"
+    assert compiles(warm)
+    cold.mkdir()
+    for path in tmp_path.rglob("*"):
+        path.chmod(0o555)
+    bound_by_modes = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    assert not compiles(warm, *bound_by_modes)
+    assert compiles(cold, *bound_by_modes)
+    assert not list(cold.iterdir())
 
 
 KERNEL = """
-from fimdist.jit.compiler import kernel
+from fimdist.core.jit.compiler import kernel
 
 @kernel
 def answer() -> int:

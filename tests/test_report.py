@@ -100,7 +100,7 @@ def test_only_a_page_is_ever_replaced(tmp_path):
 
 
 def test_without_the_extra_the_error_names_it(tmp_path, monkeypatch):
-    monkeypatch.delitem(sys.modules, "fimdist.report.page", raising=False)
+    monkeypatch.delitem(sys.modules, "fimdist.results.report.page", raising=False)
     monkeypatch.setitem(sys.modules, "plotly.offline", None)
     with pytest.raises(fimdist.FimdistError, match='extra "report"'):
         fimdist.mine([["a"]], min_count=1).report(tmp_path / "report.html")

@@ -12,13 +12,13 @@ import click
 
 import fimdist
 from fimdist.cli.flags import in_flags
-from fimdist.terminal import printable
+from fimdist.core.terminal import printable
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from fimdist.results.summary import Summary
     from fimdist.runtime.run import RunReport
+    from fimdist.store.summary import Summary
 
 MOST_ITEMSETS_SPELLED_OUT = 10**15
 
@@ -45,7 +45,7 @@ def result(table: fimdist.Itemsets | fimdist.Rules, flags: dict[str, Any]) -> No
 
 def unknown_items(table: fimdist.Itemsets | fimdist.Rules, labels: Iterable[str]) -> None:
     """A misspelt item would otherwise only make for a short answer."""
-    from fimdist.results.catalog import Codebook
+    from fimdist.store.catalog import Codebook
 
     codebook = Codebook(table.catalog.labels)
     for label in labels:
@@ -110,7 +110,7 @@ def recommendations(batches: Iterable[pa.RecordBatch], rows: int, flags: dict[st
 
 
 def _print_table(rows: pa.Table) -> None:
-    from fimdist.results.display import as_text
+    from fimdist.results.export.display import as_text
 
     if len(rows):
         click.echo(as_text(rows))

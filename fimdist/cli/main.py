@@ -5,15 +5,17 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
 
 import click
 
-from fimdist.cli.commands import program
 from fimdist.cli.display import debugging, say
 from fimdist.cli.flags import in_flags
-from fimdist.errors import FimdistError, InputError, OptionError
+from fimdist.cli.program import program
+from fimdist.errors import FimdistError, FimdistWarning, InputError, OptionError
 
 DONE, FAILED, WRONG_CALL, INTERRUPTED = 0, 1, 2, 130
 
@@ -47,7 +49,7 @@ def main() -> NoReturn:
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
     try:
-        with program.make_context("fimdist", list(arguments)) as context:
+        with _warnings_as_remarks(), program.make_context("fimdist", list(arguments)) as context:
             program.invoke(context)
         sys.stdout.flush()
     except click.exceptions.Exit as early:
@@ -67,6 +69,23 @@ def run(arguments: Sequence[str]) -> int:
         say(f"Error: {_explain(error)}")
         return WRONG_CALL if isinstance(error, OptionError | InputError) else FAILED
     return DONE
+
+
+@contextmanager
+def _warnings_as_remarks() -> Iterator[None]:
+    """Print each of our own warnings once, as a plain line that speaks of flags."""
+    show_other, shown = warnings.showwarning, set()
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is not FimdistWarning:
+            show_other(message, category, *where, **more)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            say(in_flags(str(message)))
+
+    with warnings.catch_warnings(action="always", category=FimdistWarning):
+        warnings.showwarning = show
+        yield
 
 
 def _explain(error: Exception) -> str:

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.engines import frames, state
-from fimdist.engines.horizontal import has_only_leaves
-from fimdist.engines.itemsets import Families
-from fimdist.engines.loading import ROWS_SHARE, Blocks, Loader
-from fimdist.engines.node import report
-from fimdist.engines.state import Goal, Search
+from fimdist.core.jit.arrays import Int64s
+from fimdist.core.jit.compiler import kernel
+from fimdist.engines.database.loading import ROWS_SHARE, Blocks, Loader
+from fimdist.engines.families import Families
+from fimdist.engines.search import frames, state
+from fimdist.engines.search.horizontal import has_only_leaves
+from fimdist.engines.search.node import report
+from fimdist.engines.search.state import Goal, Search
+from fimdist.engines.search.workspace import Workspace
 from fimdist.engines.tally import TooManyToCount, members_by_length
 from fimdist.engines.task import Node, Task
-from fimdist.engines.workspace import Workspace
-from fimdist.jit.arrays import Int64s
-from fimdist.jit.compiler import kernel
 
 _WORK_PER_CALL = 200_000_000  # under a tenth of a second, so that an interrupt is seen soon
 _GRACE = 8  # after giving branches away, go on for an eighth of the allowance: deep ones are small

@@ -5,10 +5,10 @@ from collections import Counter
 
 import numpy as np
 
-from fimdist.engines.itemsets import Families
-from fimdist.engines.state import ALL, Goal
+from fimdist.core.jit.arrays import Int64s, signed
+from fimdist.engines.families import Families
+from fimdist.engines.search.state import ALL, Goal
 from fimdist.errors import RunError
-from fimdist.jit.arrays import Int64s, signed
 
 # A count with more bits than this is of no use, and takes long to work out.
 _MOST_EXTENSIONS = 1000

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.coded import runs
-from fimdist.engines.rows import HEADER
-from fimdist.jit.arrays import Float64s, Int64s, UInt32s
+from fimdist.core.coded import runs
+from fimdist.core.jit.arrays import Float64s, Int64s, UInt32s
+from fimdist.engines.database.rows import HEADER
 
 
 class Node(NamedTuple):

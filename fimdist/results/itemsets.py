@@ -8,16 +8,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from fimdist.coded import CodedItemsets
+from fimdist.core.coded import CodedItemsets
 from fimdist.errors import OptionError
 from fimdist.options import Query
-from fimdist.results.contents import Contents
-from fimdist.results.forms import ItemsetForm, RuleForm
-from fimdist.results.parts import Mined, write_part
 from fimdist.results.rules import Rules
 from fimdist.results.table import Table
 from fimdist.rules.selection import Selection
 from fimdist.runtime.run import Run
+from fimdist.store.contents import Contents
+from fimdist.store.parts import Mined, write_part
+from fimdist.store.rows.forms import ItemsetForm, RuleForm
 
 
 class Itemsets(Table[CodedItemsets]):
@@ -100,7 +100,7 @@ class Itemsets(Table[CodedItemsets]):
         raise OptionError(f"rules need the counts of each itemset's subsets, and {cause}")
 
     def _derive(self, selection: Selection, run: Run) -> Contents:
-        from fimdist.rules.job import Request, derive
+        from fimdist.jobs.rules.derive import Request, derive
 
         shelf, parts = self._shelf.share(self._contents.parts, run)
         codebook = self._form.codebook

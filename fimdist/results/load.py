@@ -4,11 +4,11 @@ import os
 
 from fimdist.errors import InputError
 from fimdist.options import Resources
-from fimdist.results.contents import Contents
 from fimdist.results.itemsets import Itemsets
 from fimdist.results.rules import Rules
-from fimdist.runtime.files import locate
-from fimdist.runtime.manifest import MANIFEST, damaged_part, read_manifest
+from fimdist.runtime.locations import locate
+from fimdist.store.contents import Contents
+from fimdist.store.manifest import MANIFEST, damaged_part, read_manifest
 
 _KINDS: dict[str, type[Itemsets] | type[Rules]] = {"itemsets": Itemsets, "rules": Rules}
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from fimdist.coded import CodedRules
+from fimdist.core.coded import CodedRules
 from fimdist.options import check_choice, whole_number
-from fimdist.results.contents import Contents
-from fimdist.results.forms import RuleForm
 from fimdist.results.table import Table
 from fimdist.rules.measures import MEASURES, ranked_by
+from fimdist.store.contents import Contents
+from fimdist.store.rows.forms import RuleForm
 
 if TYPE_CHECKING:
-    from fimdist.results.recommender import Recommender
+    from fimdist.results.recommend.recommender import Recommender
 
 
 class Rules(Table[CodedRules]):
@@ -65,6 +65,6 @@ class Rules(Table[CodedRules]):
 
     @cached_property
     def _recommender(self) -> "Recommender":
-        from fimdist.results.recommender import Recommender
+        from fimdist.results.recommend.recommender import Recommender
 
         return Recommender(self._form, self._scan, self._contents)

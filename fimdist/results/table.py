@@ -11,24 +11,25 @@ from typing import Any, Generic, Self, TypeVar
 
 import pyarrow as pa
 
-from fimdist.coded import Rows, no_rows
-from fimdist.extras import import_extra
+from fimdist.core.coded import Rows, no_rows
+from fimdist.core.extras import import_extra
 from fimdist.options import Resources, whole_number
-from fimdist.results import display, frames, ranking
-from fimdist.results.contents import Contents
-from fimdist.results.destination import SingleFile
-from fimdist.results.forms import Form
-from fimdist.results.frozensets import Frozensets, collector_paused
-from fimdist.results.parallel import ordered_map
-from fimdist.results.parquet import write_rows
-from fimdist.results.parts import Part, Shelf, write_file
-from fimdist.results.text import TEXT_FORMATS
-from fimdist.runtime.budget import local_budget
-from fimdist.runtime.files import Location
-from fimdist.runtime.output import Output
+from fimdist.results.export import data_frames, display
+from fimdist.results.export.destination import SingleFile
+from fimdist.results.export.frozensets import Frozensets, collector_paused
+from fimdist.results.export.text import TEXT_FORMATS
+from fimdist.runtime.locations import Location
+from fimdist.runtime.memory.budget import local_budget
+from fimdist.runtime.parallel import ordered_map
 from fimdist.runtime.records import pack
 from fimdist.runtime.run import Run, RunReport, Task, open_run
-from fimdist.runtime.storage import Storage
+from fimdist.runtime.spill.storage import Storage
+from fimdist.store.contents import Contents
+from fimdist.store.output import Output
+from fimdist.store.part_files import write_rows
+from fimdist.store.parts import Part, Shelf, write_file
+from fimdist.store.rows import ranking
+from fimdist.store.rows.forms import Form
 
 T = TypeVar("T")
 
@@ -133,7 +134,7 @@ class Table(ABC, Generic[Rows]):
 
     def to_dask(self) -> Any:
         """A lazy Dask DataFrame, for a result of any size."""
-        return frames.dask_frame(self._shelf, self._contents.parts)
+        return data_frames.dask_frame(self._shelf, self._contents.parts)
 
     def write(self, out: str | os.PathLike, *, overwrite: bool = False) -> None:
         """Write a result folder; a .csv, .jsonl, .parquet or .txt file; or text to "-"."""
@@ -146,7 +147,7 @@ class Table(ABC, Generic[Rows]):
 
     def report(self, out: str | os.PathLike) -> None:
         """Write one self-contained HTML page of charts and rows."""
-        import_extra("fimdist.report.page", "report", "a report").write_report(self, out)
+        import_extra("fimdist.results.report.page", "report", "a report").write_report(self, out)
 
     def __repr__(self) -> str:
         return f"{self._title()}\n{display.as_text(self._preview())}"
@@ -187,13 +188,13 @@ class Table(ABC, Generic[Rows]):
         return pa.Table.from_batches([self._form.to_arrow(rows)])
 
     def _collect(self, library: str) -> pa.Table:
-        frames.require_room(self._contents, schema := self.schema, library)
+        data_frames.require_room(self._contents, schema := self.schema, library)
         return pa.Table.from_batches(self.batches(), schema)
 
     def _frame_of_sets(self) -> Any:
         """All columns, as a pandas frame in which each list is a frozenset."""
         pandas, form = import_extra("pandas", "pandas", "to_mlxtend()"), self._form
-        frames.require_room(self._contents, self.schema, "mlxtend")
+        data_frames.require_room(self._contents, self.schema, "mlxtend")
         with collector_paused():
             sets = Frozensets(self.catalog.labels)
             batches = (

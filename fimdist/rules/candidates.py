@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.coded import CodedRules, Lists, list_at, runs
-from fimdist.jit.arrays import ConstUInt32s, Int64s, UInt32s, UInt64s
-from fimdist.jit.compiler import inline, kernel
-from fimdist.jit.hashing import bucket_of, mix
+from fimdist.core.coded import CodedRules, Lists, list_at, runs
+from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s, UInt64s
+from fimdist.core.jit.compiler import inline, kernel
+from fimdist.core.jit.hashing import bucket_of, mix
 
 # A task holds a few arrays with an entry for each candidate of a batch.
 CANDIDATE_CODES = 1 << 17

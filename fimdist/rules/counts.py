@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.coded import CodedItemsets, Lists, list_at
-from fimdist.jit.arrays import ConstUInt32s, Int64s, UInt32s, UInt64s
-from fimdist.jit.compiler import inline, kernel, view
-from fimdist.jit.hashing import HALF, bucket_of
-from fimdist.jit.vectors import prefetch
+from fimdist.core.coded import CodedItemsets, Lists, list_at
+from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s, UInt64s
+from fimdist.core.jit.compiler import inline, kernel, view
+from fimdist.core.jit.hashing import HALF, bucket_of
+from fimdist.core.jit.vectors import prefetch
 from fimdist.rules.candidates import Subsets, hash_itemset
 from fimdist.runtime.cancel import check_cancelled
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.coded import CodedRules
-from fimdist.jit.arrays import ConstFloat64s, Float64s
-from fimdist.jit.compiler import inline, kernel
+from fimdist.core.coded import CodedRules
+from fimdist.core.jit.arrays import ConstFloat64s, Float64s
+from fimdist.core.jit.compiler import inline, kernel
 
 # A term this far below the sum so far, and all after it, no longer change a float.
 _NEGLIGIBLE = 1e-17

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.coded import CodedRules, list_at, size, take
-from fimdist.jit.arrays import Bytes, ConstUInt32s, Int64s
-from fimdist.jit.compiler import inline, kernel, step
+from fimdist.core.coded import CodedRules, list_at, size, take
+from fimdist.core.jit.arrays import Bytes, ConstUInt32s, Int64s
+from fimdist.core.jit.compiler import inline, kernel, step
 from fimdist.rules.trie import NODE_BYTES, Trie, Walk, child, descend, mark, push_children
 
 WITNESS_BYTES = NODE_BYTES + 2 * 8

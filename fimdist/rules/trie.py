@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.jit.arrays import Bytes, ConstUInt32s, Int64s, UInt32s
-from fimdist.jit.compiler import inline, kernel
-from fimdist.jit.hashing import bucket_of, mix
+from fimdist.core.jit.arrays import Bytes, ConstUInt32s, Int64s, UInt32s
+from fimdist.core.jit.compiler import inline, kernel
+from fimdist.core.jit.hashing import bucket_of, mix
 
 _SLOTS_PER_NODE = 2
 # With its place on a walk's stack, and the old slots beside the new while they grow.

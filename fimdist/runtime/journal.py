@@ -10,7 +10,7 @@ from typing import Any
 
 import msgpack
 
-from fimdist.runtime.files import Location, for_each
+from fimdist.runtime.locations import Location, for_each
 from fimdist.runtime.records import pack, unpack
 
 Key = tuple[str, str]

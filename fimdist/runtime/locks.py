@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from fimdist.errors import RunError
-from fimdist.runtime.files import Location, unique_token, writing
+from fimdist.runtime.locations import Location, unique_token, writing
 
 # A lease is renewed this often, and has lapsed when it has stood still for five times as long.
 RENEW_SECONDS = 2.0

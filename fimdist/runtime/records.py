@@ -7,7 +7,7 @@ import msgpack
 import numpy as np
 import pyarrow as pa
 
-from fimdist.arrow import from_bytes, to_bytes
+from fimdist.core.arrow import from_bytes, to_bytes
 
 Class = TypeVar("Class", bound=type)
 

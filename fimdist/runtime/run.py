@@ -6,21 +6,20 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from fimdist.options import Resources
-from fimdist.runtime.budget import local_budget
-from fimdist.runtime.files import Location
+from fimdist.runtime.executors.threads import Threads
+from fimdist.runtime.locations import Location
+from fimdist.runtime.memory.budget import local_budget
 from fimdist.runtime.progress import Progress, open_progress
-from fimdist.runtime.spill import file_sizes
-from fimdist.runtime.storage import Storage
+from fimdist.runtime.spill.spill_files import file_sizes
+from fimdist.runtime.spill.storage import Storage
 from fimdist.runtime.tasks import Backend, Outcome, Task
-from fimdist.runtime.threads import Threads
 
 if TYPE_CHECKING:
     from fimdist.runtime.journal import Journal
-    from fimdist.runtime.output import Output
 
 __all__ = ["Run", "RunReport", "Task", "open_run"]
 
@@ -28,6 +27,16 @@ T = TypeVar("T")
 Follow = Callable[[str, Any], Iterable[Task]]
 
 log = logging.getLogger("fimdist.tasks")
+
+
+class Resumable(Protocol):
+    """Where a run keeps its work, so that a later run can go on from there."""
+
+    spill: Location
+    parts: Location
+    resumed: bool
+
+    def begin(self, work_dir: str | None) -> AbstractContextManager["Journal"]: ...
 
 
 class RunReport(NamedTuple):
@@ -132,7 +141,7 @@ class Run:
 
 
 @contextmanager
-def open_run(resources: Resources, *, out: "Output | None" = None) -> Iterator[Run]:
+def open_run(resources: Resources, *, out: Resumable | None = None) -> Iterator[Run]:
     """A run on the given or active Dask client, or else on threads of this process."""
     with ExitStack() as stack:
         progress = stack.enter_context(closing(open_progress(resources.progress)))
@@ -158,7 +167,7 @@ def open_run(resources: Resources, *, out: "Output | None" = None) -> Iterator[R
 
 def _backend(resources: Resources, progress: Progress) -> Backend:
     if client := resources.client or _active_client():
-        from fimdist.runtime.cluster import Cluster
+        from fimdist.runtime.executors.cluster import Cluster
 
         return Cluster(client, progress)
     return Threads(local_budget(resources))

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, Protocol
 from dask import task_spec
 from dask.delayed import Delayed
 
-from fimdist.runtime import reuse
-from fimdist.runtime.allocators import release_freed_memory, tune_malloc
-from fimdist.runtime.budget import Budget
 from fimdist.runtime.cancel import check_cancelled, is_cancelled
-from fimdist.runtime.files import Location
-from fimdist.runtime.spill import file_sizes
-from fimdist.runtime.storage import Storage
+from fimdist.runtime.locations import Location
+from fimdist.runtime.memory import reuse
+from fimdist.runtime.memory.allocators import release_freed_memory, tune_malloc
+from fimdist.runtime.memory.budget import Budget
+from fimdist.runtime.spill.spill_files import file_sizes
+from fimdist.runtime.spill.storage import Storage
 
 # A task that ends sooner has freed too little to pay for returning it.
 _WORTH_RELEASING_SECONDS = 0.01

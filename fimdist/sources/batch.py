@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from fimdist.coded import runs
+from fimdist.core.coded import runs
+from fimdist.core.jit.arrays import ConstInt64s, ConstUInt32s
+from fimdist.core.labels.encoding import Encoded
 from fimdist.errors import InputError
-from fimdist.jit.arrays import ConstInt64s, ConstUInt32s
-from fimdist.sources.labels import Encoded
 
 # The longest basket still fits the memory of one task under the least budget.
 MAX_BASKET = 1_000_000

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from fimdist.errors import InputError
 from fimdist.sources.batch import Batch, Partition, slices
-from fimdist.sources.frames import Frame, to_batch
-from fimdist.sources.layout import Layout
+from fimdist.sources.infer.layout import Layout
+from fimdist.sources.prepare.frame import Frame, to_batch
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fimdist.errors import InputError, OptionError
-from fimdist.sources.formats import Files
+from fimdist.sources.formats.opening import Files
 from fimdist.sources.hints import Column, Hints, as_columns
 from fimdist.sources.source import Source
 from fimdist.sources.transactions import Transactions
@@ -63,7 +63,7 @@ def _open(source: Any, hints: Hints) -> Source:
                 f"{error}. A list of strings names files; a basket is a list of items, "
                 'as in [["bread", "milk"], ["tea"]]'
             ) from None
-    from fimdist.sources.objects import open_object
+    from fimdist.sources.memory.objects import open_object
 
     return open_object(source, hints)
 

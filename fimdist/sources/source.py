@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-from fimdist.arrow import to_bytes
-from fimdist.runtime.files import Location
+from fimdist.core.arrow import to_bytes
+from fimdist.runtime.locations import Location
 from fimdist.sources.piece import Piece
 
 _ITEMS_PER_HASH = 1 << 20

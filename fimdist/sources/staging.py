@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from fimdist.core.labels.encoding import common_type
 from fimdist.errors import InputError
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
-from fimdist.runtime.spill import Spill
-from fimdist.runtime.storage import Storage
+from fimdist.runtime.spill.spill_files import Spill
+from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.batch import Batch
-from fimdist.sources.labels import common_type
 from fimdist.sources.piece import Chain, Piece, cast_labels, pack
 
 # A spooled batch is one block of spill, which should have a few MB.

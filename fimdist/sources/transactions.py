@@ -5,11 +5,11 @@ from functools import partial
 
 import pyarrow as pa
 
+from fimdist.core.labels.encoding import common_type
 from fimdist.runtime.run import Run
-from fimdist.runtime.spill import Spill
+from fimdist.runtime.spill.spill_files import Spill
 from fimdist.sources.batch import Partition
 from fimdist.sources.hints import Hints
-from fimdist.sources.labels import common_type
 from fimdist.sources.piece import Chain, balance
 from fimdist.sources.source import Source
 from fimdist.sources.staging import Pass, spool
@@ -68,7 +68,7 @@ class Transactions:
                 return _at_least_one([Chain(pieces, common_type(kinds)) for pieces in inputs])
         first_pass = Pass(run, inputs, on_driver)
         if self._hints.layout == "long":
-            from fimdist.sources.orders.buckets import group
+            from fimdist.sources.order_lines.partitioning import group
 
             staged = group(first_pass, len(self._hints.transaction), items, size_for)
         else:

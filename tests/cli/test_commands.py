@@ -9,8 +9,8 @@ import pytest
 
 import fimdist
 from benchmarks.digest import digest
-from fimdist.cli.commands import program
 from fimdist.cli.flags import in_flags
+from fimdist.cli.program import program
 
 
 def test_mine_shows_the_most_frequent_and_says_what_it_read(cli):

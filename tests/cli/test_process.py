@@ -8,7 +8,7 @@ from subprocess import PIPE
 
 import pytest
 
-from fimdist.cli.commands import program
+from fimdist.cli.program import program
 
 FIMDIST = [sys.executable, "-m", "fimdist"]
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.engines.anti_join import Bucket, Candidates, KeyTable, Rule
-from fimdist.engines.itemsets import Decoder
+from fimdist.engines.closure.anti_join import Bucket, Candidates, KeyTable, Rule
+from fimdist.engines.database.projection import to_blocks
+from fimdist.engines.database.rows import DROPPED
+from fimdist.engines.families import Decoder
 from fimdist.engines.miner import Miner, Setup
-from fimdist.engines.projection import to_blocks
-from fimdist.engines.rows import DROPPED
-from fimdist.engines.state import ALL, CLOSED, NO_LIMIT
+from fimdist.engines.search.state import ALL, CLOSED, NO_LIMIT
+from fimdist.engines.search.workspace import Workspace
 from fimdist.engines.task import Node, Task
-from fimdist.engines.workspace import Workspace
 
 
 class Outcome(NamedTuple):

@@ -4,11 +4,11 @@ import pytest
 
 from fimdist.engines.cofi import engine
 from fimdist.engines.cofi.prefix_tree import END, NODE, PARENT, PARTICIPATION, SLOT, SUPPORT
-from fimdist.engines.frames import write_task
-from fimdist.engines.loading import Loader
-from fimdist.engines.state import ALL, NO_LIMIT, TARGETS, Goal
+from fimdist.engines.database.loading import Loader
+from fimdist.engines.search.frames import write_task
+from fimdist.engines.search.state import ALL, NO_LIMIT, TARGETS, Goal
+from fimdist.engines.search.workspace import Workspace
 from fimdist.engines.task import Node, Task
-from fimdist.engines.workspace import Workspace
 from tests.engines.harness import encode, mine
 
 TABLE_1 = (

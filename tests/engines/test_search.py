@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fimdist.engines import state
-from fimdist.engines.state import NO_LIMIT, Goal
+from fimdist.engines.search import state
+from fimdist.engines.search.state import NO_LIMIT, Goal
 from tests import oracle
 from tests.engines.harness import mine
 from tests.strategies import TARGETS, databases, length_limits

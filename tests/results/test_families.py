@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fimdist.engines.itemsets import Decoder, Families
-from fimdist.results.families import cut
+from fimdist.engines.families import Decoder, Families
+from fimdist.store.rows.expansion import cut
 
 shapes = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 6)), min_size=1, max_size=6)
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 
 import fimdist
 from fimdist.errors import OptionError
-from fimdist.results.forms import ItemsetForm
+from fimdist.store.rows.forms import ItemsetForm
 from tests.rules.naive import databases
 
 AWKWARD = ["=1+1", 'say "hi", twice', "two\nlines", "é\x9b", "back\\slash", "(7)", "w" * 100]

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fimdist
-from fimdist.arrow import to_bytes
+from fimdist.core.arrow import to_bytes
 from fimdist.errors import InputError
 
 BASKETS = [["milk", "bread"], ["milk", "bread", "tea"], ["milk"], ["tea"]]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import fimdist
 from fimdist.errors import OptionError, RunError
-from fimdist.results.forms import ItemsetForm
+from fimdist.store.rows.forms import ItemsetForm
 from tests.rules.naive import databases
 
 BASKETS = [["b", "a"], ["a", "b"], ["a"], ["c"]]

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 import fimdist
 from fimdist.errors import OptionError
 from fimdist.options import Resources
-from fimdist.results import recommender
-from fimdist.results.forms import RuleForm
-from fimdist.rules.recommend import RuleIndex
-from fimdist.runtime.budget import local_budget
+from fimdist.results.recommend import recommender
+from fimdist.rules.index import RuleIndex
+from fimdist.runtime.memory.budget import local_budget
+from fimdist.store.rows.forms import RuleForm
 from tests.rules import naive
 from tests.rules.naive import rules_of
 

@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fimdist
-from fimdist.coded import CodedItemsets, CodedRules, Lists
+from fimdist.core.coded import CodedItemsets, CodedRules, Lists
 from fimdist.errors import OptionError, RunError
-from fimdist.rules import job, redundancy
+from fimdist.jobs.rules import derive as job
+from fimdist.jobs.rules.join_plan import plan_join
+from fimdist.rules import redundancy
 from fimdist.rules.candidates import Subsets, whole
 from fimdist.rules.counts import CountTable
-from fimdist.rules.plan import plan_join
 from fimdist.rules.selection import at_least
 from tests.rules import naive
 from tests.rules.naive import Rule, rules_of

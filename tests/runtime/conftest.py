@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from fimdist.options import Resources
-from fimdist.runtime.files import unique_token
+from fimdist.runtime.locations import unique_token
 from tests.runtime.s3 import seaweedfs
 from tests.runtime.shop import Shop
 

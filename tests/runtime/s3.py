@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pyarrow.fs import FileSelector, S3FileSystem
 
-from fimdist.runtime.files import locate
+from fimdist.runtime.locations import locate
 
 ACCESS_KEY, SECRET_KEY = "test-access-key", "test-secret-key"
 BUCKET = "shop"

@@ -3,7 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fimdist.options import LEAST_MEMORY, Resources
-from fimdist.runtime.budget import LEAST_TASK_BYTES, PROCESS_BYTES, _cgroup_limits, local_budget
+from fimdist.runtime.memory.budget import (
+    LEAST_TASK_BYTES,
+    PROCESS_BYTES,
+    _cgroup_limits,
+    local_budget,
+)
 
 
 @given(st.integers(LEAST_MEMORY, 10**12) | st.just(LEAST_MEMORY), st.integers(1, 512))

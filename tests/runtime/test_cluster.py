@@ -14,7 +14,7 @@ from distributed import WorkerPlugin
 
 import fimdist
 from benchmarks.digest import digest
-from fimdist.runtime.files import locate, unique_token
+from fimdist.runtime.locations import locate, unique_token
 from tests.clusters import loopback_client
 from tests.runtime.s3 import ACCESS_KEY, SECRET_KEY, files_under
 from tests.runtime.shop import journal_entries

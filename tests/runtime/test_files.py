@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from fimdist.errors import OptionError
-from fimdist.runtime import files
-from fimdist.runtime.files import locate, redact
+from fimdist.runtime import locations as files
+from fimdist.runtime.locations import locate, redact
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,12 @@ import pytest
 from fimdist.errors import InputError, OptionError, RunError
 from fimdist.options import Resources
 from fimdist.runtime import locks
-from fimdist.runtime.files import Location, locate
-from fimdist.runtime.manifest import MANIFEST, read_manifest
-from fimdist.runtime.output import Output
+from fimdist.runtime.locations import Location, locate
 from fimdist.runtime.records import pack
 from fimdist.runtime.run import Task, open_run
-from fimdist.runtime.spill import DamagedWork
+from fimdist.runtime.spill.spill_files import DamagedWork
+from fimdist.store.manifest import MANIFEST, read_manifest
+from fimdist.store.output import Output
 from tests.runtime.s3 import files_under
 
 

@@ -1,6 +1,6 @@
 import weakref
 
-from fimdist.runtime import reuse
+from fimdist.runtime.memory import reuse
 from tests.runtime.waiting import wait_until
 
 

@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fimdist.runtime.files import locate
+from fimdist.runtime.locations import locate
 from fimdist.runtime.records import pack, unpack
-from fimdist.runtime.spill import DamagedWork, Spill
-from fimdist.runtime.storage import Storage
+from fimdist.runtime.spill.spill_files import DamagedWork, Spill
+from fimdist.runtime.spill.storage import Storage
 
 columns = st.one_of(
     arrays(st.sampled_from(["u1", "u2", "i4", "u4", "i8", "u8", "f8", "?"]), st.integers(0, 9)),
@@ -113,7 +113,7 @@ def test_a_failed_writer_leaves_no_file(tmp_path):
 
 
 def test_the_temporary_folder_is_private_and_goes_with_its_storage(tmp_path, monkeypatch):
-    monkeypatch.setattr("fimdist.runtime.storage.scratch_root", lambda: locate(tmp_path))
+    monkeypatch.setattr("fimdist.runtime.spill.storage.scratch_root", lambda: locate(tmp_path))
     storage = Storage.temporary(None, 0)
     write(storage, np.arange(9))
     [folder] = tmp_path.iterdir()
@@ -126,7 +126,7 @@ def test_the_temporary_folder_is_private_and_goes_with_its_storage(tmp_path, mon
 
 
 def test_only_the_folders_of_dead_runs_are_swept_away(tmp_path, monkeypatch):
-    monkeypatch.setattr("fimdist.runtime.storage.scratch_root", lambda: locate(tmp_path))
+    monkeypatch.setattr("fimdist.runtime.spill.storage.scratch_root", lambda: locate(tmp_path))
     live, new = Storage.temporary(None, 0), Storage.temporary(None, 0)
     live.make_folder()
     [lock] = Path(live.folder.path).iterdir()

@@ -13,7 +13,7 @@ import pytest
 import fimdist
 from fimdist.errors import OptionError, RunError
 from fimdist.options import Resources
-from fimdist.runtime.files import locate
+from fimdist.runtime.locations import locate
 from fimdist.runtime.run import Task, open_run
 from tests.clusters import loopback_client
 

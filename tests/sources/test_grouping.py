@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from fimdist.errors import InputError
 from fimdist.sources.batch import MAX_BASKET
-from fimdist.sources.orders import buckets, dealing
+from fimdist.sources.order_lines import dealing
+from fimdist.sources.order_lines import partitioning as buckets
 from tests.sources.reading import bag, baskets, batches
 
 LINES = {"transaction": "order", "item": "sku"}

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from fimdist.errors import InputError, OptionError
 from fimdist.sources.batch import MAX_BASKET
+from fimdist.sources.formats.text.lines import MAX_LINE_BYTES
 from fimdist.sources.read import read
-from fimdist.sources.text.lines import MAX_LINE_BYTES
 from tests.sources.reading import bag, baskets, dropped
 
 SHOP = [

@@ -14,12 +14,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fimdist.core.labels.interner import Interner, Spans
 from fimdist.errors import InputError
-from fimdist.sources.files import copy_to_file
-from fimdist.sources.interner import Interner, Spans
-from fimdist.sources.text import lines
-from fimdist.sources.text.lines import Extent
-from fimdist.sources.text.tokenizer import tokenize
+from fimdist.sources.formats.file import copy_to_file
+from fimdist.sources.formats.text import lines
+from fimdist.sources.formats.text.lines import Extent
+from fimdist.sources.formats.text.tokenizer import tokenize
 
 CELLS = st.text('ab1 ,;\t"\r\né漢🛒', max_size=6) | st.text("xy", min_size=60, max_size=70)
 

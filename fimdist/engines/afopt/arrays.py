@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.engines.baskets import add_basket, has_room
-from fimdist.engines.rows import HEADER, row_end, row_length, row_weight
-from fimdist.engines.state import ARRAYS, UNLOADED, Record, Search
-from fimdist.jit.arrays import UInt32s, signed, unsigned
-from fimdist.jit.compiler import inline, step
-from fimdist.jit.runs import count_below
-from fimdist.jit.vectors import SLACK, prefetch
+from fimdist.core.jit.arrays import UInt32s, signed, unsigned
+from fimdist.core.jit.compiler import inline, step
+from fimdist.core.jit.runs import count_below
+from fimdist.core.jit.vectors import SLACK, prefetch
+from fimdist.engines.database.baskets import add_basket, has_room
+from fimdist.engines.database.rows import HEADER, row_end, row_length, row_weight
+from fimdist.engines.search.state import ARRAYS, UNLOADED, Record, Search
 
 _PREFETCH_ROWS = 16
 _ENTRY = 2  # cells: a row, and how many of its items come before the queue's

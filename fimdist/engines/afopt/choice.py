@@ -1,10 +1,14 @@
 """The adaptive choice of a representation for each conditional database."""
 
-from fimdist.engines import bitmaps, buckets, pairs, store
+from fimdist.core.jit.arrays import ConstUInt32s
+from fimdist.core.jit.compiler import step
+from fimdist.core.jit.vectors import WORD_LANES
 from fimdist.engines.afopt import arrays, tree
-from fimdist.engines.node import counts_below
-from fimdist.engines.rows import FEWEST_MERGED, Shape, measure, sort_rows
-from fimdist.engines.state import (
+from fimdist.engines.closure import found_sets
+from fimdist.engines.database.rows import FEWEST_MERGED, Shape, measure, sort_rows
+from fimdist.engines.representations import bitmaps, buckets, pairs
+from fimdist.engines.search.node import counts_below
+from fimdist.engines.search.state import (
     ADAPTIVE,
     ARRAYS,
     BITMAPS,
@@ -14,9 +18,6 @@ from fimdist.engines.state import (
     Record,
     Search,
 )
-from fimdist.jit.arrays import ConstUInt32s
-from fimdist.jit.compiler import step
-from fimdist.jit.vectors import WORD_LANES
 
 # `python -m benchmarks representations` sets the outcome of these beside each representation alone.
 _BUCKETS_PER_ROW = 4  # the transform adds about so many in the time that a row takes
@@ -40,7 +41,7 @@ def represent(search: Search, depth: int, start: int, end: int) -> None:
     kind = choose(search, frame, shape, bitmaps.words_for(planes))
     can_store = frame.witnessed and frame.next == frame.n_items and goal.max_length == NO_LIMIT
     if can_store and (kind == TREE or goal.always_store):
-        store.start(search, depth)
+        found_sets.start(search, depth)
     if kind == BUCKETS and buckets.fit(search, frame):
         buckets.build(search, frame, rows)
     elif kind == BITMAPS and begin_bitmaps(search, frame, shape):

@@ -1,12 +1,13 @@
 """AFOPT-all, AFOPT-close and AFOPT-max: Algorithms 1 and 2, on an explicit stack."""
 
-from fimdist.engines import horizontal
+from fimdist.core.jit.compiler import inline, kernel
 from fimdist.engines.afopt import arrays, piles, tree
 from fimdist.engines.afopt.choice import merging_pays, represent
-from fimdist.engines.baskets import pack
-from fimdist.engines.rows import Packing, start_merging
-from fimdist.engines.search import advance
-from fimdist.engines.state import (
+from fimdist.engines.database.baskets import pack
+from fimdist.engines.database.rows import Packing, start_merging
+from fimdist.engines.search import horizontal
+from fimdist.engines.search.depth_first import advance
+from fimdist.engines.search.state import (
     BRANCH_TOO_LARGE,
     HORIZONTAL,
     MAXIMAL,
@@ -16,7 +17,6 @@ from fimdist.engines.state import (
     UNLOADED,
     Search,
 )
-from fimdist.jit.compiler import inline, kernel
 
 
 @kernel

@@ -13,13 +13,13 @@ A pile is a list of chunks, from column.at on. A chunk takes rows until they fil
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from fimdist.engines.baskets import add_basket, has_room
-from fimdist.engines.rows import HEADER, row_end, row_length, row_weight
-from fimdist.engines.state import PILES, Columns, Record, Search
-from fimdist.jit.arrays import ConstUInt32s, UInt32s, signed, unsigned
-from fimdist.jit.compiler import anywhere, inline, kernel, step
-from fimdist.jit.runs import copy_run, count_below
-from fimdist.jit.vectors import AHEAD, CELL_LANES, SLACK, prefetch
+from fimdist.core.jit.arrays import ConstUInt32s, UInt32s, signed, unsigned
+from fimdist.core.jit.compiler import anywhere, inline, kernel, step
+from fimdist.core.jit.runs import copy_run, count_below
+from fimdist.core.jit.vectors import AHEAD, CELL_LANES, SLACK, prefetch
+from fimdist.engines.database.baskets import add_basket, has_room
+from fimdist.engines.database.rows import HEADER, row_end, row_length, row_weight
+from fimdist.engines.search.state import PILES, Columns, Record, Search
 
 _NEXT, _END, _ROWS = range(3)  # of a chunk
 _FREE, _USED, _ENDS = range(3)  # of the arena

@@ -4,11 +4,11 @@ A node is four cells: its slot, the weight of the rows that end there, its first
 sibling. Siblings are in descending slot order. Cell frame.data + s is the root of slot s.
 """
 
-from fimdist.engines.baskets import add_basket, has_room
-from fimdist.engines.rows import row_end, row_items, row_weight
-from fimdist.engines.state import TREE, Record, Search
-from fimdist.jit.arrays import ConstUInt32s, UInt32s, signed
-from fimdist.jit.compiler import inline, step
+from fimdist.core.jit.arrays import ConstUInt32s, UInt32s, signed
+from fimdist.core.jit.compiler import inline, step
+from fimdist.engines.database.baskets import add_basket, has_room
+from fimdist.engines.database.rows import row_end, row_items, row_weight
+from fimdist.engines.search.state import TREE, Record, Search
 
 _SLOT, _WEIGHT, _CHILD, _SIBLING, _NODE = range(5)
 _NONE = 0  # the rows lie before the tree, so no node is at cell 0

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from fimdist.core.jit.arrays import ConstUInt32s, signed
+from fimdist.core.jit.compiler import step
 from fimdist.engines.cofi import prefix_tree
 from fimdist.engines.cofi.prefix_tree import END, NODE, ROOT, SUPPORT
-from fimdist.engines.node import columns_of, report
-from fimdist.engines.rows import row_end, row_items, row_length, row_weight
-from fimdist.engines.state import DEEPEST, Search
-from fimdist.jit.arrays import ConstUInt32s, signed
-from fimdist.jit.compiler import step
+from fimdist.engines.database.rows import row_end, row_items, row_length, row_weight
+from fimdist.engines.search.node import columns_of, report
+from fimdist.engines.search.state import DEEPEST, Search
 
 # A candidate list of this size stays in the first-level cache.
 _LONGEST_BRANCH = 8

@@ -1,11 +1,11 @@
 """The COFI-tree of one item: its FP-tree paths, upside down, with only locally frequent items."""
 
-from fimdist.engines.baskets import Baskets
+from fimdist.core.jit.arrays import UInt32s
+from fimdist.core.jit.compiler import step
 from fimdist.engines.cofi import prefix_tree
 from fimdist.engines.cofi.prefix_tree import END, NODE, PARENT, PARTICIPATION, ROOT, SUPPORT
-from fimdist.engines.rows import HEADER, close_row
-from fimdist.jit.arrays import UInt32s
-from fimdist.jit.compiler import step
+from fimdist.engines.database.baskets import Baskets
+from fimdist.engines.database.rows import HEADER, close_row
 
 
 @step

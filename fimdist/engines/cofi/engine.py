@@ -1,12 +1,15 @@
 """The COFI algorithm: build, prune and mine one COFI-tree at a time, on an explicit stack."""
 
-from fimdist.engines import buckets, horizontal
+from fimdist.core.jit.compiler import inline, kernel
+from fimdist.core.jit.vectors import SLACK
 from fimdist.engines.afopt import engine as afopt
 from fimdist.engines.afopt.choice import represent
 from fimdist.engines.cofi import candidates, cofi_tree, fp_tree, prefix_tree
-from fimdist.engines.rows import HEADER, sort_rows
-from fimdist.engines.search import advance
-from fimdist.engines.state import (
+from fimdist.engines.database.rows import HEADER, sort_rows
+from fimdist.engines.representations import buckets
+from fimdist.engines.search import horizontal
+from fimdist.engines.search.depth_first import advance
+from fimdist.engines.search.state import (
     ALL,
     BRANCH_TOO_LARGE,
     FP_TREE,
@@ -15,8 +18,6 @@ from fimdist.engines.state import (
     UNLOADED,
     Search,
 )
-from fimdist.jit.compiler import inline, kernel
-from fimdist.jit.vectors import SLACK
 
 _BUCKETS_PER_CELL = 16  # the transform adds a vector of buckets in the time a tree takes for a cell
 

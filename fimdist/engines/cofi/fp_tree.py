@@ -4,15 +4,15 @@ Its nodes start at cell frame.data, and the columns are its header table: column
 node of the item's chain.
 """
 
-from fimdist.engines.baskets import add_basket, has_room
+from fimdist.core.jit.arrays import ConstUInt32s, signed
+from fimdist.core.jit.compiler import step
+from fimdist.core.jit.vectors import prefetch
 from fimdist.engines.cofi import prefix_tree
 from fimdist.engines.cofi.prefix_tree import END, LINK, NODE, PARENT, ROOT, SLOT, SUPPORT
-from fimdist.engines.node import columns_of
-from fimdist.engines.rows import measure, row_end, row_items, row_weight
-from fimdist.engines.state import FP_TREE, UNLOADED, Record, Search
-from fimdist.jit.arrays import ConstUInt32s, signed
-from fimdist.jit.compiler import step
-from fimdist.jit.vectors import prefetch
+from fimdist.engines.database.baskets import add_basket, has_room
+from fimdist.engines.database.rows import measure, row_end, row_items, row_weight
+from fimdist.engines.search.node import columns_of
+from fimdist.engines.search.state import FP_TREE, UNLOADED, Record, Search
 
 
 @step

@@ -6,9 +6,9 @@ that is new lies in one piece: so a child is either the very next node, or liste
 
 from typing import NamedTuple
 
-from fimdist.jit.arrays import UInt32s, signed, unsigned
-from fimdist.jit.compiler import inline, step
-from fimdist.jit.hashing import GOLDEN
+from fimdist.core.jit.arrays import UInt32s, signed, unsigned
+from fimdist.core.jit.compiler import inline, step
+from fimdist.core.jit.hashing import GOLDEN
 
 # The fourth cell is the node link of an FP-tree, and the participation counter of a COFI-tree.
 SLOT, SUPPORT, PARENT, LINK, NODE = range(5)

@@ -1,0 +1,1 @@
+"""What every other package shares: flat arrays, labels, hashing and compiling."""

@@ -1,0 +1,1 @@
+"""Labels, the users' names for items: numbering, hashing and finding them."""

@@ -1,0 +1,1 @@
+"""The checks that an itemset is closed or maximal."""

@@ -1,0 +1,1 @@
+"""Weighted transactions on their way into a conditional database."""

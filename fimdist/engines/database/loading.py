@@ -1,0 +1,214 @@
+"""Streaming a task's rows out of the blocks of its group, to hold them or only to count them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fimdist.core.jit.arrays import ConstBytes, ConstUInt32s, Int64s, UInt32s, signed, unsigned
+from fimdist.core.jit.compiler import kernel
+from fimdist.core.jit.runs import count_below
+from fimdist.core.jit.vectors import SLACK
+from fimdist.engines.afopt import piles
+from fimdist.engines.afopt.choice import LONG_ROW, begin_bitmaps, choose, fill_bitmaps
+from fimdist.engines.database.baskets import Baskets, add_basket, count_items, has_room
+from fimdist.engines.database.projection import append_baskets, append_prefixes
+from fimdist.engines.database.rows import (
+    DROPPED,
+    HEADER,
+    Packing,
+    Shape,
+    add_to_planes,
+    measure,
+    row_items,
+    row_length,
+    row_weight,
+    start_merging,
+)
+from fimdist.engines.representations import bitmaps
+from fimdist.engines.search.node import counted, open_node
+from fimdist.engines.search.state import ADAPTIVE, BITMAPS, NO_LIMIT, PILES, PLANES, Search
+from fimdist.engines.task import Task
+
+Blocks = Callable[[], Iterable[UInt32s]]
+Append = Callable[[Packing, int], int]  # from the end of the rows to their new end, or -1
+
+ROWS_SHARE = 0.6  # of the arena; the rest is for their queues and for the nodes below
+_MERGED_SHARE = 0.25  # of the items; merging longer rows measured faster than piling them
+_BATCH_ROWS = 20_000  # enough to hide the calls from Python, and few enough to stay in the cache
+
+
+class Loader:
+    """Reads the rows of the task that is frame 0 of `search`."""
+
+    def __init__(self, search: Search, task: Task, blocks: Blocks, all_items: int) -> None:
+        self._search, self._task, self._blocks, self._all_items = search, task, blocks, all_items
+        self._items = task.node.items[: search.frames[0]["n_items"]]
+        self._room = int(len(search.cells) * ROWS_SHARE)
+        node, start, stop = task
+        self._most_rows = min(node.support, int(node.counts[start:stop].sum()))
+        if stop - start == node.n_tail and not node.is_root:  # no row is tested for a branch
+            self._most_rows = node.support
+        self._length = node.counts[: len(self._items)].sum() / node.support  # of an average row
+
+    def suits_piles(self) -> bool:
+        """Whether the rows are a root's, and neither long nor so dense that many are equal."""
+        wanted = self._search.goal.representation
+        suits = self._length < min(LONG_ROW, len(self._items) * _MERGED_SHARE)
+        if not self._task.node.is_root or not (wanted == PILES or (wanted == ADAPTIVE and suits)):
+            return False
+        return piles.fit(self._search, int(self._most_rows * (HEADER + self._length)), self._room)
+
+    def load_piles(self) -> bool:
+        return piles.load(self._search, self._blocks(), self._room)
+
+    def load_rows(self) -> int:
+        """Pack the rows at the start of the arena, and return their end, or -1 if too many."""
+        search, n_items = self._search, len(self._items)
+        recent, size = search.scratch.recent, int(self._most_rows * self._length)
+        recent = recent[: start_merging(recent, self._most_rows, n_items, size)]
+        into, end = Packing(search.cells[: self._room], recent, sort=True), 0
+        for _, append in self._batches():
+            if (end := append(into, end)) < 0:
+                break
+        return end
+
+    def suits_bitmaps(self) -> bool:
+        """Whether bitmaps are the best form, and would not fit beside the rows."""
+        size, shape = self._most_rows // 64 + 1, self._expected_shape()
+        needed = HEADER * shape.rows + shape.items + bitmaps.cells_needed(len(self._items), size)
+        return needed > len(self._search.cells) and _choose(self._search, shape, size) == BITMAPS
+
+    def load_bitmaps(self, planes: Int64s | None) -> bool:
+        """Build the bitmaps without ever holding the rows, if they fit: dense data often does.
+
+        That takes one more pass over the rows unless their `planes` are known.
+        """
+        search = self._search
+        if planes is None:
+            most_words = self._most_rows // 64 + 2 * PLANES
+            if bitmaps.cells_needed(len(self._items), most_words) > len(search.cells):
+                return False
+            planes = np.zeros(PLANES, np.int64)
+            for rows in self._packed():
+                _measure(rows, planes)
+        search.scratch.planes[:] = planes
+        if not _begin_bitmaps(search, self._expected_shape()):
+            return False
+        for rows in self._packed():
+            _fill_bitmaps(search, rows)
+        return True
+
+    def open_branch(self, planes: Int64s) -> bool:
+        """Open the task's one branch as frame 1, from its counts; return whether to go below."""
+        search, counts = self._search, np.zeros(self._all_items, np.int64)
+        for n in self._baskets():
+            _count_baskets(search.baskets, n, counts, planes)
+        counts = counts[self._items]
+        counts[self._task.start] = 0
+        slots = np.flatnonzero(counts >= search.goal.min_count)
+        search.scratch.found[: len(slots)] = counted(slots, counts[slots])
+        search.frames[0]["next"] = self._task.start
+        return _open_node(search, 1, len(slots))
+
+    def _expected_shape(self) -> Shape:
+        items = self._most_rows * self._length
+        return Shape(self._most_rows, int(items), int(min(items * self._length / 2, NO_LIMIT)))
+
+    def _codes(self) -> UInt32s:
+        codes = np.full(self._all_items, DROPPED)
+        codes[self._items] = np.arange(len(self._items))
+        return codes
+
+    def _baskets(self) -> Iterator[int]:
+        """Fill the baskets, again and again, with the rows that hold the head and a branch."""
+        node, start, stop = self._task
+        required, any_of = list(node.head[node.n_given :]), np.zeros(0, np.uint8)
+        if stop - start == 1:
+            required.append(node.items[start])
+        elif stop - start < node.n_tail:
+            any_of = np.zeros(self._all_items, np.uint8)
+            any_of[node.items[start:stop]] = 1
+        wanted, n = _Wanted(np.array(required, np.uint32), any_of), 0
+        for block in self._blocks():
+            row = 0
+            while row < len(block) - SLACK:
+                n, row = _select(block, row, wanted, self._search.baskets, n)
+                if row < len(block) - SLACK or n > _BATCH_ROWS:
+                    yield n
+                    n = 0
+        yield n
+
+    def _batches(self) -> Iterator[tuple[int, Append]]:
+        """For each batch of rows, the most cells that it takes, and how to append it."""
+        node, start, stop = self._task
+        if node.is_root:  # its slots are the items' ranks, so the rows only need to be cut short
+            for block in self._blocks():
+                yield len(block), partial(append_prefixes, block, start, stop)
+        else:
+            baskets, codes = self._search.baskets, self._codes()
+            for n in self._baskets():
+                size = int(baskets.offsets[n]) + HEADER * n + SLACK
+                yield size, partial(append_baskets, baskets, n, codes)
+
+    def _packed(self) -> Iterator[UInt32s]:
+        cells = np.empty(0, np.uint32)
+        for size, append in self._batches():
+            cells = cells if size <= len(cells) else np.empty(size, np.uint32)
+            yield cells[: append(Packing(cells, cells[:0], sort=False), 0)]
+
+
+class _Wanted(NamedTuple):
+    required: ConstUInt32s
+    any_of: ConstBytes  # a flag for each item; if empty, any row will do
+
+
+@kernel
+def _select(
+    block: ConstUInt32s, row: int, wanted: _Wanted, baskets: Baskets, n: int
+) -> tuple[int, int]:
+    """Add the wanted rows to n baskets; return how many that makes, and the row to go on at."""
+    while row < len(block) - SLACK and has_room(baskets, n, row_length(block, row)):
+        start, length = row + HEADER, row_length(block, row)
+        chosen = len(wanted.any_of) == 0
+        for item in row_items(block, row)[: 0 if chosen else length]:
+            chosen |= wanted.any_of[item] != 0
+        for item in wanted.required:
+            below = count_below(block, start, length, item)
+            chosen &= (below < length) & (block[unsigned(start + below)] == item)
+        add_basket(baskets, n, block, start, length, row_weight(block, row))
+        n, row = n + chosen, start + length
+    return n, row
+
+
+@kernel
+def _count_baskets(baskets: Baskets, n: int, counts: Int64s, planes: Int64s) -> None:
+    count_items(baskets, n, counts)
+    for weight in baskets.weights[:n]:
+        add_to_planes(planes, signed(weight))
+
+
+@kernel
+def _open_node(search: Search, depth: int, n_found: int) -> bool:
+    return open_node(search, depth, n_found)
+
+
+@kernel
+def _measure(rows: ConstUInt32s, planes: Int64s) -> None:
+    measure(rows, planes)
+
+
+@kernel
+def _choose(search: Search, shape: Shape, size: int) -> int:
+    return choose(search, search.frames[0], shape, size)
+
+
+@kernel
+def _begin_bitmaps(search: Search, shape: Shape) -> bool:
+    return begin_bitmaps(search, search.frames[0], shape)
+
+
+@kernel
+def _fill_bitmaps(search: Search, rows: ConstUInt32s) -> None:
+    fill_bitmaps(search, search.frames[0], rows)

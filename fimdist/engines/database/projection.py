@@ -1,0 +1,133 @@
+"""Projection: from baskets to packed rows, and from those to the prefixes that shards need.
+
+A block is an array of packed rows followed by SLACK spare cells.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s, unsigned
+from fimdist.core.jit.compiler import kernel
+from fimdist.core.jit.runs import copy_run, count_below
+from fimdist.core.jit.vectors import AHEAD, SLACK, prefetch
+from fimdist.engines.database.baskets import Baskets, pack, recode
+from fimdist.engines.database.rows import (
+    DROPPED,
+    HEADER,
+    Packing,
+    close_row,
+    row_end,
+    row_items,
+    row_length,
+    row_weight,
+    start_merging,
+)
+
+BLOCK_CELLS = 1 << 17  # a block this large is still in the cache after it has been widened
+_MERGE_ENTRIES = 1 << 16  # stays in the cache; a block has few more distinct dense rows
+
+
+def to_blocks(
+    offsets: UInt32s, weights: UInt32s, items: UInt32s, codes: UInt32s
+) -> Iterator[UInt32s]:
+    """Rename the baskets' items by `codes`, sort each basket and merge equal ones."""
+    n, size = len(weights), len(items)
+    recent = np.empty(_MERGE_ENTRIES, np.uint32)
+    recent = recent[: start_merging(recent, n, int(np.count_nonzero(codes != DROPPED)), size)]
+    # Dense rows stay together, so that more of them meet their equals.
+    inner = [] if len(recent) else range(BLOCK_CELLS, size, BLOCK_CELLS)
+    for start, stop in pairwise([0, *np.searchsorted(offsets, inner).tolist(), n]):
+        own = items[offsets[start] : offsets[stop]]
+        baskets = Baskets.allocate(stop - start, len(own), len(own))
+        baskets.offsets[:] = offsets[start : stop + 1] - offsets[start]
+        baskets.weights[:], baskets.items[: len(own)] = weights[start:stop], own
+        cells = np.empty(len(own) + HEADER * (stop - start) + SLACK, np.uint32)
+        end = append_baskets(baskets, stop - start, codes, Packing(cells, recent, sort=True), 0)
+        cells[end : end + SLACK] = 0  # so that the block can be narrowed
+        yield cells[: end + SLACK]
+
+
+@kernel
+def append_baskets(baskets: Baskets, n: int, codes: ConstUInt32s, into: Packing, end: int) -> int:
+    """Recode n baskets and pack them after into.cells[:end]; return the new end, or -1 if full."""
+    return pack(baskets, recode(baskets, n, codes), into, end)
+
+
+@kernel
+def append_prefixes(block: ConstUInt32s, start: int, stop: int, into: Packing, end: int) -> int:
+    """Append what the shards start <= i < stop need of each row; return the new end, or -1."""
+    cells, recent = into.cells, into.recent
+    row = 0
+    while row < len(block) - SLACK:
+        length = count_below(block, row + HEADER, row_length(block, row), stop)
+        if end + HEADER + length + SLACK > len(cells):
+            return -1
+        copy_run(block, row + HEADER, length, cells, end + HEADER)
+        needed = (length > 1) & (block[unsigned(row + HEADER + length - 1)] >= start)
+        if len(recent) == 0 or needed:
+            after = close_row(cells, end, length, row_weight(block, row), recent)
+            end = after if needed else end
+        row = row_end(block, row)
+    return end
+
+
+class Dealer:
+    """Gives each group of shards one prefix of every row that touches it, a block at a time."""
+
+    def __init__(self, bounds: Int64s, longest: int, capacity: int) -> None:
+        """Group g has the shards bounds[g] <= i < bounds[g + 1], and blocks of `capacity` cells."""
+        n = len(bounds) - 1
+        groups = np.full(bounds[-1], n, np.uint32)
+        groups[bounds[0] :] = np.repeat(np.arange(n), np.diff(bounds))
+        self._stride = capacity + HEADER + longest + SLACK
+        starts = np.arange(n) * self._stride
+        cells = np.empty(n * self._stride, np.uint32)
+        self._trays = _Trays(groups, starts, starts + capacity, cells)
+
+    def deal(self, block: UInt32s) -> Iterator[tuple[int, UInt32s]]:
+        """Deal the rows, and yield the groups' blocks that fill up. Each lasts until the next."""
+        row = 0
+        while row < len(block) - SLACK:
+            row = _deal(block, row, self._trays)
+            yield from self._take(self._trays.ends >= self._trays.limits)
+
+    def finish(self) -> Iterator[tuple[int, UInt32s]]:
+        return self._take(self._trays.ends % self._stride > 0)
+
+    def _take(self, wanted: np.ndarray) -> Iterator[tuple[int, UInt32s]]:
+        _, ends, _, cells = self._trays
+        for group in np.flatnonzero(wanted).tolist():
+            start = group * self._stride
+            cells[ends[group] :][:SLACK] = 0
+            yield group, cells[start : ends[group] + SLACK]
+            ends[group] = start
+
+
+class _Trays(NamedTuple):
+    groups: UInt32s  # of each item up to the last group's; len(ends) for those before the first
+    ends: Int64s
+    limits: Int64s  # one more row fits after its limit
+    cells: UInt32s
+
+
+@kernel
+def _deal(block: ConstUInt32s, row: int, trays: _Trays) -> int:
+    """Deal rows until a tray is full, and return the row to go on at."""
+    groups, ends, limits, cells = trays
+    full = False
+    while row < len(block) - SLACK and not full:
+        items, later = row_items(block, row), np.uint32(len(ends))
+        for length in range(count_below(block, row + HEADER, len(items), len(groups)), 1, -1):
+            group = groups[items[length - 1]]
+            if (group != later) & (group < len(ends)):
+                copy_run(block, row, HEADER + length, cells, ends[group])
+                cells[unsigned(ends[group])] = length
+                ends[group] += HEADER + length
+                prefetch(cells, ends[group] + AHEAD)
+                full |= ends[group] >= limits[group]
+            later = group
+        row = row_end(block, row)
+    return row

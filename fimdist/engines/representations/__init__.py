@@ -1,0 +1,1 @@
+"""Forms of a conditional database that both engines use."""

@@ -1,0 +1,149 @@
+"""A conditional database as one bitmap per item, with a bit for each row.
+
+A row of weight w has a bit in one plane for each set bit of w. Planes are whole words, and `shifts`
+gives each word's plane, so a count is the sum of popcount(word) << shift. From word frame.data on,
+each frame.size words long, which is one word or whole vectors:
+
+    shifts | all rows | slot 0 | slot 1 | ... | the prefix of each deeper node
+
+Only the prefix, the AND of the head's bitmaps, is stored for a node. So a subtree takes one bitmap
+a level, and the items' bitmaps stay in the cache. Where few rows are left, see compaction.py.
+"""
+
+from typing import NamedTuple
+
+from fimdist.core.jit.arrays import ConstUInt32s, Int64s, unsigned
+from fimdist.core.jit.compiler import anywhere, inline, step
+from fimdist.core.jit.vectors import (
+    CELL_LANES,
+    WORD_LANES,
+    load,
+    popcount,
+    splat,
+    store,
+    total,
+    trailing_zeros,
+)
+from fimdist.engines.database.rows import HEADER, row_end, row_weight
+from fimdist.engines.search.node import columns_of
+from fimdist.engines.search.state import BITMAPS, PLANES, Record, Search
+
+WIDE = 8 * WORD_LANES  # narrower ones gain nothing from tiles, plain words or compaction
+_TILE_ROWS = 64 * WORD_LANES
+_SPARE_BITMAPS = 6  # the shifts, all rows, and prefixes enough to open a few levels
+
+
+class Width(NamedTuple):
+    """What all of a frame's bitmaps share. The first `plain` words, if any, need no shift."""
+
+    shifts: int
+    size: int
+    plain: int
+
+
+@inline
+def count(words: Int64s, width: Width, prefix: int, column: int) -> int:
+    shifts, size, plain = width
+    if size == 1:
+        word = words[unsigned(prefix)] & words[unsigned(column)]
+        return popcount(word) << words[unsigned(shifts)]
+    weights, at = splat(0), 0
+    while at < plain:
+        weights = weights + popcount(load(words, prefix + at) & load(words, column + at))
+        at += WORD_LANES
+    while True:
+        both = load(words, prefix + at) & load(words, column + at)
+        weights = weights + (popcount(both) << load(words, shifts + at))
+        at += WORD_LANES
+        if at == size:
+            return total(weights)
+
+
+@inline
+def narrow(words: Int64s, size: int, prefix: int, column: int, to: int) -> int:
+    if size == 1:
+        words[unsigned(to)] = words[unsigned(prefix)] & words[unsigned(column)]
+    else:
+        for at in range(0, size, WORD_LANES):
+            store(words, to + at, load(words, prefix + at) & load(words, column + at))
+    return to
+
+
+@anywhere
+def words_for(planes: Int64s) -> int:
+    """The size of a bitmap with so many bits in each plane."""
+    size = 0
+    for bits in planes:
+        size += (bits + 63) // 64
+    return 1 if size <= 1 else (size + WORD_LANES - 1) // WORD_LANES * WORD_LANES
+
+
+@anywhere
+def cells_needed(n_items: int, size: int) -> int:
+    return 2 * size * (n_items + _SPARE_BITMAPS) + CELL_LANES * (1 + n_items * (size >= WIDE))
+
+
+@inline
+def lay_out(search: Search, frame: Record, size: int, planes: Int64s) -> None:
+    """Make empty bitmaps, and turn the planes' sizes into the positions of their first bits."""
+    frame.kind, frame.size = BITMAPS, size
+    frame.plain = (planes[0] - 1) // _TILE_ROWS * WORD_LANES if size >= WIDE else 0
+    frame.data = (frame.top + CELL_LANES - 1) // CELL_LANES * WORD_LANES
+    frame.prefix = frame.data + size
+    frame.top = 2 * (frame.data + size * (2 + frame.n_items))
+    search.words[frame.data : frame.top // 2] = 0
+    search.words[frame.prefix : frame.prefix + size] = -1
+    for slot, column in enumerate(columns_of(search, frame)):
+        column.at = frame.data + size * (2 + slot)
+    word = 0
+    for plane in range(PLANES):
+        end = word + (planes[plane] + 63) // 64
+        for at in range(word, end):
+            search.words[frame.data + at] = plane
+        planes[plane], word = 64 * word, end
+
+
+@step
+def add_rows(words: Int64s, frame: Record, rows: ConstUInt32s, planes: Int64s) -> None:
+    """Wide bitmaps lie on a page each, so plane 0 goes by way of a tile: one vector an item."""
+    bitmaps, size = words[frame.data + 2 * frame.size :], unsigned(frame.size)
+    tile = words[frame.top // 2 :][: frame.n_items * WORD_LANES * (size >= WIDE)]
+    at, tile[:] = 0, 0
+    first_plane = planes[0]  # most rows have only this one, so it stays in a register
+    while at < len(rows):
+        weight = row_weight(rows, at)
+        if weight & 1:
+            if len(tile):
+                _set_bits(tile, unsigned(WORD_LANES), rows, at, first_plane & (_TILE_ROWS - 1))
+                if (first_plane + 1) & (_TILE_ROWS - 1) == 0:
+                    _empty_tile(tile, bitmaps, frame.size, first_plane)
+            else:
+                _set_bits(bitmaps, size, rows, at, first_plane)
+            first_plane, weight = first_plane + 1, weight - 1
+        while weight:
+            plane = trailing_zeros(weight)
+            _set_bits(bitmaps, size, rows, at, planes[plane])
+            planes[plane] += 1
+            weight &= weight - 1
+        at = row_end(rows, at)
+    if first_plane & (_TILE_ROWS - 1):
+        _empty_tile(tile, bitmaps, frame.size, first_plane)
+    planes[0] = first_plane
+
+
+@step
+def _empty_tile(tile: Int64s, bitmaps: Int64s, size: int, position: int) -> None:
+    to = position // _TILE_ROWS * WORD_LANES
+    for at in range(0, len(tile), WORD_LANES):
+        store(bitmaps, to, load(bitmaps, to) ^ load(tile, at))
+        store(tile, at, splat(0))
+        to += size
+
+
+@inline
+def _set_bits(bitmaps: Int64s, size: int, rows: ConstUInt32s, row: int, position: int) -> None:
+    word, bit = unsigned(position >> 6), 1 << (position & 63)
+    at, end = unsigned(row + HEADER), unsigned(row_end(rows, row))
+    while at < end:
+        bitmaps[word + rows[at] * size] |= bit
+        at += unsigned(1)

@@ -1,0 +1,103 @@
+"""The counts of all pairs of a node's items, taken at once.
+
+Over short rows, that is far less work than intersecting each pair of bitmaps. Over bitmaps that
+outgrow the cache, all pairs are counted a stretch of words at a time, so each word is fetched once.
+
+The table is a square of cells from frame.pairs on. Line s has the counts of slot s with the slots
+that its branch sees.
+"""
+
+from fimdist.core.jit.arrays import ConstUInt32s, UInt32s, signed, unsigned
+from fimdist.core.jit.compiler import inline, step
+from fimdist.core.jit.vectors import (
+    ALL_CELLS,
+    CELL_LANES,
+    WORD_LANES,
+    below,
+    first,
+    load,
+    trailing_zeros,
+)
+from fimdist.engines.database.rows import HEADER, row_end, row_weight
+from fimdist.engines.representations import bitmaps
+from fimdist.engines.search.node import columns_of, counted
+from fimdist.engines.search.state import Record, Search
+
+_CACHED_WORDS = 1 << 16  # 512 KB, which a core's own cache holds
+_LONGEST_STRETCH, _SHORTEST_STRETCH = 1024, 64  # words; a prefix's stays in the first-level cache
+_MOST_WORDS = 1 << 32  # a fifth of a second, in which the search cannot pause
+
+
+@step
+def cells_needed(n_items: int) -> int:
+    return (n_items * n_items // CELL_LANES + 2) * CELL_LANES  # so that prefixes stay aligned
+
+
+@step
+def lay_out(cells: UInt32s, frame: Record) -> None:
+    frame.pairs, frame.top = frame.top, frame.top + cells_needed(frame.n_items)
+    cells[frame.pairs : frame.top] = 0
+
+
+@step
+def add_rows(cells: UInt32s, frame: Record, rows: ConstUInt32s) -> None:
+    table, n, both_ways, row = cells[frame.pairs :], unsigned(frame.n_items), frame.witnessed, 0
+    while row < len(rows):
+        weight, end = row_weight(rows, row), row_end(rows, row)
+        for second in range(row + HEADER + 1, end):
+            one, at = rows[unsigned(second)], unsigned(row + HEADER)
+            while at < unsigned(second):
+                earlier, later = min(one, rows[at]), max(one, rows[at])
+                table[later * n + earlier] += weight
+                if both_ways:
+                    table[earlier * n + later] += weight
+                at += unsigned(1)
+        row = end
+
+
+@inline
+def suits_stretches(search: Search, frame: Record) -> bool:
+    """Whether the frame's bitmaps outgrow the cache, and there is room and time for a table."""
+    words, two_prefixes = frame.n_items * frame.size, 4 * frame.size
+    return (
+        words > 2 * _CACHED_WORDS
+        and frame.next > frame.stop + 1
+        and frame.n_items * _SHORTEST_STRETCH <= _CACHED_WORDS
+        and words * (frame.next - frame.stop) <= _MOST_WORDS
+        and frame.top + cells_needed(frame.n_items) + two_prefixes <= len(search.cells)
+        and frame.count < 2**32
+    )
+
+
+@step
+def count_in_stretches(search: Search, frame: Record) -> None:
+    """Make the table from the frame's bitmaps, for branch `next` and those still to do."""
+    lay_out(search.cells, frame)
+    words, columns, spare = search.words, columns_of(search, frame), frame.top // 2
+    stretch = min(_CACHED_WORDS // frame.n_items, _LONGEST_STRETCH) // WORD_LANES * WORD_LANES
+    for start in range(0, frame.size, stretch):
+        size = min(stretch, frame.size - start)
+        part = bitmaps.Width(frame.data + start, size, min(frame.plain - start, size - WORD_LANES))
+        for branch in range(frame.stop, frame.next + 1):
+            bitmaps.narrow(words, size, frame.prefix + start, columns[branch].at + start, spare)
+            line = search.cells[frame.pairs + branch * frame.n_items :]
+            for slot in range(frame.n_items if frame.witnessed else branch):
+                line[slot] += bitmaps.count(words, part, spare, columns[slot].at + start)
+            line[branch] = 0
+    counts = (frame.next - frame.stop) * (frame.n_items if frame.witnessed else frame.next)
+    search.progress[0].work += counts * frame.size // WORD_LANES
+
+
+@inline
+def find_frequent(search: Search, frame: Record, visible: int) -> int:
+    """Put the slots that are frequent with branch `next` in scratch.found; return their number."""
+    line, n_found = search.cells[frame.pairs + frame.next * frame.n_items :], 0
+    least = min(search.goal.min_count, frame.count)  # top-k raises the bound past what a cell holds
+    for start in range(0, visible, CELL_LANES):
+        lanes = below(first(load(line, start), visible - start), least) ^ ALL_CELLS
+        while lanes:
+            slot = start + trailing_zeros(lanes)
+            search.scratch.found[unsigned(n_found)] = counted(slot, signed(line[unsigned(slot)]))
+            n_found, lanes = n_found + 1, lanes & (lanes - 1)
+    search.progress[0].work += visible // CELL_LANES + n_found
+    return n_found

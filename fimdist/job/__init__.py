@@ -1,1 +1,0 @@
-"""The stages of a mining job, a file each. driver.py puts them in order."""

@@ -1,0 +1,1 @@
+"""The jobs: each runs stages of tasks that turn transactions, or a result, into a result."""

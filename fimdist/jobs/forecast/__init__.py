@@ -1,0 +1,1 @@
+"""What each threshold would find, and what that would cost."""

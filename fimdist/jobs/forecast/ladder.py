@@ -1,0 +1,85 @@
+"""The forecast: what each threshold of a ladder would find, and what that would cost."""
+
+import math
+import time
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+
+from fimdist.jobs.encode.count import count_items
+from fimdist.jobs.encode.vocabulary import find_frequent, find_spectrum, most_frequent_items
+from fimdist.jobs.forecast.long_baskets import describe_long_baskets
+from fimdist.jobs.forecast.probe import Estimate, Prober
+from fimdist.jobs.mine.job import goal_of, make_job
+from fimdist.jobs.mine.plan import Plan
+from fimdist.jobs.mine.project import Shards, project
+from fimdist.options import Query, Target
+from fimdist.runtime.run import Run
+from fimdist.sources.transactions import Transactions
+
+SCHEMA = pa.schema(
+    [
+        ("min_support", pa.float64()),
+        ("min_count", pa.int64()),
+        ("items", pa.int64()),
+        ("itemsets", pa.float64()),
+        ("kind", pa.string()),
+        ("output_bytes", pa.float64()),
+        ("seconds", pa.float64()),
+    ]
+)
+
+_LAST_COUNTS = (5, 4, 3, 2)
+_HOPELESS = 1e12  # itemsets; the ladder ends after such a rung
+# Measured on one core, writing a Parquet folder.
+_WRITE_SECONDS, _BYTES_PER_ITEMSET = 1.5e-7, 4
+
+
+def forecast(
+    transactions: Transactions, run: Run, *, target: Target, max_length: int | None
+) -> pa.Table:
+    started = time.perf_counter()
+    query = Query(min_count=1, target=target, max_length=max_length, max_itemsets=None)
+    scan = count_items(transactions, query, run)
+    spectrum = find_spectrum(scan.label_counts, run)
+    ladder = [
+        count
+        for count in _ladder(scan.totals.transactions)
+        if 0 < sum(n for c, n in spectrum.items() if c >= count) <= most_frequent_items(run)
+    ]
+    rows = []
+    if ladder:
+        frequent = find_frequent(scan.label_counts, ladder[-1], run, "count 3")
+        job, root = make_job(query, goal_of(query, ladder[-1], True), frequent, scan.totals, run)
+        plan = Plan(*[np.array([0, root.n_tail])] * 3)
+        shards = Shards(root, plan, project(scan, frequent.labels, plan, run, "project"))
+        scans = time.perf_counter() - started
+        estimates = Prober(job, shards, run).estimates(ladder)
+        for min_count, estimate in zip(ladder, estimates, strict=True):
+            items = int(np.count_nonzero(root.counts >= min_count))
+            seconds = scans + (estimate.seconds + estimate.itemsets * _WRITE_SECONDS) / run.workers
+            support = min_count / scan.totals.transactions
+            size = _output_bytes(estimate, items)
+            rows.append(
+                (support, min_count, items, estimate.itemsets, estimate.kind, size, seconds)
+            )
+            if estimate.kind == "lower bound" or estimate.itemsets > _HOPELESS:
+                break
+    note = describe_long_baskets(scan, run)
+    table = [dict(zip(SCHEMA.names, row, strict=True)) for row in rows]
+    return pa.Table.from_pylist(table, SCHEMA.with_metadata({"note": note} if note else {}))
+
+
+def _ladder(transactions: int) -> list[int]:
+    """The counts for 90%, 80%, ... 10%, 5%, 2%, 1%, 0.5% and so on, and then the last few."""
+    supports = [Fraction(tenths, 10) for tenths in range(9, 0, -1)]
+    powers = range(2, len(str(transactions)))
+    supports += [Fraction(digit, 10**power) for power in powers for digit in (5, 2, 1)]
+    counts = {math.ceil(support * transactions) for support in supports}
+    return sorted({*_LAST_COUNTS, *(n for n in counts if n > max(_LAST_COUNTS))}, reverse=True)
+
+
+def _output_bytes(estimate: Estimate, items: int) -> float:
+    """Parquet stores each item as an index into a dictionary of labels."""
+    return estimate.items * (items.bit_length() + 1) / 8 + estimate.itemsets * _BYTES_PER_ITEMSET

@@ -1,0 +1,1 @@
+"""The stages of mining, a file each. driver.py puts them in order."""

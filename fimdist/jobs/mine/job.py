@@ -1,0 +1,96 @@
+"""What the stages after scan 1 share."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fimdist.core.arrow import to_numpy
+from fimdist.engines.families import Decoder
+from fimdist.engines.miner import Setup
+from fimdist.engines.search.state import ALL, NO_LIMIT, TARGETS, Goal
+from fimdist.engines.task import Node
+from fimdist.errors import RunError
+from fimdist.jobs.encode.count import Totals
+from fimdist.jobs.encode.vocabulary import BYTES_PER_FREQUENT_ITEM, Frequent, as_text
+from fimdist.jobs.mine.plan import suits_bitmaps
+from fimdist.options import Query
+from fimdist.runtime.run import Run
+from fimdist.runtime.spill.storage import Storage
+from fimdist.store.parts import Catalog
+
+_CANDIDATES, _FEW_CANDIDATES = 4, 2 * 10**6  # there were at most 2.7 for each maximal itemset
+_TASK_WORK = 1_500_000_000  # about half a second of search
+
+
+class Job(NamedTuple):
+    """Travels to every mining and merging task."""
+
+    wanted: Goal  # the result; the search's own goal, in `setup`, is that of the candidates
+    setup: Setup
+    catalog: Catalog
+    storage: Storage
+    max_itemsets: int | None
+    n_included: int
+
+    def check_candidates(self, by_length: Counter[int]) -> None:
+        """The merge would come too late for a search that has exploded."""
+        n = by_length.total()
+        if self.max_itemsets and n > max(_CANDIDATES * self.max_itemsets, _FEW_CANDIDATES):
+            raise RunError(
+                f"the search has found {n:,} candidates, far more than max_itemsets; "
+                "raise the threshold, set max_length, or raise max_itemsets"
+            )
+
+    def check_size(self, by_length: Counter[int]) -> None:
+        if self.max_itemsets and by_length.total() > self.max_itemsets:
+            fewer = ', use target="closed" or "maximal"' if self.wanted.target == ALL else ""
+            raise RunError(
+                f"there are more than {self.max_itemsets:,} itemsets at count "
+                f"{self.wanted.min_count:,}; raise the threshold, set max_length{fewer}, "
+                "or raise max_itemsets"
+            )
+
+
+def make_job(
+    query: Query, goal: Goal, frequent: Frequent, totals: Totals, run: Run
+) -> tuple[Job, Node]:
+    """The job and the root of its search. Included items get the numbers after the frequent."""
+    n = len(frequent.counts)
+    included = query.include if totals.weight >= goal.min_count else ()
+    labels, counts = frequent.labels, frequent.counts
+    if included:
+        given = as_text(included).cast(labels.type)
+        labels = pa.concat_arrays([labels, given])
+        counts = np.append(counts, [totals.weight] * len(given))
+    by_code = pc.array_sort_indices(labels)
+    codes = np.empty(len(labels), np.uint32)
+    codes[to_numpy(by_code)] = np.arange(len(labels))
+    decoder = Decoder(codes, goal.min_length, goal.max_length)
+    catalog = Catalog(labels.take(by_code), counts[to_numpy(by_code)], totals.transactions, decoder)
+    root = Node.root(frequent.counts, tuple(range(n, len(labels))), totals.weight)
+    setup = Setup(
+        goal=_candidate_goal(goal, query),
+        algorithm=query.algorithm,
+        all_items=len(labels),
+        longest=min(totals.longest, n) + len(included),
+        memory=run.task_bytes - n * BYTES_PER_FREQUENT_ITEM,
+        work=_TASK_WORK,
+        bitmaps_first=query.algorithm == "afopt" and suits_bitmaps(root, totals, goal.min_count),
+        top_k=bool(query.top_k),
+    )
+    return Job(goal, setup, catalog, run.storage, query.max_itemsets, len(included)), root
+
+
+def goal_of(query: Query, min_count: int, tally_only: bool) -> Goal:
+    longest = min(query.max_length or NO_LIMIT, NO_LIMIT)
+    return Goal(TARGETS[query.target], min_count, query.min_length, longest, tally_only)
+
+
+def _candidate_goal(goal: Goal, query: Query) -> Goal:
+    """Closed and maximal sets are judged by supersets one item longer, which must be kept."""
+    if goal.target == ALL:
+        return goal._replace(tally_only=goal.tally_only and not query.top_k)
+    return goal._replace(max_length=min(goal.max_length + 1, NO_LIMIT), tally_only=False)

@@ -1,0 +1,117 @@
+"""The plan: which shards form a task, which tasks share a group of prefixes, and in what waves.
+
+Shard i owns the itemsets whose rarest item is i. Sizes are estimated as if items were independent;
+a task that turns out too large splits itself.
+"""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from fimdist.core.jit.arrays import Int64s
+from fimdist.engines.database.rows import HEADER, is_dense
+from fimdist.engines.task import Node, cut
+from fimdist.jobs.encode.count import Totals
+from fimdist.runtime.records import recorded
+from fimdist.runtime.run import Run
+
+# More tasks even out the load, but each reads its whole group: 3 to 6 measured within a tenth.
+_TASKS_PER_WORKER = 4
+_SMALLEST_TASK_CELLS = 2000  # less work than it takes to start a task
+# A cluster's scheduler starts about 500 tasks a second, so all but a few should take some 30 ms.
+_FEW_TASKS, _CLUSTER_TASK_CELLS = 32, 5_000_000
+_TASK_BYTES_PER_CELL = 14  # the rows of a task get about a third of its memory
+_TRAY_BYTES_PER_CELL = 7  # the blocks being filled get over half of it, and a batch the rest
+# Smaller blocks cost more in Python than another pass over the encoded copy, up to some passes.
+_SMALLEST_BLOCK_CELLS, _MOST_PASSES = 48_000, 6
+# Dealing a cell to its group and spilling it, against one task's reading it. At 4, a hundred
+# million baskets took a quarter longer.
+_WRITE_COST = 10
+_SPILL_BYTES_PER_CELL = 4
+_DISK_SHARE = 0.5  # sizes are estimates, and the result needs room too
+_MANY_ROWS = 100_000  # fewer are projected in no time
+_STEPS = 1000  # of the knapsack's scale
+_ROWS_PER_CELL = 500  # searching an itemset over so many rows costs as much as projecting a cell
+
+
+@recorded
+class Plan(NamedTuple):
+    """Bounds between shards, each list among those of the one before."""
+
+    tasks: Int64s
+    groups: Int64s
+    waves: Int64s
+
+    def in_waves(self) -> list["Plan"]:
+        """A plan for each wave, the rarest shards first."""
+        return [
+            Plan(*(bounds[(bounds >= start) & (bounds <= stop)] for bounds in self))
+            for start, stop in pairwise(self.waves)
+        ][::-1]
+
+
+def make_plan(root: Node, totals: Totals, bitmaps_first: bool, run: Run) -> Plan:
+    cells = root.branch_cells() * (totals.rows / totals.weight)
+    if bitmaps_first:  # Each task builds bitmaps of nearly all rows, so there are few.
+        tasks = cut(cells, cells.sum() / run.workers + cells.max())
+        return Plan(tasks, tasks[[0, -1]], tasks[[0, -1]])
+    even = max(cells.sum() / (_TASKS_PER_WORKER * run.workers), _SMALLEST_TASK_CELLS)
+    if not run.local:
+        even = max(even, min(cells.sum() / _FEW_TASKS, _CLUSTER_TASK_CELLS))
+    tasks = cut(cells, min(even, run.task_bytes / _TASK_BYTES_PER_CELL))
+    trays = max(1, tray_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
+    free = run.storage.free_bytes()
+    room = math.inf if free is None else 1 + free * _DISK_SHARE + run.storage.shared_bytes
+    groups = _cheapest_groups(root, totals, tasks, trays * _MOST_PASSES, room)
+    spill = _group_cells(root, totals, groups) * _SPILL_BYTES_PER_CELL
+    # Each group takes a share of a wave's disk, and one of its trays.
+    return Plan(tasks, groups, groups[cut(np.maximum(spill / room, 1 / trays), 1)])
+
+
+def suits_bitmaps(root: Node, totals: Totals, min_count: int) -> bool:
+    """Whether searching bitmaps of all rows costs less than projecting the shards would.
+
+    That is so for many dense rows and few itemsets, whose number is estimated by a knapsack count
+    of the sets whose items' shares multiply to the threshold or more.
+    """
+    if totals.rows < _MANY_ROWS or not root.n_tail or min_count >= totals.weight:
+        return False
+    if not is_dense(totals.weight, root.n_tail, root.counts.sum()):
+        return False
+    steps = np.log(root.counts / totals.weight) / math.log(min_count / totals.weight) * _STEPS
+    itemsets = np.zeros(_STEPS + 1)
+    itemsets[0] = 1
+    for step in steps.astype(int):
+        itemsets[step:] = (itemsets[step:] + itemsets[: len(itemsets) - step]).clip(max=1e18)
+    return bool(itemsets.sum() * totals.weight / _ROWS_PER_CELL < root.branch_cells().sum())
+
+
+def tray_cells(task_bytes: int) -> int:
+    """The room that a task of scan 2 has for the blocks that it is filling."""
+    return task_bytes // _TRAY_BYTES_PER_CELL
+
+
+def _cheapest_groups(root: Node, totals: Totals, tasks: Int64s, most: int, room: float) -> Int64s:
+    """More groups mean more to write, since a row goes to each; fewer, more for a task to read.
+
+    Before that comes that each fits the bytes of `room`, or as nearly as can be.
+    """
+    n_tasks = len(tasks) - 1
+
+    def cost(firsts: Int64s) -> tuple[float, float]:
+        cells = _group_cells(root, totals, tasks[firsts])
+        largest = cells.max() * _SPILL_BYTES_PER_CELL
+        return max(largest, room), cells @ (_WRITE_COST + np.diff(firsts))
+
+    numbers = sorted(set(np.geomspace(1, max(1, min(n_tasks, most)), 12).round()))
+    choices = (np.linspace(0, n_tasks, int(n) + 1).round().astype(int) for n in numbers)
+    return tasks[min(choices, key=cost)]
+
+
+def _group_cells(root: Node, totals: Totals, bounds: Int64s) -> np.ndarray:
+    shares = root.counts / totals.weight
+    absent = np.add.reduceat(np.log1p(-shares.clip(max=0.999)), bounds[:-1])
+    lengths = np.cumsum(shares)[bounds[1:] - 1] + 1
+    return totals.rows * -np.expm1(absent) * (HEADER + lengths)

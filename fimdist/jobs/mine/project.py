@@ -1,0 +1,112 @@
+"""Scan 2: recode the encoded copy to ranks, and spill the prefixes that each group needs."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fimdist.core.arrow import from_numpy
+from fimdist.core.jit.arrays import Int64s, UInt32s
+from fimdist.engines import task as engine
+from fimdist.engines.database.projection import BLOCK_CELLS, Dealer, to_blocks
+from fimdist.engines.task import cut
+from fimdist.jobs.encode.count import Scan
+from fimdist.jobs.mine.job import Job
+from fimdist.jobs.mine.plan import Plan, make_plan, tray_cells
+from fimdist.runtime.run import Run, Task
+from fimdist.runtime.spill.blocks import narrow
+from fimdist.runtime.spill.spill_files import Spill
+from fimdist.runtime.spill.storage import Storage
+from fimdist.store.catalog import positions
+
+_TASK_BYTES = 64 << 20  # of the encoded copy; a file that could not be split is shared out here
+
+
+class Shards(NamedTuple):
+    """One wave's projections: blocks of packed rows, keyed by their group's first shard."""
+
+    root: engine.Node
+    plan: Plan
+    spills: list[Spill]
+
+    def tasks(self) -> list[engine.Task]:
+        """The rarest shards first, since their search is the deepest; then any included items."""
+        bounds = self.plan.tasks.tolist()
+        if self.root.head and bounds[0] == 0:
+            bounds.insert(0, 0)
+        return [engine.Task(self.root, start, stop) for start, stop in pairwise(bounds)][::-1]
+
+    def spills_of(self, task: engine.Task) -> list[Spill]:
+        groups = self.plan.groups
+        if len(groups) <= 2:
+            return self.spills
+        key = int(groups[np.searchsorted(groups, task.shard, "right") - 1])
+        return [spill.select(range(key, key + 1)) for spill in self.spills]
+
+
+def project_in_waves(
+    job: Job, root: engine.Node, scan: Scan, run: Run, name: str = "0", last_use: bool = False
+) -> Iterator[Shards]:
+    """Plan, and project as much at a time as the disk holds. A wave's spill lasts until the next.
+
+    `name` tells the run's projections apart. After its `last_use`, the encoded copy is deleted.
+    """
+    if not root.n_tail:
+        yield Shards(root, Plan(*[np.zeros(1, np.int64)] * 3), [])
+        return
+    waves = run.remember(
+        f"plan {name}", lambda: make_plan(root, scan.totals, job.setup.bitmaps_first, run)
+    ).in_waves()
+    labels = job.catalog.labels.take(from_numpy(job.catalog.decoder.codes[: root.n_tail]))
+    for number, plan in enumerate(waves, 1):
+        spills = project(scan, labels[: plan.groups[-1]], plan, run, f"project {name} {number}")
+        if last_use and number == len(waves):
+            run.storage.delete(scan.encoded)
+        yield Shards(root, plan, spills)
+        run.storage.delete(spills)
+
+
+def project(scan: Scan, labels: pa.Array, plan: Plan, run: Run, stage: str) -> list[Spill]:
+    pieces = [
+        spill.select(range(start, stop))
+        for spill in scan.encoded
+        for start, stop in pairwise(cut(spill.sizes, _TASK_BYTES).tolist())
+    ]
+    longest = min(scan.totals.longest, len(labels))
+    args = (labels, plan.groups, longest, run.storage, run.task_bytes)
+    tasks = [Task(f"{number:05}", _project, (piece, *args)) for number, piece in enumerate(pieces)]
+    return [Spill.join(list(run.stage(stage, tasks).values()))]
+
+
+def _project(
+    encoded: Spill, labels: pa.Array, groups: Int64s, longest: int, storage: Storage, memory: int
+) -> Spill:
+    blocks = (
+        block
+        for offsets, weights, items, own_labels in storage.read([encoded])
+        for block in to_blocks(offsets, weights, items, _ranks(own_labels, labels))
+    )
+    with storage.spill("projected") as writer:
+        if groups.tolist() == [0, len(labels)]:
+            for block in blocks:
+                writer.add(0, narrow(block))
+        else:
+            for group, block in _dealt(blocks, groups, longest, memory):
+                writer.add(int(groups[group]), narrow(block))
+    return writer.spill
+
+
+def _dealt(
+    blocks: Iterator[UInt32s], groups: Int64s, longest: int, memory: int
+) -> Iterator[tuple[int, UInt32s]]:
+    capacity = min(tray_cells(memory) // (len(groups) - 1), BLOCK_CELLS)
+    dealer = Dealer(groups, longest, capacity + 1)
+    for block in blocks:
+        yield from dealer.deal(block)
+    yield from dealer.finish()
+
+
+def _ranks(labels: pa.Array, frequent: pa.Array) -> UInt32s:
+    return positions(labels, frequent).astype(np.uint32)  # which turns -1 into DROPPED

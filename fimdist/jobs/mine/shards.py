@@ -1,0 +1,123 @@
+"""Mining the shards: a task for each range of them, and more for what those hand back."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fimdist.core.jit.arrays import UInt32s
+from fimdist.engines import task as engine
+from fimdist.engines.families import Families
+from fimdist.engines.miner import Found, Miner
+from fimdist.engines.search.workspace import Workspace
+from fimdist.engines.tally import tally
+from fimdist.jobs.mine.job import Job
+from fimdist.jobs.mine.project import Shards
+from fimdist.runtime.cancel import check_cancelled
+from fimdist.runtime.memory.reuse import reused
+from fimdist.runtime.records import recorded
+from fimdist.runtime.run import Run, Task
+from fimdist.runtime.spill.spill_files import Spill
+from fimdist.store.parts import ItemsetWriter
+
+recorded(engine.Node)
+
+_OUTPUT_WORK = 400  # to write a family as Parquet, if it has few members
+_WORK_PER_BYTE = 20  # a task that is handed back reads its group again, so that must be worth it
+
+
+@recorded
+class Kept(NamedTuple):
+    """What a task did with its itemsets: a part of the result, or spill for a later stage."""
+
+    where: Any
+    tally: Any  # how many there were: by length, unless the stage counts in another way
+
+
+Keeper = Callable[[Job, str, Miner, Iterator[Found]], Kept]
+Piece = tuple[engine.Node | None, int, int]  # a task; None stands for the root, which is large
+
+
+def mine_shards(
+    job: Job,
+    shards: Shards,
+    tasks: list[engine.Task],
+    keep: Keeper,
+    run: Run,
+    stage: str,
+    check: Callable[[Counter[int]], None] | None = None,
+) -> list[list[Kept]]:
+    """For each task, what it kept, and what those kept that it handed back.
+
+    `check` sees the running total of their tallies, and may raise to stop the stage.
+    """
+    found: Counter[int] = Counter()
+
+    def submit(name: str, task: engine.Task) -> Task:
+        return Task(name, _mine, (job, name, task, shards.spills_of(task), keep))
+
+    def follow(name: str, result: tuple[Kept, list[Piece]]) -> list[Task]:
+        kept, pieces = result
+        if check:
+            found.update(kept.tally)
+            check(found)
+        return [
+            submit(f"{name}-{number}", engine.Task(node or shards.root, start, stop))
+            for number, (node, start, stop) in enumerate(pieces)
+        ]
+
+    given = [submit(f"{task.stop:05}", task) for task in tasks]
+    results = run.stage(stage, given, follow)
+    by_task: dict[str, list[Kept]] = {}
+    for name, (kept, _) in results.items():
+        by_task.setdefault(name.partition("-")[0], []).append(kept)
+    return list(by_task.values())
+
+
+def _mine(
+    job: Job, name: str, task: engine.Task, spills: list[Spill], keep: Keeper
+) -> tuple[Kept, list[Piece]]:
+    size = sum(int(spill.sizes.sum()) for spill in spills)
+    setup = job.setup._replace(work=job.setup.work + _WORK_PER_BYTE * size)
+    with reused(Workspace, setup.memory, setup.longest) as workspace:
+        miner = Miner(setup, partial(_read, job, spills), workspace)
+        kept = keep(job, name, miner, _unless_cancelled(miner.mine(task)))
+    return kept, [(None if n.is_root else n, start, stop) for n, start, stop in miner.handed_back]
+
+
+def _read(job: Job, spills: list[Spill]) -> Iterator[UInt32s]:
+    return (np.asarray(block, np.uint32) for (block,) in job.storage.read(spills))
+
+
+def _unless_cancelled(batches: Iterator[Found]) -> Iterator[Found]:
+    for found in batches:
+        check_cancelled()
+        yield found
+
+
+def keep_itemsets(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -> Kept:
+    """Make the itemsets a part of the result."""
+    if job.wanted.tally_only:
+        for _ in batches:
+            pass
+        return Kept(None, miner.by_length())
+
+    def charged() -> Iterator[Families]:
+        for families, _ in batches:
+            miner.work += _OUTPUT_WORK * len(families.counts) * job.storage.durable
+            yield families
+
+    return write_part(job, name, charged())
+
+
+def write_part(job: Job, name: str, batches: Iterator[Families]) -> Kept:
+    by_length: Counter[int] = Counter()
+    with ItemsetWriter(job.storage, name, job.catalog, job.storage.durable) as writer:
+        for families in batches:
+            by_length += tally(job.wanted, families)
+            job.check_size(by_length)
+            if not job.wanted.tally_only:
+                writer.add(families)
+    return Kept(writer.part, by_length)

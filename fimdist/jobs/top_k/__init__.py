@@ -1,0 +1,1 @@
+"""The k most frequent itemsets, with no threshold given."""

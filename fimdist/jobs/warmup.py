@@ -1,0 +1,34 @@
+"""Compiling kernels ahead of a job."""
+
+import os
+import pkgutil
+import subprocess
+import sys
+from importlib import import_module
+
+import fimdist
+from fimdist.core.jit.compiler import KERNELS, announce
+
+_WITH_KERNELS = ("core", "engines", "jobs", "results", "rules", "sources", "store")
+
+
+def warm_up() -> int:
+    """Compile the kernels that the cache lacks, and return how many there are in all."""
+    for module in pkgutil.walk_packages(fimdist.__path__, "fimdist."):
+        if module.name.split(".")[1] in _WITH_KERNELS and ".report" not in module.name:
+            import_module(module.name)
+    for kernel in KERNELS:
+        kernel.load()
+    return len(KERNELS)
+
+
+def compile_engine_apart(algorithm: str) -> None:
+    """Compile in a child process, which takes over 100 MB that LLVM never frees away with it."""
+    search = import_module(f"fimdist.engines.{algorithm}.engine").resume
+    others = (k for k in KERNELS if ".engines." in k.__module__ and k.__name__ != search.__name__)
+    if search.is_due():
+        announce()
+        loads = (f"import {k.__module__} as m; m.{k.__name__}.load()" for k in (search, *others))
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        # If the child fails, the engine compiles in this process and shows its error there.
+        subprocess.run([sys.executable, "-P", "-c", "\n".join(loads)], env=env, capture_output=True)

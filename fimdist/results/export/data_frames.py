@@ -1,0 +1,98 @@
+"""What the conversions to data frames need: a check that the rows fit, and partitions for Dask."""
+
+import operator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import dask
+import numpy as np
+import pyarrow as pa
+
+from fimdist.core.arrow import string_offsets
+from fimdist.core.extras import import_extra
+from fimdist.errors import RunError
+from fimdist.runtime.memory.budget import available_bytes
+from fimdist.runtime.spill.spill_files import Spill
+from fimdist.store.catalog import Catalog
+from fimdist.store.contents import Contents
+from fimdist.store.parts import Part, Shelf
+from fimdist.store.rows.forms import Form, Piece
+
+# What each conversion adds to the Arrow table, in bytes for each list and for each item in one.
+# pandas makes a NumPy array of a list, and mlxtend needs a frozenset.
+_EXTRA_BYTES = {"arrow": (0, 0), "polars": (8, 16), "pandas": (140, 8), "mlxtend": (360, 70)}
+# Up to 16 million items, which are a few hundred MB in pandas.
+_PIECES_PER_PARTITION = 32
+
+
+def require_room(contents: Contents, schema: pa.Schema, library: str) -> None:
+    """Refuse a conversion that would end with the process killed."""
+    rows = sum(contents.by_length.values())
+    per_list, per_item = _EXTRA_BYTES[library]
+    per_row = sum(4 + per_list if pa.types.is_list(kind) else 8 for kind in schema.types)
+    needed = rows * per_row + contents.items() * (per_item + _label_bytes(contents.catalog))
+    if needed > (free := available_bytes()):
+        raise RunError(
+            f"{rows:,} {contents.kind} need about {needed / 1e9:,.1f} GB in to_{library}(), and "
+            f"{free / 1e9:,.1f} GB of memory are free; use batches() or to_dask(), or write()"
+        )
+
+
+def _label_bytes(catalog: Catalog) -> float:
+    """The mean size of a label in a row, where the more frequent items appear more often."""
+    labels = catalog.labels
+    if len(labels) and labels.type == pa.string():
+        return 4 + np.average(np.diff(string_offsets(labels)), weights=catalog.item_counts)
+    return labels.nbytes / max(len(labels), 1)
+
+
+def dask_frame(shelf: Shelf, parts: list[Part]) -> Any:
+    import_extra("pandas", "pandas", "to_dask()")
+    import dask.dataframe as dd
+
+    stretches = [
+        _Stretch(shelf, part, start)
+        for part in parts
+        for start in range(0, sum(1 for _ in shelf.pieces(part)), _PIECES_PER_PARTITION)
+    ]
+    meta = shelf.form.schema().empty_table().to_pandas()
+    with dask.config.set({"dataframe.convert-string": False}):  # Or each list becomes a string.
+        if not stretches:
+            return dd.from_pandas(meta, npartitions=1)
+        return dd.from_map(operator.call, stretches, meta=meta, label="fimdist")
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """A partition: some pieces of one part."""
+
+    shelf: Shelf
+    part: Part
+    start: int
+
+    def __call__(self) -> Any:
+        return _frame(self.shelf.form, self._pieces())
+
+    def __reduce__(self) -> tuple:
+        """Rows that lie in this process's memory have to travel with the task."""
+        if isinstance(self.part, Spill) and _is_held(self.part):
+            return partial, (_frame, self.shelf.form, self._pieces())
+        return _Stretch, (self.shelf, self.part, self.start)
+
+    def __dask_tokenize__(self) -> tuple:
+        return self.part, self.start
+
+    def _pieces(self) -> list[Piece]:
+        stop = self.start + _PIECES_PER_PARTITION
+        return list(islice(self.shelf.pieces(self.part), self.start, stop))
+
+
+def _is_held(spill: Spill) -> bool:
+    """Whether some of its blocks are in no file."""
+    return any(not place.length for _, places in spill.by_writer() for place in places)
+
+
+def _frame(form: Form, pieces: list[Piece]) -> Any:
+    return pa.Table.from_batches(form.to_arrow(piece()) for piece in pieces).to_pandas()

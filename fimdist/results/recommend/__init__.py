@@ -1,0 +1,1 @@
+"""Recommendations for users' baskets, from a result's rules."""

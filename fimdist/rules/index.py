@@ -1,0 +1,190 @@
+"""Recommendations: for each basket, the best items of the rules whose antecedents it holds.
+
+An offer is a rule with one item of its consequent. Its path in a trie is
+
+    the antecedent's rarest item -> the item offered -> the rest of the antecedent
+
+The first step keeps a basket away from most items. The second opens a branch: it is skipped if the
+basket has the item, as is usual on dense data, and else searched for one offer only. Each node
+knows the best offer below it, so whatever cannot improve the basket's shortlist is left out.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fimdist.core.coded import CodedRules, Lists, list_at
+from fimdist.core.jit.arrays import (
+    ConstFloat64s,
+    ConstInt64s,
+    ConstUInt32s,
+    Int32s,
+    Int64s,
+    UInt32s,
+)
+from fimdist.core.jit.compiler import inline, kernel, step
+from fimdist.rules.trie import NODE_BYTES, Trie, Walk, child, descend, mark, push_children
+
+# At worst each code adds a node, and every second one a rule with its offer and scores.
+INDEX_BYTES_PER_CODE = NODE_BYTES + 8 + 48
+_NONE = -1
+
+
+class Picks(NamedTuple):
+    """Basket baskets[p] is offered item items[p] because of rule rules[p]; its best comes first."""
+
+    baskets: Int64s
+    items: UInt32s
+    rules: Int32s
+
+
+class _Offers(NamedTuple):
+    """Offer o is the item rules.consequents.codes[o]."""
+
+    rules: CodedRules
+    rule: Int32s  # by offer
+    first_scores: ConstFloat64s  # rules rank by these, then by count, then as `Rules.head` has it
+    second_scores: ConstFloat64s
+
+
+class RuleIndex(NamedTuple):
+    offers: _Offers
+    trie: Trie
+    best_offer: Int32s  # by node: the best at it or below it
+    first_offer: Int32s  # by node: one with this antecedent
+    next_offer: Int32s  # by offer: another at the same node
+    items: int  # how many there are
+
+    @classmethod
+    def build(
+        cls, rules: CodedRules, scores: Sequence[np.ndarray], item_counts: Int64s
+    ) -> "RuleIndex":
+        rule = np.repeat(np.arange(len(rules.counts), dtype=np.int32), rules.consequents.lengths())
+        offers = _Offers(rules, rule, scores[0], scores[1])
+        nodes = len(rule) + 1
+        while True:  # Offers share most of their paths, so twice this is nearly always enough.
+            nodes *= 2
+            best, first = np.full((2, nodes), _NONE, np.int32)
+            trie = Trie.empty(nodes).with_slots_for(nodes)
+            index = cls(offers, trie, best, first, np.empty_like(rule), len(item_counts))
+            if _insert_offers(index, item_counts):
+                return index
+
+    @property
+    def rules(self) -> CodedRules:
+        return self.offers.rules
+
+    def recommend(self, baskets: Lists, n: int) -> Picks:
+        """Up to `n` items for each basket. A basket may be in any order but repeats no item."""
+        shortlists = np.full((len(baskets.offsets) - 1) * n, _NONE, np.int32)
+        _recommend(self, baskets, Walk.over(self.trie, self.items), n, shortlists)
+        filled = np.flatnonzero(shortlists != _NONE)
+        picked = shortlists[filled]
+        return Picks(filled // n, self.rules.consequents.codes[picked], self.offers.rule[picked])
+
+
+@kernel
+def _insert_offers(index: RuleIndex, item_counts: ConstInt64s) -> bool:
+    """False if the trie is too small."""
+    trie, offers = index.trie, index.offers
+    for offer, item in enumerate(offers.rules.consequents.codes):
+        antecedent = list_at(offers.rules.antecedents, offers.rule[offer])
+        if trie.used[0] + len(antecedent) + 1 > len(trie.item):
+            return False
+        rarest = antecedent[0]
+        for code in antecedent:
+            rarest = code if item_counts[code] < item_counts[rarest] else rarest
+        node = descend(trie, descend(trie, 0, rarest), item)
+        for code in antecedent:
+            if code != rarest:
+                node = descend(trie, node, code)
+        index.next_offer[offer], index.first_offer[node] = index.first_offer[node], offer
+        while node and _outranks(offers, offer, index.best_offer[node]):
+            index.best_offer[node] = offer
+            node = int(trie.parent[node])
+    return True
+
+
+@kernel
+def _recommend(index: RuleIndex, baskets: Lists, walk: Walk, n: int, out: Int32s) -> None:
+    trie = index.trie
+    for row in range(len(baskets.offsets) - 1):
+        basket = list_at(baskets, row)
+        mark(walk, basket, True)
+        for item in basket:
+            node = child(trie, 0, item)
+            branch = trie.first_child[node] if node else 0
+            while branch:
+                if not walk.member[trie.item[branch]]:
+                    _search(index, branch, basket, walk, out[row * n : row * n + n])
+                branch = trie.next_sibling[branch]
+        mark(walk, basket, False)
+
+
+@step
+def _search(index: RuleIndex, branch: int, basket: ConstUInt32s, walk: Walk, best: Int32s) -> None:
+    """Put a branch's best offer on the shortlist `best`, if it beats its rival there."""
+    offers, at = index.offers, _rival(index.offers, index.trie.item[branch], best)
+    walk.stack[0], top, leader = branch, 1, best[at]
+    while top:
+        top -= 1
+        node = int(walk.stack[top])
+        if _outranks(offers, index.best_offer[node], leader):
+            offer = index.first_offer[node]
+            while offer != _NONE:
+                if _outranks(offers, offer, leader):
+                    leader = offer
+                offer = index.next_offer[offer]
+            top = push_children(index.trie, node, basket, walk, top)
+    if leader != best[at]:
+        while at and _outranks(offers, leader, best[at - 1]):
+            best[at] = best[at - 1]
+            at -= 1
+        best[at] = leader
+
+
+@inline
+def _rival(offers: _Offers, item: int, best: Int32s) -> int:
+    """Where the shortlist offers this item; or else its first free place, or its last."""
+    at = 0
+    while at + 1 < len(best) and best[at] != _NONE:
+        if offers.rules.consequents.codes[best[at]] == item:
+            break
+        at += 1
+    return at
+
+
+@inline
+def _outranks(offers: _Offers, offer: int, other: int) -> bool:
+    if other == _NONE:
+        return True
+    a, b = offers.rule[offer], offers.rule[other]
+    if offers.first_scores[a] != offers.first_scores[b]:
+        return offers.first_scores[a] > offers.first_scores[b]
+    return (_break_tie(offers, a, b) or offer - other) < 0
+
+
+@step
+def _break_tie(offers: _Offers, a: int, b: int) -> int:
+    """Negative if rule a goes first, positive if rule b does."""
+    rules = offers.rules
+    if offers.second_scores[a] != offers.second_scores[b]:
+        return -1 if offers.second_scores[a] > offers.second_scores[b] else 1
+    return (
+        rules.counts[b] - rules.counts[a]
+        or _compare(rules.antecedents, a, b)
+        or _compare(rules.consequents, a, b)
+    )
+
+
+@inline
+def _compare(lists: Lists, a: int, b: int) -> int:
+    """Negative if list a is shorter than list b, or as long and smaller; 0 if they are equal."""
+    ours, theirs = list_at(lists, a), list_at(lists, b)
+    difference = len(ours) - len(theirs)
+    for at in range(len(ours)):
+        if difference:
+            break
+        difference = int(np.int64(ours[at]) - np.int64(theirs[at]))
+    return difference

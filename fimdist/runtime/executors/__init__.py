@@ -1,0 +1,1 @@
+"""The two Dask back ends that run tasks: threads, and a `distributed` cluster."""

@@ -1,0 +1,1 @@
+"""The memory budget, and what keeps a process within it."""

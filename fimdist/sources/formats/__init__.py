@@ -1,0 +1,1 @@
+"""Files: finding them, and a reader for each format."""

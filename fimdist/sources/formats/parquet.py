@@ -1,0 +1,86 @@
+"""Pieces of Parquet files."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fimdist.sources.formats.columnar import ColumnarPiece, file_layout
+from fimdist.sources.formats.file import File
+from fimdist.sources.hints import Hints
+from fimdist.sources.infer.columns import SAMPLE_ROWS
+from fimdist.sources.piece import BYTES_PER_ITEM, rows_per_frame
+from fimdist.sources.prepare.frame import item_type
+
+# For all columns together. Without buffers, Arrow's reader holds whole column chunks.
+_BUFFER_BYTES = 2 << 20
+_LEAST_BUFFER_BYTES = 1 << 12
+# A column chunk that is larger than this a value, beside its dictionary, has stopped using it.
+_BYTES_PER_CODE, _DICTIONARY_BYTES = 3, 2 << 20
+
+
+class ParquetPiece(ColumnarPiece):
+    def _read(self, raw: pa.NativeFile, names: list[str], size: int) -> Iterator[pa.RecordBatch]:
+        whole = _open(raw)
+        leaves = _leaves(whole, names)
+        codable = _leaves(whole, self.layout.names_of(self.layout.items))
+        buffer_size = max(_BUFFER_BYTES // len(names), _LEAST_BUFFER_BYTES)
+        reader, was_coded = whole, None
+        for number in self.groups:
+            group = whole.metadata.row_group(number)
+            chunks = {leaf: group.column(leaf) for leaf in leaves}
+            # Arrow's dictionary would grow with every new string of a chunk that has none.
+            coded = [leaf for leaf in codable if _is_coded(chunks[leaf])]
+            if coded != was_coded:
+                reader, was_coded = _open(raw, buffer_size, whole.metadata, coded), coded
+            items = sum(map(_items_in, chunks.values()))
+            rows = rows_per_frame(self.layout, size, items / max(1, group.num_rows))
+            yield from reader.iter_batches(rows, [number], names, use_threads=False)
+
+    def _count_rows(self, raw: pa.NativeFile, groups: range) -> int:
+        metadata = _open(raw).metadata
+        return sum(metadata.row_group(number).num_rows for number in groups)
+
+
+def open_parquet(file: File, hints: Hints) -> ParquetPiece:
+    with file.reading(), file.open_raw() as raw:
+        parquet = _open(raw)
+        head = parquet.iter_batches(SAMPLE_ROWS, use_threads=False)
+        layout, schema = file_layout(file, hints, parquet.schema_arrow, head)
+    metadata, groups = parquet.metadata, range(parquet.num_row_groups)
+    leaves = _leaves(parquet, layout.names_of(layout.items[:1]))
+    values = sum(metadata.row_group(at).column(leaf).num_values for at in groups for leaf in leaves)
+    size = max(values, metadata.num_rows * len(layout.items))
+    return ParquetPiece(layout, item_type(layout, schema.types), size, file, groups)
+
+
+def _open(
+    raw: pa.NativeFile,
+    buffer_size: int = _LEAST_BUFFER_BYTES,
+    metadata: pq.FileMetaData | None = None,
+    coded: list[int] | None = None,
+) -> pq.ParquetFile:
+    """The `coded` leaves are read as dictionaries."""
+    return pq.ParquetFile(
+        raw,
+        metadata=metadata,
+        read_dictionary=coded,
+        buffer_size=buffer_size,
+        pre_buffer=False,
+        page_checksum_verification=True,
+    )
+
+
+def _leaves(parquet: pq.ParquetFile, names: list[str]) -> list[int]:
+    """The physical columns that hold these columns' values."""
+    wanted = set(names)
+    return [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in wanted]
+
+
+def _is_coded(chunk: pq.ColumnChunkMetaData) -> bool:
+    limit = _BYTES_PER_CODE * chunk.num_values + _DICTIONARY_BYTES
+    return chunk.has_dictionary_page and chunk.total_uncompressed_size <= limit
+
+
+def _items_in(chunk: pq.ColumnChunkMetaData) -> int:
+    return chunk.num_values + chunk.total_uncompressed_size // BYTES_PER_ITEM

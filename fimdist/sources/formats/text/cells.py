@@ -1,0 +1,76 @@
+"""A chunk of delimited text, split into rows of cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fimdist.core.arrow import from_numpy
+from fimdist.core.jit.arrays import Int64s, UInt32s
+from fimdist.core.labels.encoding import trimmed
+from fimdist.core.labels.interner import Interner, Spans
+from fimdist.errors import InputError
+from fimdist.sources.formats.text.lines import Extent
+
+
+class Rows(NamedTuple):
+    """Row r has the cells from offsets[r] to offsets[r + 1]. Valid until the next rows are read."""
+
+    cells: Spans
+    offsets: Int64s
+    starts: UInt32s  # of each row, in bytes after `position`
+    extent: Extent
+    position: int
+    ascii: bool
+
+    def locate(self, row: int) -> str:
+        return self.extent.locate(self.position + int(self.starts[row]))
+
+    def column(self, column: int) -> pa.Array:
+        return self._trimmed(self.cells.select(self.offsets[:-1] + column).strings())
+
+    def matrix(self, columns: list[int]) -> pa.Array:
+        """The cells of the columns, row after row, with each distinct one stored once."""
+        cells = self.cells
+        if len(cells.starts) > len(self.starts) * len(columns):
+            cells = cells.select(np.add.outer(self.offsets[:-1], columns).ravel())
+        interner = Interner()
+        codes = from_numpy(interner.add(cells))
+        return pa.DictionaryArray.from_arrays(codes, self._trimmed(interner.strings()), safe=False)
+
+    def require_column(self, column: int) -> None:
+        if (short := np.diff(self.offsets) <= column).any():
+            where = self.locate(int(short.argmax()))
+            raise InputError(f"{where}: the row ends before column {column + 1}")
+
+    def refuse_cells_past(self, width: int) -> None:
+        """Empty cells there do no harm."""
+        widths = np.diff(self.offsets)
+        if widths.max() <= width:
+            return
+        filled = np.concatenate([[0], np.cumsum(self.cells.starts != self.cells.ends)])
+        beyond = filled[self.offsets[1:]] > filled[self.offsets[:-1] + np.minimum(widths, width)]
+        if beyond.any():
+            raise InputError(
+                f"{self.locate(int(beyond.argmax()))}: the row has more than the table's {width} "
+                "columns; a cell that holds the separator needs quotes around it"
+            )
+
+    def without(self, header: dict[int, str]) -> "Rows":
+        """Less the rows with these cells in these columns. Only the rows' starts stay valid."""
+        repeats = np.arange(len(self.starts))
+        for column, name in header.items():
+            cells = self.cells.select(self.offsets[repeats] + column)
+            alike = cells.ends - cells.starts == len(name.encode())
+            repeats, starts = repeats[alike], cells.starts[alike]
+            for at, byte in enumerate(name.encode()):
+                alike = cells.text[starts + at] == byte
+                repeats, starts = repeats[alike], starts[alike]
+                if not len(repeats):
+                    return self
+        offsets, starts = np.delete(self.offsets, repeats), np.delete(self.starts, repeats)
+        return self._replace(offsets=offsets, starts=starts)
+
+    def _trimmed(self, strings: pa.Array) -> pa.Array:
+        """The tokenizer knows only ASCII's white space."""
+        return strings if self.ascii else trimmed(strings)

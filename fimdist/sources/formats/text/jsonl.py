@@ -1,0 +1,160 @@
+"""Pieces of JSON Lines: an array of items on each line, or an object whose keys are columns."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, chain
+
+import pyarrow as pa
+
+from fimdist.core.labels.encoding import is_list, trimmed
+from fimdist.errors import InputError
+from fimdist.sources.formats.file import File
+from fimdist.sources.formats.text.lines import Extent, TextPiece, decode
+from fimdist.sources.hints import Hints
+from fimdist.sources.infer.columns import python_layout
+from fimdist.sources.infer.head import Head
+from fimdist.sources.infer.layout import Layout
+from fimdist.sources.prepare.frame import Frame, item_type
+
+_SUFFIXES = (".jsonl", ".ndjson", ".json")
+# JSON spends more bytes on an item than delimited text does, and a call of its parser costs more.
+_CHUNK_BYTES, _CHUNK_BYTES_PER_ITEM = 2 << 20, 2
+
+
+def is_jsonl(head: Head) -> bool:
+    if head.file.suffix in _SUFFIXES:
+        return True
+    first = next(filter(None, map(str.strip, head.lines)), "")
+    try:
+        return first.startswith(("[", "{")) and json.loads(first) is not None
+    except (ValueError, RecursionError):
+        return first.startswith(('["', '{"'))
+
+
+def open_jsonl(head: Head, hints: Hints) -> "JsonPiece | None":
+    """The first lines settle the columns and their types. None if there are no lines."""
+    file, sample = head.file, {at: line for at, line in enumerate(head.lines) if line.strip()}
+    rows = [_parse_line(line, f"{file.name}, line {at + 1}") for at, line in sample.items()]
+    if not rows:
+        return None
+    bare = isinstance(rows[0], list)
+    if bare and len(rows) == 1 and any(isinstance(item, list | dict) for item in rows[0]):
+        raise InputError(
+            f"{file.name} is one JSON document; save it as JSON Lines, a basket or object a line"
+        )
+    records = [row if isinstance(row, dict) else {"items": row} for row in rows]
+    layout, schema = _columns(file, records, hints)
+    commas = 0 if layout.kind == "long" else sum(line.count(",") for line in head.lines)
+    size = file.text_bytes * (len(rows) + commas) // head.end
+    kind = item_type(layout, schema.types)
+    if not layout.open_ended:
+        schema = pa.schema(map(schema.field, layout.columns))
+    return JsonPiece(layout, kind, size, head.extent_from(min(sample)), schema, bare)
+
+
+def _columns(file: File, records: list[dict], hints: Hints) -> tuple[Layout, pa.Schema]:
+    names = dict.fromkeys(chain.from_iterable(records))
+    values = {name: [record.get(name) for record in records] for name in names}
+    values |= {name: [value] for name, value in file.constants.items() if name not in values}
+    layout, arrays = python_layout(file.name, values, hints)
+    kinds = [_settled(array.type) for array in arrays]
+    for column in layout.columns if layout.kind == "onehot" else layout.weights:
+        if kinds[column] == pa.int64():  # It may hold 1.0 later.
+            kinds[column] = pa.float64()
+    return layout, pa.schema(zip(values, kinds, strict=True))
+
+
+@dataclass(frozen=True)
+class JsonPiece(TextPiece):
+    schema: pa.Schema
+    bare: bool  # the lines are arrays, not objects
+
+    def frames(self, max_items: int) -> Iterator[Frame]:
+        names = self.layout.names_of(self.layout.columns)
+        size = min(_CHUNK_BYTES, _CHUNK_BYTES_PER_ITEM * max_items)
+        for position, text in _chunks(self.extent, size):
+            try:
+                table = self._parse(text)
+            except pa.ArrowInvalid as error:
+                raise self._fault(position, text, error) from None
+            columns = [self._column(table, name) for name in names]
+            yield Frame.of(self.layout, columns, partial(self._locate, position, text))
+
+    def _column(self, table: pa.Table, name: str) -> pa.Array:
+        if name in self.extent.file.constants and table[name].null_count == len(table):
+            return self.extent.file.constant(name, len(table))
+        return trimmed(table[name].combine_chunks())
+
+    def _parse(self, text: bytes) -> pa.Table:
+        from pyarrow import json as arrow_json
+
+        if self.bare:
+            arrays = filter(None, map(bytes.strip, text.splitlines()))
+            text = b'{"items":%b}' % b'}\n{"items":'.join(arrays)
+        unexpected = "error" if self.layout.open_ended else "ignore"
+        return arrow_json.read_json(
+            pa.BufferReader(text),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+            arrow_json.ParseOptions(self.schema, unexpected_field_behavior=unexpected),
+        )
+
+    def _locate(self, position: int, text: bytes, row: int) -> str:
+        lines = _lines(position, text)
+        return self.extent.locate(lines[min(row, len(lines) - 1)][0])
+
+    def _fault(self, position: int, text: bytes, error: Exception) -> InputError:
+        """Find the line that Arrow could not read."""
+        lines = _lines(position, text)
+        while len(lines) > 1:
+            half = lines[: len(lines) // 2]
+            try:
+                self._parse(b"".join(line for _, line in half))
+                lines = lines[len(half) :]
+            except pa.ArrowInvalid:
+                lines = half
+        position, line = lines[0]
+        where = self.extent.locate(position)
+        _parse_line(decode(line, self.extent, position), where)
+        cause = str(error).removeprefix("JSON parse error: ").partition(" in row ")[0]
+        return InputError(f"{where}: mixed types or keys, unlike the first lines ({cause})")
+
+
+def _chunks(extent: Extent, size: int) -> Iterator[tuple[int, bytes]]:
+    """Runs of whole lines, not all blank, with their positions."""
+    with extent.lines(size) as lines:
+        while text := bytes(lines.peek()):
+            if not text.isspace():
+                yield lines.position, text
+            lines.advance(len(text))
+
+
+def _lines(position: int, text: bytes) -> list[tuple[int, bytes]]:
+    lines = text.splitlines(keepends=True)
+    starts = accumulate(map(len, lines), initial=position)
+    return [(start, line) for start, line in zip(starts, lines, strict=False) if line.strip()]
+
+
+def _parse_line(line: str, where: str) -> list | dict:
+    try:
+        if isinstance(value := json.loads(line, parse_constant=_refuse), list | dict):
+            return value
+        cause = f"found {value!r:.40}"
+    except ValueError as error:
+        cause = getattr(error, "msg", str(error))
+    except RecursionError:
+        cause = "it is nested too deeply"
+    raise InputError(f"{where}: in JSON Lines, each line is a whole array or object ({cause})")
+
+
+def _refuse(constant: str) -> None:
+    """Python writes and reads NaN and Infinity, but Arrow does not."""
+    raise ValueError(f"{constant} is not JSON; write null")
+
+
+def _settled(kind: pa.DataType) -> pa.DataType:
+    """Where the first lines show only nulls, text is the likeliest."""
+    if is_list(kind):
+        return pa.list_(_settled(kind.value_type))
+    return pa.string() if pa.types.is_null(kind) else kind

@@ -1,0 +1,1 @@
+"""Input that is a Python object: lists, data frames, tables and matrices."""

@@ -1,0 +1,1 @@
+"""Rows of a table, from any format, become transactions."""

@@ -1,0 +1,167 @@
+"""Rows of a table, from any format, become transactions: each layout but order lines."""
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fimdist.core.arrow import from_numpy, from_strings, to_numpy
+from fimdist.core.labels.encoding import (
+    Encoded,
+    common_type,
+    encode,
+    filled_mask,
+    is_list,
+    label_type,
+    relabel,
+)
+from fimdist.errors import InputError
+from fimdist.sources.batch import Batch, check_lengths, from_rows, weigh
+from fimdist.sources.infer.layout import Layout
+from fimdist.sources.prepare.quantities import to_quantities, to_weights
+
+
+class Frame(NamedTuple):
+    """The columns that a layout needs, for some rows."""
+
+    rows: int
+    keys: list[pa.Array]
+    items: list[pa.Array]  # one for each column, or one with all their cells, row after row
+    weights: pa.Array | None
+    locate: Callable[[int], str]  # names the file and line of a row
+
+    @classmethod
+    def of(cls, layout: Layout, columns: list[pa.Array], locate: Callable[[int], str]) -> "Frame":
+        """From an array for each of `layout.columns`."""
+        keys = len(layout.line_keys)
+        weights = None if layout.weight is None else columns[-1]
+        items = columns[keys : keys + len(layout.items)]
+        return cls(len(columns[0]), columns[:keys], items, weights, locate)
+
+
+def row_locator(name: str, rows_before: int) -> Callable[[int], str]:
+    return lambda row: f"{name}, row {rows_before + row + 1}"
+
+
+def to_batch(frame: Frame, layout: Layout) -> Batch:
+    if is_list(frame.items[0].type):
+        batch = _from_lists(frame.items[0])
+    elif layout.kind == "onehot":
+        batch = _from_onehot(frame, layout.names_of(layout.items))
+    elif layout.kind == "table":
+        batch = _from_table(frame, layout.names_of(layout.items))
+    else:
+        batch = _from_padded(frame)
+    check_lengths(batch.offsets, frame.locate)
+    if frame.weights is None:
+        return batch
+    return weigh(batch, to_weights(frame.weights, frame.locate))
+
+
+def item_type(layout: Layout, kinds: list[pa.DataType]) -> pa.DataType | None:
+    """The type of the labels, given that of every column. In padding, types say nothing."""
+    if layout.kind in ("onehot", "table"):
+        return pa.string()
+    kind, *others = (kinds[column] for column in layout.items)
+    return None if others else label_type(kind.value_type if is_list(kind) else kind)
+
+
+def _from_lists(lists: pa.Array) -> Batch:
+    if lists.null_count or not isinstance(lists, pa.ListArray | pa.LargeListArray):
+        lengths = lists.value_lengths()
+        filled = filled_mask(lengths)
+        lengths = to_numpy(lengths) * (True if filled is None else filled)
+        offsets, values = np.concatenate([[0], np.cumsum(lengths)]), lists.flatten()
+    else:
+        offsets = to_numpy(lists.offsets)
+        values = lists.values[offsets[0] : offsets[-1]]
+        offsets = np.subtract(offsets, offsets[0], dtype=np.int64)
+    return from_rows(offsets, encode(values))
+
+
+def _from_padded(frame: Frame) -> Batch:
+    """Each cell is an item. An empty one is padding, so it is not counted as dropped."""
+    columns = [encode(column) for column in frame.items]
+    kind = common_type(column.labels.type for column in columns if len(column.labels))
+    labels = [c.labels.cast(kind) if len(c.labels) else pa.nulls(0, kind) for c in columns]
+    return _from_columns(frame.rows, columns, labels)._replace(dropped=0)
+
+
+def _from_table(frame: Frame, names: list[str]) -> Batch:
+    if len(frame.items) < len(names):
+        return _from_matrix(frame.items[0], names)
+    columns = [encode(column) for column in frame.items]
+    labels = map(_named, from_strings(names), (column.labels for column in columns))
+    return _from_columns(frame.rows, columns, list(labels))
+
+
+def _from_matrix(matrix: pa.Array, names: list[str]) -> Batch:
+    """A table whose cells come row after row. Each pair of a value and a column is an item."""
+    width, cells = len(names), encode(matrix)
+    offsets = np.arange(0, len(matrix) + 1, width)
+    if not len(cells.labels):
+        return from_rows(offsets, cells)
+    pairs = cells.codes.reshape(-1, width) * np.int64(width) + np.arange(width)
+    codes, distinct, _ = encode(from_numpy(pairs.ravel()))
+    values, columns = map(from_numpy, np.divmod(to_numpy(distinct), width))
+    labels = _named(from_strings(names).take(columns), cells.labels.take(values))
+    if any("=" in name for name in names):  # Only then can two pairs spell the same item.
+        codes, labels, _ = relabel(codes, labels)
+    return from_rows(offsets, Encoded(codes, labels, cells.filled))
+
+
+def _named(column: pa.Array | pa.Scalar, values: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc
+
+    try:
+        texts = values.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise InputError(f"a column of {values.type} gives no categories; leave it out") from None
+    return pc.binary_join_element_wise(column, texts, from_strings(["="])[0])
+
+
+def _from_columns(rows: int, columns: list[Encoded], labels: list[pa.Array]) -> Batch:
+    """An item from each filled cell, where every column has labels of its own."""
+    merged = encode(pa.concat_arrays(labels))
+    codes = np.zeros((len(columns), rows), np.uint32)
+    filled = np.ones(codes.shape, bool)
+    first = 0
+    for at, column in enumerate(columns):
+        if len(column.labels):
+            codes[at] = merged.codes[first:].take(column.codes)
+        if column.filled is not None:
+            filled[at] = column.filled
+        first += len(column.labels)
+    cells = Encoded(codes.T.ravel(), merged.labels, None if filled.all() else filled.T.ravel())
+    return from_rows(np.arange(rows + 1) * len(columns), cells)
+
+
+def _from_onehot(frame: Frame, names: list[str]) -> Batch:
+    shape, present, done = (frame.rows, len(names)), np.empty(frame.rows * len(names), bool), 0
+    order: Literal["C", "F"] = "C" if len(frame.items) == 1 else "F"
+    for _, arrays in groupby(frame.items, key=lambda array: array.type):
+        cells = pa.concat_arrays(list(arrays))
+        quantities = to_quantities(cells)
+        if not (valid := quantities >= 0).all():
+            row, column = map(int, np.unravel_index(done + valid.argmin(), shape, order))
+            raise InputError(
+                f"{frame.locate(row)}: the column {names[column]!r} holds "
+                f"{cells[int(valid.argmin())].as_py()!r}, but a one-hot cell is 0 or 1, true or "
+                "false, or a quantity; leave out a column of ids with transaction=..."
+            )
+        np.greater(quantities, 0, out=present[done : done + len(cells)])
+        done += len(cells)
+    offsets, columns = true_cells(present.reshape(shape, order=order))
+    return from_rows(offsets, Encoded(columns.view(np.uint32), from_strings(names), None))
+
+
+def true_cells(present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The row offsets and the columns of the true cells of a Boolean matrix."""
+    rows, columns = present.shape
+    cells = np.flatnonzero(present)
+    row_starts = np.arange(rows + 1) * columns
+    offsets = np.searchsorted(cells, row_starts)
+    cells -= np.repeat(row_starts[:-1], np.diff(offsets))
+    return offsets, cells.astype(np.int32)

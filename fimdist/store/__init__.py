@@ -1,0 +1,1 @@
+"""Results as they are kept: Parquet parts, the manifest, and the commit of a folder."""

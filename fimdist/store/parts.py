@@ -1,0 +1,120 @@
+"""The parts of a result, as tasks write them and as tables read them back.
+
+With an `out` folder a part is a Parquet file in it. Otherwise it is a spill of coded rows, or of
+whole families of itemsets, which are spelled out only when somebody asks.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from typing import Any, Generic, NamedTuple
+
+from fimdist.core.coded import Batcher, CodedItemsets, Rows, to_block
+from fimdist.engines.families import Families
+from fimdist.runtime.locations import Location
+from fimdist.runtime.run import Run
+from fimdist.runtime.spill.blocks import Block
+from fimdist.runtime.spill.spill_files import Spill
+from fimdist.runtime.spill.storage import SpillWriter, Storage
+from fimdist.store.catalog import Catalog
+from fimdist.store.part_files import read_rows, write_rows
+from fimdist.store.rows.forms import Form, ItemsetForm, Piece
+from fimdist.store.summary import Summary
+
+Part = str | Spill | list[Block]
+"""A file's name; a spill; or, in a table that was pickled, the blocks of a spill."""
+
+
+class Mined(NamedTuple):
+    summary: Summary
+    catalog: Catalog
+    parts: list[Part]
+
+
+class ItemsetWriter(ExitStack):
+    """Takes one task's families. After the `with`, `part` is None if there were none."""
+
+    def __init__(self, storage: Storage, name: str, catalog: Catalog, durable: bool) -> None:
+        super().__init__()
+        self._storage, self._name, self._catalog, self._durable = storage, name, catalog, durable
+        self._spill: SpillWriter | None = None
+        self._file: tuple[str, ItemsetForm, Batcher[CodedItemsets]] | None = None
+
+    @property
+    def part(self) -> Part | None:
+        return self._file[0] if self._file else self._spill.spill if self._spill else None
+
+    def add(self, families: Families) -> None:
+        """Add families, whose arrays the caller must not change afterwards."""
+        if not len(families.counts):
+            return
+        if self._durable:
+            self._file = self._file or self._open_file()
+            _, form, rows = self._file
+            for piece in form.pieces(families):
+                rows.add(piece())
+        else:
+            self._spill = self._spill or self.enter_context(self._storage.spill(self._name))
+            self._spill.add(0, *families)
+
+    def _open_file(self) -> tuple[str, ItemsetForm, Batcher[CodedItemsets]]:
+        form, file = ItemsetForm(self._catalog), self.enter_context(self._storage.part(self._name))
+        return file.name, form, self.enter_context(write_rows(file.stream, form))
+
+
+def write_part(form: Form[Rows], storage: Storage, name: str, rows: Iterable[Rows]) -> Part | None:
+    """A part of these batches, or None if they hold no row."""
+    filled = (batch for batch in rows if len(batch.counts))
+    if (first := next(filled, None)) is None:
+        return None
+    if storage.durable:
+        return write_file(form, storage, name, chain([first], filled))
+    writer = storage.spill(name)
+
+    def emit(batch: Rows) -> None:
+        writer.add(0, *to_block(batch))
+
+    with writer, Batcher(emit, form.batch_codes) as batcher:
+        for batch in chain([first], filled):
+            batcher.add(batch)
+    return writer.spill
+
+
+def write_file(form: Form[Rows], storage: Storage, name: str, rows: Iterable[Rows]) -> str:
+    with storage.part(name) as file, write_rows(file.stream, form) as batcher:
+        for batch in rows:
+            batcher.add(batch)
+    return file.name
+
+
+class Shelf(Generic[Rows]):
+    """Reads parts from their `home`: a result folder, or the storage of the run that made them."""
+
+    def __init__(self, form: Form[Rows], home: Any) -> None:
+        self.form: Form[Rows] = form
+        self.home = home
+
+    def pieces(self, part: Part) -> Iterator[Piece[Rows]]:
+        if isinstance(part, str):
+            return read_rows(self.home / part, self.form)
+        return chain.from_iterable(map(self.form.pieces, self.blocks(part)))
+
+    def blocks(self, part: Spill | list[Block]) -> Iterable[Block]:
+        return self.home.read([part]) if isinstance(part, Spill) else part
+
+    def read(self, part: Part) -> Iterator[Rows]:
+        return (piece() for piece in self.pieces(part))
+
+    def share(self, parts: list[Part], run: Run) -> tuple["Shelf[Rows]", list[Part]]:
+        """The same rows, where the workers of `run` can read them."""
+        if isinstance(self.home, Location):
+            run.require_visible([self.home])
+        elif not run.local and self.home.shared_bytes:  # They may lie in this process's memory.
+            return Shelf(self.form, run.storage), [self._copy(part, run.storage) for part in parts]
+        return self, parts
+
+    def _copy(self, part: Part, storage: Storage) -> Spill:
+        with storage.spill("copy") as writer:
+            for block in self.home.read([part]):
+                writer.add(0, *block)
+        return writer.spill

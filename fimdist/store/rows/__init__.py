@@ -1,0 +1,1 @@
+"""A result's rows in batches: their columns, their labels and their order."""

@@ -1,0 +1,62 @@
+"""Cuts a batch of families, which may stand for billions of itemsets, into pieces of bounded size.
+
+Pieces expand independently, so that all cores can work on one batch, and even on one family.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from fimdist.core.coded import Lists, runs
+from fimdist.engines.families import Decoder, Families
+
+# Any size above a piece's will do for a huge family, and this one cannot overflow a sum.
+_HUGE = 1 << 32
+
+
+def cut(families: Families, decoder: Decoder, max_codes: int) -> Iterator[tuple[Families, int]]:
+    """Pieces that expand to at most `max_codes` codes (or to one itemset), with their sizes."""
+    sizes = _sizes(families, decoder)
+    for run in runs(sizes, max_codes):
+        offsets, items = Lists(families.offsets, families.items).view(run)
+        piece = Families(offsets, items, families.optional[run], families.counts[run])
+        if (size := int(sizes[run].sum())) > max_codes:
+            yield from _halve(piece, decoder, max_codes)
+        elif size:
+            yield piece, size
+
+
+def _halve(family: Families, decoder: Decoder, max_codes: int) -> Iterator[tuple[Families, int]]:
+    """Split a family on its first perfect extension, in or out, until the halves are small."""
+    stack = [(family.items, int(family.optional[0]))]
+    while stack:
+        items, optional = stack.pop()
+        core = len(items) - optional
+        size = _size(core, optional, decoder.min_length, decoder.max_length)
+        if size > max_codes and optional:
+            stack += [(items, optional - 1), (np.delete(items, core), optional - 1)]
+        elif size:
+            offsets = np.array([0, len(items)], np.int32)
+            yield Families(offsets, items, np.array([optional], np.uint32), family.counts), size
+
+
+def _sizes(families: Families, decoder: Decoder) -> np.ndarray:
+    """The number of codes that each family expands to, worked out once for each shape."""
+    width = int(families.optional.max(initial=0)) + 1
+    shapes = (np.diff(families.offsets) - families.optional) * width + families.optional
+    sizes = np.bincount(shapes)
+    for shape in np.flatnonzero(sizes).tolist():
+        sizes[shape] = _size(*divmod(shape, width), decoder.min_length, decoder.max_length)
+    return sizes[shapes]
+
+
+@lru_cache(maxsize=1 << 12)
+def _size(core: int, optional: int, min_length: int, max_length: int) -> int:
+    size = 0
+    for length in range(max(core, min_length), min(core + optional, max_length) + 1):
+        size += length * math.comb(optional, length - core)
+        if size > _HUGE:
+            return _HUGE
+    return size

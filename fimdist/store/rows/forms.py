@@ -1,0 +1,134 @@
+"""The columns of the two kinds of table, and the way between their coded and their Arrow form."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, Generic
+
+import numpy as np
+import pyarrow as pa
+
+from fimdist.core.arrow import from_numpy, to_numpy
+from fimdist.core.coded import (
+    BATCH_CODES,
+    CodedItemsets,
+    CodedRules,
+    Lists,
+    Rows,
+    from_block,
+    no_rows,
+)
+from fimdist.engines.families import Families
+from fimdist.rules.measures import MEASURES, STANDARD, Counts
+from fimdist.store.catalog import Catalog, Codebook
+from fimdist.store.rows.expansion import cut
+from fimdist.store.rows.spelling import Words, gather
+
+Piece = Callable[[], Rows]
+"""Gives a bounded batch of rows. Pieces are cheap to make and can be worked on in parallel."""
+
+# Batches hold fewer codes where labels are wider than this, so that their text stays bounded too.
+_USUAL_LABEL_BYTES = 16
+
+
+class Form(ABC, Generic[Rows]):
+    """A table's columns: those that are `stored` in coded rows, then measures derived from them."""
+
+    coded: type[Rows]
+    stored: tuple[str, ...]
+    lists: tuple[str, ...]  # those of them that hold labels
+    batch_codes: int
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.codebook = Codebook(catalog.labels)
+        self.words = Words.of(catalog.labels) if catalog.labels.type == pa.string() else None
+        widest = max(self.words.widest() if self.words else 0, _USUAL_LABEL_BYTES)
+        self.batch_codes = max(1, self.batch_codes * _USUAL_LABEL_BYTES // widest)
+
+    @abstractmethod
+    def measures(self, rows: Rows) -> dict[str, np.ndarray]: ...
+
+    @abstractmethod
+    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[Piece[Rows]]:
+        """The rows of one block of a spill."""
+
+    def columns(self, rows: Rows) -> dict[str, Any]:
+        return dict(zip(self.stored, rows, strict=True)) | self.measures(rows)
+
+    def schema(self) -> pa.Schema:
+        return self.to_arrow(no_rows(self.coded)).schema
+
+    def labels(self, codes: np.ndarray) -> pa.Array:
+        if self.words:
+            return gather(self.words, codes)
+        import pyarrow.compute as pc
+
+        return pc.take(self.catalog.labels, from_numpy(codes), boundscheck=False)
+
+    def to_arrow(
+        self, rows: Rows, labels: Callable[[np.ndarray], pa.Array] | None = None
+    ) -> pa.RecordBatch:
+        columns = self.columns(rows)
+        arrays = [
+            _list_array(column, labels or self.labels)
+            if isinstance(column, Lists)
+            else from_numpy(column)
+            for column in columns.values()
+        ]
+        return pa.RecordBatch.from_arrays(arrays, names=list(columns))
+
+    def from_arrow(self, batch: pa.RecordBatch) -> Rows:
+        arrays = (batch[name] for name in self.stored)
+        return self.coded._make(
+            self._encode(array) if pa.types.is_list(array.type) else to_numpy(array)
+            for array in arrays
+        )
+
+    def _encode(self, lists: pa.ListArray) -> Lists:
+        offsets = to_numpy(lists.offsets)
+        return Lists(offsets - offsets[0], self.codebook.encode(lists.flatten()))
+
+
+class ItemsetForm(Form[CodedItemsets]):
+    coded = CodedItemsets
+    lists = ("items",)
+    stored = (*lists, "count")
+    batch_codes = BATCH_CODES
+
+    def measures(self, rows: CodedItemsets) -> dict[str, np.ndarray]:
+        return {"support": rows.counts / self.catalog.transactions}
+
+    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[Piece[CodedItemsets]]:
+        for families, codes in cut(Families(*block), self.catalog.decoder, self.batch_codes):
+            yield partial(self._expand, families, codes)
+
+    def _expand(self, families: Families, codes: int) -> CodedItemsets:
+        (coded,) = self.catalog.decoder.expand(families, codes)
+        return CodedItemsets(Lists(coded.offsets, coded.codes), coded.counts)
+
+
+class RuleForm(Form[CodedRules]):
+    coded = CodedRules
+    lists = ("antecedent", "consequent")
+    stored = (*lists, "count", "antecedent_count", "consequent_count")
+    batch_codes = BATCH_CODES // 4  # a rule has few codes for its many numbers
+
+    def __init__(self, catalog: Catalog, extra_measures: Sequence[str]) -> None:
+        super().__init__(catalog)
+        self.measure_names = [*STANDARD, *extra_measures]
+
+    def measures(self, rows: CodedRules) -> dict[str, np.ndarray]:
+        counts = Counts.of(rows, self.catalog.transactions)
+        return {name: MEASURES[name](counts) for name in self.measure_names}
+
+    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[Piece[CodedRules]]:
+        yield partial(from_block, CodedRules, block)
+
+
+def _list_array(lists: Lists, labels: Callable[[np.ndarray], pa.Array]) -> pa.Array:
+    items = labels(lists.codes)
+    buffers = [None, pa.py_buffer(lists.offsets)]
+    return pa.Array.from_buffers(
+        pa.list_(items.type), len(lists.offsets) - 1, buffers, children=[items]
+    )
