@@ -18,6 +18,8 @@ class Contents(NamedTuple):
     catalog: Catalog
     by_length: dict[int, int]  # the number of rows that hold so many items
     parts: list[Part]
+    history: tuple[dict[str, Any], ...] = ()
+    """What was done to the rows since mining: each a `step`, such as "filter", and its options."""
 
     def items(self) -> int:
         """The number of items in all rows together."""
@@ -34,6 +36,7 @@ class Contents(NamedTuple):
             "labels": to_bytes(self.catalog.labels),
             "item_counts": self.catalog.item_counts.astype("<i8").tobytes(),
             "by_length": _pairs(self.by_length),
+            "history": list(self.history),
         }
 
     @classmethod
@@ -51,6 +54,7 @@ class Contents(NamedTuple):
             Catalog(labels, item_counts, transactions, spelled_out),
             dict(manifest["by_length"]),
             list(manifest["parts"]),
+            tuple(manifest.get("history", ())),
         )
 
 
