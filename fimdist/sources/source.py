@@ -38,6 +38,10 @@ class Source:
     def locations(self) -> list[Location]:
         return []
 
+    def file_names(self) -> list[str]:
+        """Each file's path or URL, as messages show it."""
+        return []
+
     def check_unchanged(self) -> None:
         pass
 

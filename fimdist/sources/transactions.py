@@ -2,6 +2,8 @@
 
 import hashlib
 from functools import partial
+from pathlib import PureWindowsPath
+from urllib.parse import urlparse
 
 import pyarrow as pa
 
@@ -42,6 +44,12 @@ class Transactions:
         if self._layout or self._source.deferred() is not None:
             return self._layout or "unknown"
         return self._source.pieces[0].layout.kind
+
+    def file_names(self) -> list[str]:
+        """Each file's own name. Results are passed on, so folders, keys and queries stay out."""
+        shown = self._source.file_names()
+        paths = (urlparse(name).path if "://" in name else name for name in shown)
+        return [PureWindowsPath(path).name for path in paths]  # It splits at / and at \.
 
     def fingerprint(self) -> str:
         """Changes with the input, and with how it is read."""

@@ -23,6 +23,9 @@ class Catalog(NamedTuple):
     item_counts: Int64s
     transactions: int
     decoder: Decoder
+    counted_within: tuple[str, ...] = ()
+    """`item_counts` covers only the transactions that hold these items. Format version 1 counted
+    so under `include`; all later results count the whole data."""
 
 
 class Codebook:

@@ -35,6 +35,7 @@ class Contents(NamedTuple):
             "summary": summary,
             "labels": to_bytes(self.catalog.labels),
             "item_counts": self.catalog.item_counts.astype("<i8").tobytes(),
+            "counted_within": list(self.catalog.counted_within),
             "by_length": _pairs(self.by_length),
             "history": list(self.history),
         }
@@ -42,16 +43,18 @@ class Contents(NamedTuple):
     @classmethod
     def from_manifest(cls, manifest: dict[str, Any]) -> "Contents":
         transactions, fields = manifest["transactions"], manifest["summary"]
+        fields = {"files": 0, "file_names": []} | fields  # Format version 1 has neither.
         fields = fields | {"transactions": transactions, "by_length": dict(fields["by_length"])}
         labels = from_bytes(manifest["labels"])
         labels.validate(full=True)  # Kernels trust its offsets.
         item_counts = np.frombuffer(manifest["item_counts"], "<i8")
         spelled_out = Decoder(np.arange(len(labels), dtype=np.uint32), 1, len(labels))
+        within = tuple(manifest.get("counted_within", manifest["options"]["include"]))
         return cls(
             manifest["kind"],
             manifest["options"],
             Summary(**fields),
-            Catalog(labels, item_counts, transactions, spelled_out),
+            Catalog(labels, item_counts, transactions, spelled_out, within),
             dict(manifest["by_length"]),
             list(manifest["parts"]),
             tuple(manifest.get("history", ())),

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from fimdist.runtime.records import recorded
 
+NAMED_FILES = 10
+
 
 @recorded
 class Summary(NamedTuple):
@@ -17,3 +19,5 @@ class Summary(NamedTuple):
     dropped_items: int  # null and empty ones
     repeated_items: int  # further mentions of an item in one transaction
     by_length: dict[int, int]  # the number of itemsets of each length
+    files: int  # how many the input has; 0 for data in memory
+    file_names: list[str]  # the first few, without their folders

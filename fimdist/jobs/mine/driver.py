@@ -15,7 +15,7 @@ from fimdist.options import Query
 from fimdist.runtime.run import Run
 from fimdist.sources.transactions import Transactions
 from fimdist.store.parts import Mined
-from fimdist.store.summary import Summary
+from fimdist.store.summary import NAMED_FILES, Summary
 
 
 def mine(transactions: Transactions, query: Query, run: Run, tally_only: bool = False) -> Mined:
@@ -31,7 +31,7 @@ def mine(transactions: Transactions, query: Query, run: Run, tally_only: bool = 
         job, root = make_job(query, goal, frequent, scan.totals, run)
         parts = _mine_at_threshold(job, root, scan, run)
     transactions.check_unchanged()
-    summary = _summarize(transactions.layout, query, job.wanted, scan, frequent, parts)
+    summary = _summarize(transactions, query, job.wanted, scan, frequent, parts)
     job.check_size(Counter(summary.by_length))
     return Mined(summary, job.catalog, [part.where for part in parts if part.where])
 
@@ -52,11 +52,17 @@ def _mine_at_threshold(job: Job, root: Node, scan: Scan, run: Run) -> list[Kept]
 
 
 def _summarize(
-    layout: str, query: Query, goal: Goal, scan: Scan, frequent: Frequent, parts: list[Kept]
+    transactions: Transactions,
+    query: Query,
+    goal: Goal,
+    scan: Scan,
+    frequent: Frequent,
+    parts: list[Kept],
 ) -> Summary:
     by_length: Counter[int] = sum((Counter(part.tally) for part in parts), Counter())
+    file_names = transactions.file_names()
     return Summary(
-        layout=layout,
+        layout=transactions.layout,
         target=query.target,
         transactions=scan.totals.transactions,
         min_count=goal.min_count,
@@ -66,4 +72,6 @@ def _summarize(
         dropped_items=scan.totals.dropped,
         repeated_items=scan.totals.repeated,
         by_length=dict(sorted(by_length.items())),
+        files=len(file_names),
+        file_names=list(dict.fromkeys(file_names))[:NAMED_FILES],
     )

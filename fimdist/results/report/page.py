@@ -81,6 +81,8 @@ def _itemset_charts(table: Any) -> Iterator[Chart]:
     labels, counts = table.catalog.labels, table.catalog.item_counts
     top = np.argsort(-counts, kind="stable")[:TOP_ITEMS]
     note = _share(len(top), len(labels), "frequent items", "the most frequent")
+    if within := table.catalog.counted_within:
+        note += f" Counted only in the transactions that hold {' and '.join(within)}."
     yield _chart("Top items", note, charts.top_items(labels.take(top).to_pylist(), counts[top]))
     note = f"All {sum(lengths.values()):,} itemsets."
     yield _chart("Itemsets by length", note, charts.by_length(lengths))
@@ -107,7 +109,7 @@ def _even_sample(table: Any) -> list[dict]:
 
 
 def _chart(title: str, note: str, figure: Any) -> Chart:
-    config = {"displaylogo": False, "responsive": True}
+    config = {"displayModeBar": False, "responsive": True}
     html = figure.to_html(config, include_plotlyjs=False, full_html=False, default_height="380px")
     return Chart(title, note, html)
 

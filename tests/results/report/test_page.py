@@ -1,25 +1,14 @@
 """The report, in a real browser."""
 
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import fimdist
 
-BASKETS = Path(__file__).parents[1] / "examples" / "baskets.csv"
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+BASKETS = Path(__file__).parents[3] / "examples" / "baskets.csv"
 
 
 @pytest.fixture
