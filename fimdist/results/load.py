@@ -8,7 +8,7 @@ from fimdist.results.itemsets import Itemsets
 from fimdist.results.rules import Rules
 from fimdist.runtime.locations import locate
 from fimdist.store.contents import Contents
-from fimdist.store.manifest import MANIFEST, damaged_part, read_manifest
+from fimdist.store.manifest import DamagedManifest, damaged_part, read_manifest
 
 _KINDS: dict[str, type[Itemsets] | type[Rules]] = {"itemsets": Itemsets, "rules": Rules}
 
@@ -26,7 +26,7 @@ def load(path: str | os.PathLike) -> Itemsets | Rules:
         contents = Contents.from_manifest(manifest)
         table = _KINDS[contents.kind](contents, folder, Resources())
     except (KeyError, TypeError, ValueError, OSError):
-        raise InputError(f"{folder / MANIFEST} is damaged; delete the result and redo it") from None
+        raise DamagedManifest.of(folder) from None
     if part := damaged_part(folder, manifest):
         raise InputError(f"{folder} has lost or changed its part {part}; restore it, or redo it")
     return table

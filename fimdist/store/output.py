@@ -22,9 +22,8 @@ from fimdist.runtime.executors.versions import code_digest
 from fimdist.runtime.journal import Journal
 from fimdist.runtime.locations import Location, for_each, locate, writing
 from fimdist.runtime.locks import Lock, lock_for
-from fimdist.runtime.records import pack
 from fimdist.runtime.spill.spill_files import DamagedWork
-from fimdist.store.manifest import FORMAT_VERSION, MANIFEST, damaged_part, read_manifest
+from fimdist.store.manifest import MANIFEST, damaged_part, encode_manifest, read_manifest
 from fimdist.store.publish import is_ours, publish, settle
 
 
@@ -78,16 +77,12 @@ class Output:
         for_each(
             lambda part: self._check_part(part, parts[part.name]), (self.parts / n for n in parts)
         )
-        manifest = contents | {
-            "format_version": FORMAT_VERSION,
-            "identity": self.identity,
-            "parts": parts,
-        }
+        manifest = contents | {"identity": self.identity, "parts": parts}
         self._check_lock()
         self._existing()
         self.spill.delete_folder()
         with writing(self.location):
-            publish(self._staging, list(parts), pack(manifest), self.location)
+            publish(self._staging, list(parts), encode_manifest(manifest), self.location)
         self._committed = True
         return manifest
 
@@ -193,6 +188,6 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
         ours, theirs = new.get(name), old.get(name)
         if isinstance(ours, dict) and isinstance(theirs, dict):
             names += _differences(theirs, ours)
-        elif ours != theirs:
+        elif ours != theirs and (name in old or ours):  # An option newer than `old` may be unset.
             names.append(name)
     return names

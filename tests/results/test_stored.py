@@ -11,6 +11,7 @@ import pytest
 import fimdist
 from fimdist.core.arrow import to_bytes
 from fimdist.errors import InputError
+from fimdist.store.manifest import encode_manifest
 
 BASKETS = [["milk", "bread"], ["milk", "bread", "tea"], ["milk"], ["tea"]]
 VERSION_1 = Path(__file__).parent / "version-1"
@@ -64,7 +65,7 @@ def folder(tmp_path):
 
 def test_the_manifest_is_plain_msgpack(folder):
     manifest = msgpack.unpackb((folder / "_manifest.msgpack").read_bytes(), ext_hook=pytest.fail)
-    assert (manifest["format_version"], manifest["transactions"]) == (1, 4)
+    assert (manifest["format_version"], manifest["transactions"]) == (2, 4)
     assert sorted(manifest["parts"]) == sorted(part.name for part in folder.glob("*.parquet"))
 
 
@@ -88,7 +89,7 @@ def test_an_item_that_the_manifest_lacks_is_noticed(folder, tmp_path):
     other = fimdist.mine([["bread", "jam", "tea"]], min_count=1, out=tmp_path / "other")
     manifest = msgpack.unpackb((folder / "_manifest.msgpack").read_bytes())
     manifest["labels"] = to_bytes(other.catalog.labels)
-    (folder / "_manifest.msgpack").write_bytes(msgpack.packb(manifest))
+    (folder / "_manifest.msgpack").write_bytes(encode_manifest(manifest))
     with pytest.raises(InputError, match="manifest does not list"):
         fimdist.load(folder).to_arrow()
 

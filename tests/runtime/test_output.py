@@ -11,10 +11,9 @@ from fimdist.errors import InputError, OptionError, RunError
 from fimdist.options import Resources
 from fimdist.runtime import locks
 from fimdist.runtime.locations import Location, locate
-from fimdist.runtime.records import pack
 from fimdist.runtime.run import Task, open_run
 from fimdist.runtime.spill.spill_files import DamagedWork
-from fimdist.store.manifest import MANIFEST, read_manifest
+from fimdist.store.manifest import read_manifest
 from fimdist.store.output import Output
 from tests.runtime.s3 import files_under
 
@@ -219,14 +218,3 @@ def test_a_wrong_secret_is_a_short_error_that_does_not_show_it(s3):
         with pytest.raises((RunError, InputError), match="s3://shop/denied/out") as error:
             attempt()
         assert "wrong-secret" not in str(error.value)
-
-
-@pytest.mark.parametrize(
-    ("manifest", "cause"),
-    [(None, "has no"), (b"\x81\xa1", "damaged"), (pack({"format_version": 2}), "upgrade")],
-)
-def test_a_folder_without_a_usable_manifest_says_why(tmp_path, manifest, cause):
-    if manifest:
-        (tmp_path / MANIFEST).write_bytes(manifest)
-    with pytest.raises(InputError, match=cause):
-        read_manifest(tmp_path)

@@ -1,0 +1,32 @@
+import pytest
+
+import fimdist
+from fimdist.errors import InputError
+from fimdist.runtime.records import pack
+from fimdist.store.manifest import MANIFEST, read_manifest
+
+
+def test_every_flipped_bit_is_reported_as_damage(tmp_path):
+    fimdist.mine([["a", "b"], ["a"]], min_count=1).rules(out=tmp_path / "rules")
+    file = tmp_path / "rules" / MANIFEST
+    good = file.read_bytes()
+    for bit in range(8 * len(good)):
+        file.write_bytes((int.from_bytes(good) ^ 1 << bit).to_bytes(len(good)))
+        with pytest.raises(InputError, match="is damaged"):
+            fimdist.load(file.parent)
+
+
+@pytest.mark.parametrize(
+    ("manifest", "cause"),
+    [
+        (None, "has no"),
+        (b"\x81\xa1", "damaged"),
+        (pack({"format_version": 1}), "damaged"),
+        (pack({"format_version": 99}), "upgrade"),
+    ],
+)
+def test_a_folder_without_a_usable_manifest_says_why(tmp_path, manifest, cause):
+    if manifest:
+        (tmp_path / MANIFEST).write_bytes(manifest)
+    with pytest.raises(InputError, match=cause):
+        read_manifest(tmp_path)
