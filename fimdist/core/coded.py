@@ -1,11 +1,16 @@
-"""Itemsets and rules as columns of flat arrays, with a code in place of each label.
+"""Batches of rows as columns of flat arrays, with a code in place of each label.
 
-A code is a label's position among the result's ascending labels, so codes sort as labels do.
+`Lists` is the one ragged array. Transactions, itemsets and rules are tuples of *columns*: each is
+`Lists`, a NumPy or Arrow array with an entry for each row, or a tuple of those. The functions here
+take any such tuple.
+
+In a result, a code is a label's position among the ascending labels, so codes sort as labels do.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -16,9 +21,14 @@ from fimdist.core.jit.compiler import kernel, view
 # 2 MB, so that a task can hold several.
 BATCH_CODES = 1 << 19
 
+if TYPE_CHECKING:
+    Extras = tuple[np.ndarray, ...]
+else:
+    Extras = bool  # which is all that a kernel sees of them
+
 
 class Lists(NamedTuple):
-    """List r is codes[offsets[r]:offsets[r + 1]], ascending. The offsets start at 0."""
+    """List r is codes[offsets[r]:offsets[r + 1]]. The offsets start at 0."""
 
     offsets: ConstInt32s
     codes: ConstUInt32s
@@ -41,14 +51,36 @@ class Lists(NamedTuple):
         _copy_lists(self, rows.astype(np.int64, copy=False), taken.codes)
         return taken
 
+    def keep(self, kept: np.ndarray) -> "Lists":
+        """The same lists with only the codes under a mask."""
+        return Lists(_offsets(kept)[self.offsets], self.codes[kept])
+
     def hold_any(self, wanted: np.ndarray) -> np.ndarray:
         """For each list, whether wanted[code] is true for one of its codes."""
         return np.diff(_offsets(wanted[self.codes])[self.offsets]) > 0
 
 
+class ListsBuffer(NamedTuple):
+    """Room for `Lists` that a kernel writes."""
+
+    offsets: Int32s
+    codes: UInt32s
+
+    @classmethod
+    def allocate(cls, lists: int, codes: int) -> "ListsBuffer":
+        room = cls(np.empty(lists + 1, np.int32), np.empty(codes, np.uint32))
+        room.offsets[0] = 0
+        return room
+
+    def filled(self, n: int) -> Lists:
+        """A view of the first n lists."""
+        return Lists(self.offsets[: n + 1], self.codes[: self.offsets[n]])
+
+
 class CodedItemsets(NamedTuple):
-    items: Lists
+    items: Lists  # each ascending
     counts: ConstInt64s
+    extras: Extras = ()  # stored numbers that do not follow from the counts; a form names them
 
 
 class CodedRules(NamedTuple):
@@ -57,49 +89,77 @@ class CodedRules(NamedTuple):
     counts: ConstInt64s
     antecedent_counts: ConstInt64s
     consequent_counts: ConstInt64s
+    extras: Extras = ()
 
 
 Rows = TypeVar("Rows", CodedItemsets, CodedRules)
+Columns = TypeVar("Columns", bound=tuple)
 
 
 def as_rules(itemsets: CodedItemsets) -> CodedRules:
     """Each itemset Z as the rule Z => {}, with its count in all three columns."""
-    counts = itemsets.counts
-    nothing = Lists(np.zeros_like(itemsets.items.offsets), np.empty(0, np.uint32))
-    return CodedRules(itemsets.items, nothing, counts, counts, counts)
+    items, counts, extras = itemsets
+    nothing = Lists(np.zeros_like(items.offsets), np.empty(0, np.uint32))
+    return CodedRules(items, nothing, counts, counts, counts, extras)
 
 
-def take(rows: Rows, chosen: np.ndarray) -> Rows:
+def n_rows(rows: tuple) -> int:
+    first = rows[0]
+    return len(first.offsets) - 1 if isinstance(first, Lists) else len(first)
+
+
+def size(rows: tuple) -> int:
+    """The number of codes."""
+    return sum(len(column.codes) for column in rows if isinstance(column, Lists))
+
+
+def lengths(rows: tuple) -> np.ndarray:
+    """The number of codes in each row."""
+    return reduce(np.add, (column.lengths() for column in rows if isinstance(column, Lists)))
+
+
+def take(rows: Columns, chosen: np.ndarray) -> Columns:
     """The rows at some positions, or under a mask."""
     if chosen.dtype == bool:
         if chosen.all():
             return rows
         chosen = np.flatnonzero(chosen)
-    return _like(rows, (column.take(chosen) for column in rows))
+
+    def of(column: Any) -> Any:
+        if isinstance(column, Lists | np.ndarray):
+            return column.take(chosen)
+        from fimdist.core.arrow import from_numpy  # Here, so that the engines need no Arrow.
+
+        return column.take(from_numpy(chosen))
+
+    return map_columns(of, rows)
 
 
-def concatenate(batches: Sequence[Rows]) -> Rows:
-    if len(batches) == 1:
-        return batches[0]
-    return _like(batches[0], map(_concatenate_column, zip(*batches, strict=True)))
+def rows_in(rows: Columns, run: slice) -> Columns:
+    """A view of some adjacent rows."""
+    return map_columns(lambda c: c.view(run) if isinstance(c, Lists) else c[run], rows)
 
 
-def split(rows: Rows, max_codes: int) -> Iterator[Rows]:
+def concatenate(batches: Sequence[Columns]) -> Columns:
+    """The rows of at least one batch."""
+    filled = [rows for rows in batches if n_rows(rows)] or batches[:1]
+    return filled[0] if len(filled) == 1 else map_columns(_concatenate_column, *filled)
+
+
+def split(rows: Columns, max_codes: int) -> Iterator[Columns]:
     """The rows as views, in batches of at most `max_codes` codes (or of one row)."""
     if size(rows) <= max_codes:
-        yield rows
-        return
-    for run in runs(lengths(rows), max_codes):
-        yield _like(rows, (c.view(run) if isinstance(c, Lists) else c[run] for c in rows))
+        return iter([rows])
+    return (rows_in(rows, run) for run in runs(lengths(rows), max_codes))
 
 
-class Batcher(Generic[Rows]):
+class Batcher(Generic[Columns]):
     """Within a `with`, passes the rows it is given to `emit` in batches of up to `max_codes`."""
 
-    def __init__(self, emit: Callable[[Rows], None], max_codes: int) -> None:
-        self._emit: Callable[[Rows], None] = emit
+    def __init__(self, emit: Callable[[Columns], None], max_codes: int) -> None:
+        self._emit: Callable[[Columns], None] = emit
         self._max_codes = max_codes
-        self._waiting: list[Rows] = []
+        self._waiting: list[Columns] = []
         self._codes = 0
 
     def __enter__(self) -> Self:
@@ -109,11 +169,11 @@ class Batcher(Generic[Rows]):
         if not failure:
             self._flush()
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Columns) -> None:
         for batch in split(rows, self._max_codes):
             if self._codes + size(batch) > self._max_codes:
                 self._flush()
-            if len(batch.counts):
+            if n_rows(batch):
                 self._waiting.append(batch)
                 self._codes += size(batch)
 
@@ -123,14 +183,13 @@ class Batcher(Generic[Rows]):
             self._emit(rows)
 
 
-def size(rows: Rows) -> int:
-    """The number of codes."""
-    return sum(len(column.codes) for column in rows if isinstance(column, Lists))
-
-
-def lengths(rows: Rows) -> np.ndarray:
-    """The number of codes in each row."""
-    return reduce(np.add, (column.lengths() for column in rows if isinstance(column, Lists)))
+def map_columns(function: Callable, *batches: Columns) -> Columns:
+    """A tuple like the batches, of `function` of each column's counterparts in all of them."""
+    columns = [
+        map_columns(function, *same) if type(same[0]) is tuple else function(*same)
+        for same in zip(*batches, strict=True)
+    ]
+    return getattr(batches[0], "_make", type(batches[0]))(columns)
 
 
 def runs(sizes: np.ndarray, limit: float) -> Iterator[slice]:
@@ -149,28 +208,29 @@ def distinct(values: np.ndarray) -> np.ndarray:
     return values[np.diff(values, prepend=-1) != 0]
 
 
-def to_block(rows: Rows) -> list[np.ndarray]:
+def to_block(rows: tuple) -> list:
     """The flat arrays, as a spill takes them."""
-    columns = (column if isinstance(column, Lists) else [column] for column in rows)
-    return [array for column in columns for array in column]
+    return [*chain.from_iterable(to_block(c) if isinstance(c, tuple) else [c] for c in rows)]
 
 
-def from_block(kind: type[Rows], block: Iterable[np.ndarray]) -> Rows:
+def from_block(kind: type[Columns], block: Iterable[np.ndarray]) -> Columns:
+    """The rows that `to_block` gave, in the annotated types if the arrays were narrowed."""
     arrays = iter(block)
-    return kind._make(
-        Lists(next(arrays), next(arrays)) if column is Lists else next(arrays)
-        for column in kind.__annotations__.values()
-    )
+
+    def column(hint: Any) -> Any:
+        if hint is Lists:
+            return from_block(Lists, arrays)
+        if hint is Extras:
+            return tuple(arrays)
+        return np.asarray(next(arrays), hint.__metadata__[0].dtype.name)
+
+    return kind(*map(column, kind.__annotations__.values()))
 
 
 def no_rows(kind: type[Rows]) -> Rows:
     numbers = np.empty(0, np.int64)
-    columns = kind.__annotations__.values()
-    return kind._make(Lists.allocate(numbers) if c is Lists else numbers for c in columns)
-
-
-def _like(rows: Rows, columns: Iterable[Any]) -> Rows:
-    return type(rows)(*columns)
+    hints = [hint for hint in kind.__annotations__.values() if hint is not Extras]
+    return kind._make([*(Lists.allocate(numbers) if h is Lists else numbers for h in hints), ()])
 
 
 def _offsets(lengths: np.ndarray) -> Int32s:
@@ -179,11 +239,16 @@ def _offsets(lengths: np.ndarray) -> Int32s:
     return offsets
 
 
-def _concatenate_column(parts: Sequence) -> Lists | np.ndarray:
-    if not isinstance(parts[0], Lists):
+def _concatenate_column(*parts: Any) -> Any:
+    if isinstance(parts[0], Lists):
+        starts = np.cumsum([0, *(len(part.codes) for part in parts)], dtype=np.int32)
+        ends = (part.offsets[1:] + start for part, start in zip(parts, starts, strict=False))
+        return Lists(np.concatenate([starts[:1], *ends]), np.concatenate([p.codes for p in parts]))
+    if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
-    offsets = _offsets(np.concatenate([part.lengths() for part in parts]))
-    return Lists(offsets, np.concatenate([part.codes for part in parts]))
+    from pyarrow import concat_arrays
+
+    return concat_arrays(parts)
 
 
 @view

@@ -17,7 +17,7 @@ from fimdist.rules.selection import Selection
 from fimdist.runtime.run import Run
 from fimdist.store.contents import Contents
 from fimdist.store.parts import Mined, write_part
-from fimdist.store.rows.forms import ItemsetForm, RuleForm
+from fimdist.store.rows.forms import RuleForm
 
 
 class Itemsets(Table[CodedItemsets]):
@@ -28,10 +28,6 @@ class Itemsets(Table[CodedItemsets]):
         summary, catalog, parts = mined
         catalog = catalog._replace(counted_within=tuple(map(str, query.include)))
         return Contents("itemsets", query.as_record(), summary, catalog, summary.by_length, parts)
-
-    @staticmethod
-    def _form_of(contents: Contents) -> ItemsetForm:
-        return ItemsetForm(contents.catalog)
 
     def head(self, n: int = 10) -> pa.Table:
         """The `n` most frequent itemsets. Ties go to the shorter, then to the smaller labels."""

@@ -11,8 +11,6 @@ from fimdist.core.coded import CodedRules
 from fimdist.options import check_choice, whole_number
 from fimdist.results.table import Table
 from fimdist.rules.measures import MEASURES, ranked_by
-from fimdist.store.contents import Contents
-from fimdist.store.rows.forms import RuleForm
 
 if TYPE_CHECKING:
     from fimdist.results.recommend.recommender import Recommender
@@ -20,10 +18,6 @@ if TYPE_CHECKING:
 
 class Rules(Table[CodedRules]):
     """Association rules: a table of `antecedent`, `consequent`, their counts and the measures."""
-
-    @staticmethod
-    def _form_of(contents: Contents) -> RuleForm:
-        return RuleForm(contents.catalog, contents.options["measures"])
 
     def head(self, n: int = 10, *, by: str = "lift") -> pa.Table:
         """The `n` strongest rules by a measure or by "count"; for "fisher_p", the smallest."""

@@ -56,14 +56,10 @@ class Table(ABC, Generic[Rows]):
         self.min_count = contents.summary.min_count
         self.run_report = run_report
         self._contents = contents
-        self._form: Form[Rows] = self._form_of(contents)
+        self._form: Form[Rows] = contents.form()
         self._shelf: Shelf[Rows] = Shelf(self._form, home)
         # Later work runs as the job did, but the job's client may have been closed by then.
         self._resources = replace(resources, client=None)
-
-    @staticmethod
-    @abstractmethod
-    def _form_of(contents: Contents) -> Form[Rows]: ...
 
     @abstractmethod
     def head(self, n: int = 10) -> pa.Table: ...
@@ -95,7 +91,7 @@ class Table(ABC, Generic[Rows]):
         with open_run(resources, out=output) as run:
             contents = job(run)
             # Readers learn the columns from a part, so an empty result has one too.
-            parts = contents.parts or [write_file(cls._form_of(contents), run.storage, "empty", [])]
+            parts = contents.parts or [write_file(contents.form(), run.storage, "empty", [])]
             output.commit(contents.as_manifest(), map(str, parts))
         return cls(contents._replace(parts=parts), output.location, resources, run.report())
 

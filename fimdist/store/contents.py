@@ -1,5 +1,6 @@
 """All that a result knows besides its rows, and the form of that in a manifest."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from fimdist.core.arrow import from_bytes, to_bytes
 from fimdist.engines.families import Decoder
 from fimdist.store.catalog import Catalog
 from fimdist.store.parts import Part
+from fimdist.store.rows.forms import ItemsetForm, RuleForm
 from fimdist.store.summary import Summary
 
 
@@ -20,6 +22,14 @@ class Contents(NamedTuple):
     parts: list[Part]
     history: tuple[dict[str, Any], ...] = ()
     """What was done to the rows since mining: each a `step`, such as "filter", and its options."""
+    extras: Mapping[str, str] = {}
+    """The name and the NumPy type of each stored column that does not follow from the counts."""
+
+    def form(self) -> Any:
+        """The columns of the rows: an `ItemsetForm` or a `RuleForm`."""
+        if self.kind == "itemsets":
+            return ItemsetForm(self.catalog, self.extras)
+        return RuleForm(self.catalog, self.options["measures"], self.extras)
 
     def items(self) -> int:
         """The number of items in all rows together."""
@@ -38,6 +48,7 @@ class Contents(NamedTuple):
             "counted_within": list(self.catalog.counted_within),
             "by_length": _pairs(self.by_length),
             "history": list(self.history),
+            "extras": dict(self.extras),
         }
 
     @classmethod
@@ -58,6 +69,7 @@ class Contents(NamedTuple):
             dict(manifest["by_length"]),
             list(manifest["parts"]),
             tuple(manifest.get("history", ())),
+            manifest.get("extras", {}),
         )
 
 

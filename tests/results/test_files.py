@@ -4,6 +4,7 @@ import io
 import json
 from unittest import mock
 
+import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
@@ -11,6 +12,8 @@ from hypothesis import given, settings
 
 import fimdist
 from fimdist.errors import OptionError
+from fimdist.options import Resources
+from fimdist.store.parts import write_part
 from fimdist.store.rows.forms import ItemsetForm
 from tests.rules.naive import databases
 
@@ -141,3 +144,23 @@ def test_an_out_that_cannot_be_a_file_gives_a_message(itemsets, tmp_path):
     for out in (tmp_path / "file" / "x.csv", io.BytesIO()):
         with pytest.raises(fimdist.FimdistError):
             itemsets.write(out)
+
+
+@pytest.mark.parametrize("folder", [None, "stored"])
+def test_extra_columns_are_stored_with_their_rows(table, folder, tmp_path):
+    def with_extras(rows):
+        numbers = np.arange(len(rows.counts))
+        return rows._replace(extras=(numbers / 4, rows.counts + numbers))
+
+    def job(run):
+        contents = table._contents._replace(extras={"value": "float64", "later": "int64"})
+        part = write_part(contents.form(), run.storage, "part", table._scan(with_extras))
+        return contents._replace(parts=[part] if part else [])
+
+    out = folder and tmp_path / folder
+    extended = table.produce(job, Resources(), out=out, overwrite=False, identity=dict)
+    rows = (fimdist.load(out) if out else extended).to_arrow()
+    assert rows.drop_columns(["value", "later"]) == table.to_arrow()
+    assert all(row["later"] - row["count"] == 4 * row["value"] for row in rows.to_pylist())
+    assert extended.head(3).schema == rows.schema
+    test_csv_reads_back_whole(extended, tmp_path)

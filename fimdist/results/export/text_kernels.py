@@ -45,6 +45,8 @@ class _Cells(NamedTuple):
 def share_tails(rows: CodedRules) -> tuple[Int64s, UInt32s]:
     """The rows that need a tail made, and for each row which of those tails is its own."""
     n = len(rows.counts)
+    if rows.extras:  # They do not follow from the counts.
+        return np.arange(n), np.arange(n, dtype=np.uint32)
     makers, of_row = np.empty(n, np.int64), np.empty(n, np.uint32)
     return makers[: _share_tails(rows, np.zeros(n, np.uint32), makers, of_row)], of_row
 

@@ -1,7 +1,7 @@
 """The columns of the two kinds of table, and the way between their coded and their Arrow form."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Generic
 
@@ -17,6 +17,7 @@ from fimdist.core.coded import (
     Rows,
     from_block,
     no_rows,
+    to_block,
 )
 from fimdist.engines.families import Families
 from fimdist.rules.measures import MEASURES, STANDARD, Counts
@@ -32,15 +33,18 @@ _USUAL_LABEL_BYTES = 16
 
 
 class Form(ABC, Generic[Rows]):
-    """A table's columns: those that are `stored` in coded rows, then measures derived from them."""
+    """A table's columns: its lists and counts, the measures derived from them, and any extras."""
 
     coded: type[Rows]
-    stored: tuple[str, ...]
+    stored: tuple[str, ...]  # the columns that coded rows hold, extras last
     lists: tuple[str, ...]  # those of them that hold labels
     batch_codes: int
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, extras: Mapping[str, str] | None = None) -> None:
+        """`extras` gives the name and the NumPy type of each further stored column."""
         self.catalog = catalog
+        self.extras = dict(extras or {})
+        self.stored = (*self.stored, *self.extras)
         self.codebook = Codebook(catalog.labels)
         self.words = Words.of(catalog.labels) if catalog.labels.type == pa.string() else None
         widest = max(self.words.widest() if self.words else 0, _USUAL_LABEL_BYTES)
@@ -54,7 +58,9 @@ class Form(ABC, Generic[Rows]):
         """The rows of one block of a spill."""
 
     def columns(self, rows: Rows) -> dict[str, Any]:
-        return dict(zip(self.stored, rows, strict=True)) | self.measures(rows)
+        extras = rows.extras or [np.empty(0, kind) for kind in self.extras.values()]
+        stored = dict(zip(self.stored, rows[:-1], strict=False))
+        return stored | self.measures(rows) | dict(zip(self.extras, extras, strict=True))
 
     def schema(self) -> pa.Schema:
         return self.to_arrow(no_rows(self.coded)).schema
@@ -79,11 +85,10 @@ class Form(ABC, Generic[Rows]):
         return pa.RecordBatch.from_arrays(arrays, names=list(columns))
 
     def from_arrow(self, batch: pa.RecordBatch) -> Rows:
-        arrays = (batch[name] for name in self.stored)
-        return self.coded._make(
-            self._encode(array) if pa.types.is_list(array.type) else to_numpy(array)
-            for array in arrays
+        columns = (
+            self._encode(batch[n]) if n in self.lists else to_numpy(batch[n]) for n in self.stored
         )
+        return from_block(self.coded, to_block(tuple(columns)))
 
     def _encode(self, lists: pa.ListArray) -> Lists:
         offsets = to_numpy(lists.offsets)
@@ -100,6 +105,9 @@ class ItemsetForm(Form[CodedItemsets]):
         return {"support": rows.counts / self.catalog.transactions}
 
     def pieces(self, block: Sequence[np.ndarray]) -> Iterator[Piece[CodedItemsets]]:
+        if block[2].dtype == np.int64:  # Counts follow the items at once, so these are no families.
+            yield partial(from_block, CodedItemsets, block)
+            return
         for families, codes in cut(Families(*block), self.catalog.decoder, self.batch_codes):
             yield partial(self._expand, families, codes)
 
@@ -114,9 +122,11 @@ class RuleForm(Form[CodedRules]):
     stored = (*lists, "count", "antecedent_count", "consequent_count")
     batch_codes = BATCH_CODES // 4  # a rule has few codes for its many numbers
 
-    def __init__(self, catalog: Catalog, extra_measures: Sequence[str]) -> None:
-        super().__init__(catalog)
-        self.measure_names = [*STANDARD, *extra_measures]
+    def __init__(
+        self, catalog: Catalog, measures: Sequence[str], extras: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(catalog, extras)
+        self.measure_names = [name for name in (*STANDARD, *measures) if name not in self.extras]
 
     def measures(self, rows: CodedRules) -> dict[str, np.ndarray]:
         counts = Counts.of(rows, self.catalog.transactions)
