@@ -17,6 +17,10 @@ class RunError(FimdistError, RuntimeError):
     """A failure while running, such as a full disk or too many itemsets."""
 
 
+class TooLarge(RunError):
+    """A result past `max_itemsets` or the disk. Its run keeps no work to resume."""
+
+
 class MissingExtra(OptionError, ImportError):
     """A call that needs a package which is not installed."""
 

@@ -7,10 +7,11 @@ from fimdist.engines.search.state import ALL, Goal
 from fimdist.engines.task import Node
 from fimdist.jobs.encode.count import Scan, count_items
 from fimdist.jobs.encode.vocabulary import Frequent, find_frequent
+from fimdist.jobs.mine.count_ahead import mine_all
 from fimdist.jobs.mine.job import Job, goal_of, make_job
 from fimdist.jobs.mine.merge import keep_candidates, merge
 from fimdist.jobs.mine.project import project_in_waves
-from fimdist.jobs.mine.shards import Kept, keep_itemsets, mine_shards, write_part
+from fimdist.jobs.mine.shards import Kept, mine_shards, total_of, write_part
 from fimdist.options import Query
 from fimdist.runtime.run import Run
 from fimdist.sources.transactions import Transactions
@@ -41,14 +42,16 @@ def count(transactions: Transactions, query: Query, run: Run) -> Summary:
 
 
 def _mine_at_threshold(job: Job, root: Node, scan: Scan, run: Run) -> list[Kept]:
-    is_all = job.wanted.target == ALL
-    keep, check = (
-        (keep_itemsets, job.check_size) if is_all else (keep_candidates, job.check_candidates)
-    )
     found: list[Kept] = []
     for wave, shards in enumerate(project_in_waves(job, root, scan, run, last_use=True)):
-        found += chain(*mine_shards(job, shards, shards.tasks(), keep, run, f"mine {wave}", check))
-    return found if is_all else merge(job, found, write_part, run, "merge")
+        if job.wanted.target == ALL:
+            found += mine_all(job, shards, total_of(found), run, wave)
+        else:
+            tasks, check = shards.tasks(), job.check_candidates
+            found += chain(
+                *mine_shards(job, shards, tasks, keep_candidates, run, f"mine {wave}", check)
+            )
+    return found if job.wanted.target == ALL else merge(job, found, write_part, run, "merge")
 
 
 def _summarize(
@@ -59,7 +62,6 @@ def _summarize(
     frequent: Frequent,
     parts: list[Kept],
 ) -> Summary:
-    by_length: Counter[int] = sum((Counter(part.tally) for part in parts), Counter())
     file_names = transactions.file_names()
     return Summary(
         layout=transactions.layout,
@@ -71,7 +73,7 @@ def _summarize(
         largest_item_count=max(frequent.spectrum, default=0),
         dropped_items=scan.totals.dropped,
         repeated_items=scan.totals.repeated,
-        by_length=dict(sorted(by_length.items())),
+        by_length=dict(sorted(total_of(parts).items())),
         files=len(file_names),
         file_names=list(dict.fromkeys(file_names))[:NAMED_FILES],
     )

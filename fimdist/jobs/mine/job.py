@@ -12,7 +12,7 @@ from fimdist.engines.families import Decoder
 from fimdist.engines.miner import Setup
 from fimdist.engines.search.state import ALL, NO_LIMIT, TARGETS, Goal
 from fimdist.engines.task import Node
-from fimdist.errors import RunError
+from fimdist.errors import TooLarge
 from fimdist.jobs.encode.count import Totals
 from fimdist.jobs.encode.vocabulary import BYTES_PER_FREQUENT_ITEM, Frequent, as_text
 from fimdist.jobs.mine.plan import suits_bitmaps
@@ -35,11 +35,15 @@ class Job(NamedTuple):
     max_itemsets: int | None
     n_included: int
 
+    def counting_only(self) -> "Job":
+        setup = self.setup._replace(goal=self.setup.goal._replace(tally_only=True))
+        return self._replace(wanted=self.wanted._replace(tally_only=True), setup=setup)
+
     def check_candidates(self, by_length: Counter[int]) -> None:
         """The merge would come too late for a search that has exploded."""
         n = by_length.total()
         if self.max_itemsets and n > max(_CANDIDATES * self.max_itemsets, _FEW_CANDIDATES):
-            raise RunError(
+            raise TooLarge(
                 f"the search has found {n:,} candidates, far more than max_itemsets; "
                 "raise the threshold, set max_length, or raise max_itemsets"
             )
@@ -47,7 +51,7 @@ class Job(NamedTuple):
     def check_size(self, by_length: Counter[int]) -> None:
         if self.max_itemsets and by_length.total() > self.max_itemsets:
             fewer = ', use target="closed" or "maximal"' if self.wanted.target == ALL else ""
-            raise RunError(
+            raise TooLarge(
                 f"there are more than {self.max_itemsets:,} itemsets at count "
                 f"{self.wanted.min_count:,}; raise the threshold, set max_length{fewer}, "
                 "or raise max_itemsets"

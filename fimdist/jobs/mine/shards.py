@@ -24,7 +24,7 @@ from fimdist.store.parts import ItemsetWriter
 
 recorded(engine.Node)
 
-_OUTPUT_WORK = 400  # to write a family as Parquet, if it has few members
+OUTPUT_WORK = 400  # to write a family as Parquet, if it has few members
 _WORK_PER_BYTE = 20  # a task that is handed back reads its group again, so that must be worth it
 
 
@@ -63,12 +63,9 @@ def mine_shards(
         if check:
             found.update(kept.tally)
             check(found)
-        return [
-            submit(f"{name}-{number}", engine.Task(node or shards.root, start, stop))
-            for number, (node, start, stop) in enumerate(pieces)
-        ]
+        return [submit(f"{name}-{n}", task_of(piece, shards)) for n, piece in enumerate(pieces)]
 
-    given = [submit(f"{task.stop:05}", task) for task in tasks]
+    given = [submit(f"{number:05}", task) for number, task in enumerate(tasks)]
     results = run.stage(stage, given, follow)
     by_task: dict[str, list[Kept]] = {}
     for name, (kept, _) in results.items():
@@ -83,8 +80,22 @@ def _mine(
     setup = job.setup._replace(work=job.setup.work + _WORK_PER_BYTE * size)
     with reused(Workspace, setup.memory, setup.longest) as workspace:
         miner = Miner(setup, partial(_read, job, spills), workspace)
-        kept = keep(job, name, miner, _unless_cancelled(miner.mine(task)))
-    return kept, [(None if n.is_root else n, start, stop) for n, start, stop in miner.handed_back]
+        kept = keep(job._replace(setup=setup), name, miner, _unless_cancelled(miner.mine(task)))
+    return kept, take_handed_back(miner)
+
+
+def total_of(found: list[Kept]) -> Counter[int]:
+    return sum((Counter(kept.tally) for kept in found), Counter())
+
+
+def task_of(piece: Piece, shards: Shards) -> engine.Task:
+    node, start, stop = piece
+    return engine.Task(node or shards.root, start, stop)
+
+
+def take_handed_back(miner: Miner) -> list[Piece]:
+    tasks, miner.handed_back = miner.handed_back, []
+    return [(None if node.is_root else node, start, stop) for node, start, stop in tasks]
 
 
 def _read(job: Job, spills: list[Spill]) -> Iterator[UInt32s]:
@@ -106,7 +117,7 @@ def keep_itemsets(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -
 
     def charged() -> Iterator[Families]:
         for families, _ in batches:
-            miner.work += _OUTPUT_WORK * len(families.counts) * job.storage.durable
+            miner.work += OUTPUT_WORK * len(families.counts) * job.storage.durable
             yield families
 
     return write_part(job, name, charged())
