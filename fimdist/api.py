@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from fimdist.core.keywords import checks_keywords
 from fimdist.jobs.mine import driver
 from fimdist.options import DEFAULT_MAX_ITEMSETS, Algorithm, Query, Resources, Target
 from fimdist.results.itemsets import Itemsets
@@ -15,6 +16,7 @@ from fimdist.sources.transactions import Transactions
 from fimdist.store.summary import Summary
 
 
+@checks_keywords
 def mine(
     source: Any,
     *,
@@ -43,8 +45,9 @@ def mine(
 
     Args:
         min_support: The least share of transactions that hold an itemset, as 0.01 or "1%".
-        min_count: The least number of transactions that hold an itemset.
-        top_k: Take the k most frequent itemsets. Give exactly one of these three.
+        min_count: The least number of transactions that hold an itemset. With min_support, both
+            must hold.
+        top_k: Take the k most frequent itemsets, of those that reach any threshold given.
         target: "all", "closed" (no superset is as frequent) or "maximal" (none is frequent).
         min_length: Keep only itemsets of at least this many items.
         max_length: Keep only itemsets of at most this many items.
@@ -80,6 +83,7 @@ def mine(
     return run_mine(read(source), query, resources, out, overwrite)
 
 
+@checks_keywords
 def count(
     source: Any,
     *,
@@ -116,6 +120,7 @@ def count(
     return summary.by_length
 
 
+@checks_keywords
 def forecast(
     source: Any, *, target: Target = "all", max_length: int | None = None, **how: Any
 ) -> pa.Table:

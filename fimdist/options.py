@@ -36,13 +36,12 @@ class Query:
 
     def __post_init__(self) -> None:
         fields = vars(self)  # The class is frozen, so tidied values go in through its dict.
-        if sum(fields[name] is not None for name in ("min_support", "min_count", "top_k")) != 1:
+        if all(fields[name] is None for name in ("min_support", "min_count", "top_k")):
             raise OptionError(
-                "give exactly one of min_support, min_count and top_k; "
+                "give min_support, min_count or top_k; "
                 "a forecast shows what each threshold would find"
             )
-        if self.min_support is not None:
-            fields["min_support"] = _support(self.min_support)
+        fields["min_support"] = as_threshold("min_support", self.min_support)
         fields["min_length"] = whole_number("min_length", self.min_length)
         for name in ("min_count", "top_k", "max_length", "max_itemsets"):
             if fields[name] is not None:
@@ -64,10 +63,8 @@ class Query:
             raise OptionError(f"{both[0]!r} is in both include and exclude")
 
     def threshold(self, transactions: int) -> int:
-        """The least count of a frequent itemset; 1 for top-k, which finds its own."""
-        if self.min_support is not None:
-            return max(1, math.ceil(self.min_support * transactions))
-        return self.min_count or 1
+        """The least count of a wanted itemset. Top-k may raise it."""
+        return least_count(self.min_support, self.min_count, transactions)
 
     def as_record(self) -> dict[str, Any]:
         """The options that tell one run from another, in plain types for a manifest."""
@@ -101,13 +98,52 @@ class Resources:
             fields["work_dir"] = os.fspath(self.work_dir)
 
 
-def exact_fraction(value: Any, name: str = "the value") -> Fraction:
-    """The decimal that was typed: 0.07 is 7/100, not the nearest float, and so is "7%"."""
+def as_threshold(name: str, value: Any) -> Fraction | None:
+    """The checked value of min_support, min_confidence, min_lift or the like. None stays None.
+
+    It is the decimal that was typed: 0.07 is 7/100, and so is "7%".
+    """
+    if value is None:
+        return None
     text = str(value).strip()
     try:
-        return Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except (ValueError, ZeroDivisionError):
+        bound = Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        rounded = float(bound)
+    except (ValueError, ArithmeticError):
         raise OptionError(f'{name} must be a number such as 0.01 or "1%", not {value!r}') from None
+    if name == "min_lift":
+        if bound < 0:
+            raise OptionError(f"min_lift cannot be negative, as {value} is")
+        return bound
+    takes_zero = name not in ("min_support", "significance")
+    if 0 < bound <= 1 or (takes_zero and bound == 0):
+        return bound
+    guesses = []
+    if bound > 1 and "%" not in text:
+        if bound.denominator == 1 and name == "min_support":
+            guesses.append(f"min_count={bound}")
+        if bound <= 100:
+            guesses.append(f'{name}="{rounded:g}%"')
+    span = "from 0 to 1" if takes_zero else "above 0 and at most 1"
+    guess = f"; did you mean {' or '.join(guesses)}?" if guesses else ""
+    raise OptionError(f"{name} is a fraction {span}, not {value}{guess}")
+
+
+def reaches(reported: Any, bound: Fraction | None) -> Any:
+    """The rule for every threshold: the value, as a result reports it, is at least the bound.
+
+    Both are the floats nearest to their fractions. So equal fractions pass, and so does a value
+    that was copied from a result. `reported` is a float or an array of them.
+    """
+    return reported >= (-math.inf if bound is None else float(bound))
+
+
+def least_count(min_support: Fraction | None, min_count: int | None, transactions: int) -> int:
+    """The least count that `reaches` both thresholds."""
+    count = math.ceil((min_support or 0) * transactions)
+    if count > 1 and reaches((count - 1) / transactions, min_support):
+        count -= 1
+    return max(count, min_count or 1)
 
 
 def whole_number(name: str, value: Any) -> int:
@@ -130,20 +166,6 @@ def as_labels(labels: Any) -> tuple:
     if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
         return (labels,)
     return tuple({str(label): label for label in labels}.values())
-
-
-def _support(value: Any) -> Fraction:
-    support = exact_fraction(value, "min_support")
-    if 0 < support <= 1:
-        return support
-    mends = []
-    if support > 1 and "%" not in str(value):
-        if support.denominator == 1:
-            mends.append(f"min_count={support}")
-        if support <= 100:
-            mends.append(f'min_support="{float(support):g}%"')
-    mend = f"; did you mean {' or '.join(mends)}?" if mends else ""
-    raise OptionError(f"min_support is a fraction above 0 and at most 1, not {value}{mend}")
 
 
 def _bytes(memory: Any) -> int:

@@ -3,6 +3,8 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fimdist import OptionError
 from fimdist.options import Query, Resources
@@ -16,6 +18,24 @@ def test_support_is_the_decimal_that_was_typed(support):
     assert Query(min_support=support).threshold(100) == 7
 
 
+@given(st.integers(1, 2**38), st.data())
+def test_a_reported_support_keeps_its_own_count(transactions, data):
+    count = data.draw(st.integers(1, transactions))
+    support = count / transactions
+    assert Query(min_support=support).threshold(transactions) == count
+    if count < transactions:
+        assert Query(min_support=np.nextafter(support, 2)).threshold(transactions) == count + 1
+
+
+def test_five_sixths_of_six_is_five():
+    assert {Query(min_support=s).threshold(6) for s in (5 / 6, "5/6", Fraction(5, 6))} == {5}
+
+
+def test_support_and_count_must_both_hold():
+    query = Query(min_support="2%", min_count=10)
+    assert (query.threshold(100), query.threshold(1000)) == (10, 20)
+
+
 def test_threshold_rounds_up_and_is_never_zero():
     assert Query(min_support=0.001).threshold(9835) == 10
     assert Query(min_support=1).threshold(9835) == 9835
@@ -25,8 +45,7 @@ def test_threshold_rounds_up_and_is_never_zero():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "exactly one of"),
-        ({"min_count": 2, "top_k": 3}, "exactly one of"),
+        ({}, "give min_support, min_count or top_k"),
         ({"min_support": 5}, 'min_count=5 or min_support="5%"'),
         ({"min_support": 2.5}, 'mean min_support="2.5%"'),
         ({"min_support": 500}, r"mean min_count=500\?"),

@@ -15,7 +15,6 @@ from fimdist.jobs.rules.join_plan import plan_join
 from fimdist.rules import redundancy
 from fimdist.rules.candidates import Subsets, whole
 from fimdist.rules.counts import CountTable
-from fimdist.rules.selection import at_least
 from tests.rules import naive
 from tests.rules.naive import Rule, rules_of
 
@@ -208,7 +207,7 @@ def test_results_without_the_counts_are_refused(options, cause):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"min_confidence": 80}, 'did you mean "80%"'),
+        ({"min_confidence": 80}, 'did you mean min_confidence="80%"'),
         ({"min_confidence": float("nan")}, "must be a number"),
         ({"min_lift": -1}, "negative"),
         ({"max_consequent": 0}, "at least 1"),
@@ -220,15 +219,15 @@ def test_bad_options(options, message):
         fimdist.mine([["a", "b"]], min_count=1).rules(**options)
 
 
-counts = st.integers(1, 50) | st.integers(2**40, 2**52)
-
-
-@given(st.tuples(counts, counts, counts, counts), st.integers(-1, 1))
-def test_thresholds_are_exact_where_floats_cannot_tell(factors, nudge):
-    a, b, c, d = factors
-    bound = Fraction(a * b, c * d) + Fraction(nudge, 10**60)
-    columns = [np.array([factor]) for factor in factors]
-    assert at_least(columns[:2], columns[2:], bound).tolist() == [nudge <= 0]
+@settings(max_examples=20)
+@given(naive.databases, st.sampled_from(["confidence", "lift"]))
+def test_a_reported_value_keeps_exactly_the_rows_that_reach_it(baskets, measure):
+    itemsets = fimdist.mine(baskets, min_count=1)
+    values = itemsets.rules(min_confidence=0).to_arrow()[measure].to_numpy()
+    for value in np.unique(values)[:6]:
+        for bound in (value, np.nextafter(value, 0), min(np.nextafter(value, 9), values.max())):
+            kept = itemsets.rules(**{"min_confidence": 0, f"min_{measure}": bound})
+            assert len(kept) == (values >= bound).sum()
 
 
 def test_redundancy_is_exact_for_huge_counts():

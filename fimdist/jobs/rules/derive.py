@@ -22,10 +22,12 @@ import numpy as np
 from fimdist.core.coded import CodedItemsets, CodedRules, as_rules, lengths, split, take, to_block
 from fimdist.jobs.rules import routing
 from fimdist.jobs.rules.join_plan import Plan, plan_join
+from fimdist.options import reaches
 from fimdist.rules.candidates import CANDIDATE_CODES, child_antecedents, children, whole
 from fimdist.rules.counts import CountTable
+from fimdist.rules.measures import MEASURES, Counts
 from fimdist.rules.redundancy import WITNESS_BYTES, Sieve
-from fimdist.rules.selection import Selection, at_least
+from fimdist.rules.selection import Selection
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.spill_files import Spill
@@ -185,7 +187,7 @@ def _confident(job: _Job, bucket: _Bucket) -> Iterator[CodedRules]:
             antecedents = child_antecedents(batch, bucket.number, job.plan.buckets)
             counts = batch.counts[antecedents.rows]
             found = np.maximum(table.look_up(batch.antecedents, antecedents), counts)
-            kept = np.flatnonzero(at_least([counts], [found], request.selection.min_confidence))
+            kept = np.flatnonzero(reaches(counts / found, request.selection.min_confidence))
             yield from children(batch, antecedents.select(kept), found[kept], request.item_counts)
 
 
@@ -230,9 +232,8 @@ def _with_consequent_counts(table: CountTable, rules: CodedRules) -> CodedRules:
 def _lifted(request: Request, rules: CodedRules) -> CodedRules:
     if request.selection.min_lift is None:
         return rules
-    above = [rules.counts, np.broadcast_to(request.transactions, rules.counts.shape)]
-    below = [rules.antecedent_counts, rules.consequent_counts]
-    return take(rules, at_least(above, below, request.selection.min_lift))
+    lift = MEASURES["lift"](Counts.of(rules, request.transactions))
+    return take(rules, reaches(lift, request.selection.min_lift))
 
 
 def _write(job: _Job, name: str, batches: Iterable[CodedRules]) -> _Written:
