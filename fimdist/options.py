@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from decimal import ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 from numbers import Integral
 from typing import Any, Literal, get_args
@@ -144,6 +145,11 @@ def least_count(min_support: Fraction | None, min_count: int | None, transaction
     if count > 1 and reaches((count - 1) / transactions, min_support):
         count -= 1
     return max(count, min_count or 1)
+
+
+def rounded_down(reported: float, digits: int) -> Decimal:
+    """A value to show in few significant digits. Copied as a threshold, it keeps its own row."""
+    return Context(digits, ROUND_FLOOR).create_decimal(str(reported))
 
 
 def whole_number(name: str, value: Any) -> int:

@@ -5,7 +5,9 @@ import inspect
 import pytest
 
 import fimdist
+from fimdist.cli.main import run
 from fimdist.core.nearest import did_you_mean, nearest
+from fimdist.options import Query
 
 BASKETS = [["tea", "jam"], ["tea", "jam"], ["tea", "NONE"], ["POST", "DOT"]]
 
@@ -44,3 +46,32 @@ def test_every_public_call_refuses_an_unknown_keyword_by_name():
             if not name.startswith("_"):
                 with pytest.raises(fimdist.OptionError, match=rf"{name}\(\) has no option 'qq'"):
                     call(BASKETS, qq=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "counts"),
+    [
+        ({"top_k": 9, "min_count": 2}, [3, 2, 2]),
+        ({"top_k": 2, "min_support": 0.25}, [3, 2]),
+        ({"top_k": 9, "min_support": 0.5, "target": "closed"}, [3, 2]),
+        ({"top_k": 9, "min_count": 4}, []),
+    ],
+)
+def test_top_k_takes_a_threshold_as_a_floor(options, counts):
+    assert fimdist.mine(BASKETS, **options).head()["count"].to_pylist() == counts
+
+
+def test_a_support_copied_from_the_screen_keeps_its_row():
+    baskets = [["a"]] * 2 + [["b"]]
+    shown = repr(fimdist.mine(baskets, min_count=2)).split()[-1]
+    assert len(fimdist.mine(baskets, min_support=shown)) == 1
+
+
+def test_a_support_copied_from_a_forecast_gives_its_count(tmp_path, capfd):
+    (tmp_path / "baskets.csv").write_text("a,b,c\n" + "a,b\n" * 982)
+    for step in fimdist.forecast(tmp_path / "baskets.csv").to_pylist():
+        assert Query(min_support=step["min_support"]).threshold(983) == step["min_count"]
+    assert run(["forecast", str(tmp_path / "baskets.csv")]) == 0
+    steps = [line.split()[:2] for line in capfd.readouterr().out.splitlines()[1:]]
+    assert steps[0] == ["90%", "885"]
+    assert all(Query(min_support=share).threshold(983) == int(count) for share, count in steps)

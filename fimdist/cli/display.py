@@ -13,6 +13,7 @@ import click
 import fimdist
 from fimdist.cli.flags import in_flags
 from fimdist.core.terminal import printable
+from fimdist.options import Query, rounded_down
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -73,10 +74,10 @@ def forecast(ladder: pa.Table, as_json: bool) -> None:
 def _readable(step: dict[str, Any]) -> dict[str, str]:
     from dask.utils import format_bytes, format_time
 
-    itemsets, support = step["itemsets"], 100 * step["min_support"]
+    itemsets = step["itemsets"]
     writable = itemsets < MOST_ITEMSETS_SPELLED_OUT
     return {
-        "min support": f"{float(f'{support:.2g}'):g}%",
+        "min support": _shortest_support(step["min_support"], step["min_count"]),
         "min count": f"{step['min_count']:,}",
         "items": f"{step['items']:,}",
         "itemsets": f"{itemsets:,.0f}" if writable else f"{itemsets:.1e}",
@@ -84,6 +85,13 @@ def _readable(step: dict[str, Any]) -> dict[str, str]:
         "output": format_bytes(round(step["output_bytes"])) if writable else "-",
         "time": format_time(step["seconds"]) if writable else "-",
     }
+
+
+def _shortest_support(support: float, count: int) -> str:
+    """A percentage that gives this very count when it is typed."""
+    transactions = round(count / support)
+    texts = (f"{rounded_down(support, digits):%}" for digits in range(1, 18))
+    return next(text for text in texts if Query(min_support=text).threshold(transactions) == count)
 
 
 def recommendations(batches: Iterable[pa.RecordBatch], rows: int, flags: dict[str, Any]) -> None:

@@ -69,8 +69,8 @@ SHAPE = Flags(
 
 QUERY = Flags(
     click.option("--min-support", metavar="SHARE", help="The least support, as 0.01 or 1%."),
-    _number("--min-count", "Or the least number of transactions."),
-    _number("--top-k", "Or the N most frequent itemsets."),
+    _number("--min-count", "The least number of transactions."),
+    _number("--top-k", "The N most frequent itemsets, above any threshold."),
     SHAPE,
     _number("--min-length", "Only itemsets of at least N items."),
     _labels("--include", "Only itemsets that hold this item."),
@@ -97,7 +97,8 @@ RULES = Flags(
         "--measures",
         multiple=True,
         metavar="NAME",
-        help="Add jaccard, kulczynski, certainty, zhang, chi_squared, fisher_p or all. Repeats.",
+        help="Add jaccard, kulczynski, certainty, zhang, chi_squared, fisher_p, imbalance, cosine, "
+        "odds_ratio or all. Repeats.",
     ),
 )
 

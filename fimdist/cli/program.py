@@ -20,7 +20,7 @@ class _Program(click.Group):
             for flag, times in Counter(given).items():
                 takes_value = isinstance(flag, click.Option) and not flag.is_flag
                 if takes_value and times > 1 and not flag.multiple:
-                    raise click.UsageError(f"{flag.opts[0]} takes one value; give it once", own)
+                    raise click.UsageError(f"{flag.opts[0]} takes one value; give it once")
         return name, command, rest
 
 

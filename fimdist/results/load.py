@@ -2,6 +2,7 @@
 
 import os
 
+from fimdist.core.keywords import checks_keywords
 from fimdist.errors import InputError
 from fimdist.options import Resources
 from fimdist.results.itemsets import Itemsets
@@ -13,6 +14,7 @@ from fimdist.store.manifest import DamagedManifest, damaged_part, read_manifest
 _KINDS: dict[str, type[Itemsets] | type[Rules]] = {"itemsets": Itemsets, "rules": Rules}
 
 
+@checks_keywords
 def load(path: str | os.PathLike) -> Itemsets | Rules:
     """The result in a folder that `out` or `write` made. Rows are read only when asked for."""
     folder = locate(path)

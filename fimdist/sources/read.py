@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from fimdist.core.keywords import checks_keywords
 from fimdist.errors import InputError, OptionError
 from fimdist.sources.formats.opening import Files
 from fimdist.sources.hints import Column, Hints, as_columns
@@ -11,6 +12,7 @@ from fimdist.sources.source import Source
 from fimdist.sources.transactions import Transactions
 
 
+@checks_keywords
 def read(
     source: Any,
     *,

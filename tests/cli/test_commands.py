@@ -168,7 +168,8 @@ def test_labels_cannot_drive_the_terminal(cli):
 @pytest.mark.parametrize(
     ("command", "status", "message"),
     [
-        ("mine baskets.csv", 2, "exactly one of --min-support, --min-count and --top-k"),
+        ("mine baskets.csv", 2, "give --min-support, --min-count or --top-k"),
+        ("mine baskets.csv --item A --item B", 2, "--item takes one value"),
         ("mine baskets.csv --min-support 5", 2, "--min-count 5 or --min-support 5%"),
         ("mine baskets.csv --min-count 1 --memory 1MB", 2, "at least"),
         ("mine missing.csv --min-count 1", 2, "missing.csv"),

@@ -45,7 +45,12 @@ def test_imbalance_cosine_and_odds_ratio():
 
 @pytest.mark.parametrize(
     "counts",
-    [(30, 60, 70, 200), (500, 500, 600, 1200), (9000, 10**4, 10**4, 10**6), (5200, 10**4, 10**6, 2e6)],
+    [
+        (30, 60, 70, 200),
+        (500, 500, 600, 1200),
+        (9000, 10**4, 10**4, 10**6),
+        (5200, 10**4, 10**6, 2e6),
+    ],
 )
 def test_the_logarithm_of_p_agrees_with_scipy_where_p_is_below_every_float(counts):
     from scipy.stats import hypergeom

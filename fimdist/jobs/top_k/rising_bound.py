@@ -79,7 +79,7 @@ def mine_top_k(scan: Scan, query: Query, goal: Goal, run: Run) -> tuple[Job, Fre
     spectrum = find_spectrum(scan.label_counts, run)
     items = Histogram._make(np.array([*spectrum.items(), (0, 0)]).T)
     for attempt in count():
-        floor = _floor(_total([items], n_items), n_items, scan.totals.weight)
+        floor = max(_floor(_total([items], n_items), n_items, scan.totals.weight), goal.min_count)
         frequent = find_frequent(scan.label_counts, floor, run, f"count 3 {attempt}")
         job, root = make_job(query, goal._replace(min_count=floor), frequent, scan.totals, run)
         found, bound = _search(job, root, scan, sought, run, str(attempt))
@@ -88,12 +88,12 @@ def mine_top_k(scan: Scan, query: Query, goal: Goal, run: Run) -> tuple[Job, Fre
             found = merge(job, found, keep, run, f"merge {attempt}")
         best = _total((kept.tally.histogram for kept in found), k)
         spills = [kept.where for kept in found]
-        if best.itemsets[best.counts >= bound].sum() >= k or bound == 1:
+        if best.itemsets[best.counts >= bound].sum() >= k or bound == goal.min_count:
             break
         run.storage.delete(spills)
         n_items *= _RETRY_FACTOR
         sought *= _RETRY_FACTOR if bound > floor else 1
-    least = best.bound(k, 1)
+    least = best.bound(k, goal.min_count)
     job = job._replace(wanted=job.wanted._replace(min_count=least))
     parts = write_best(job, spills, k - int(best.itemsets[best.counts > least].sum()), run)
     run.storage.delete([*spills, *scan.encoded, *scan.label_counts])

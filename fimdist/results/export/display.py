@@ -7,12 +7,15 @@ from typing import Any
 import pyarrow as pa
 
 from fimdist.core.terminal import printable
+from fimdist.options import rounded_down
+
+_THRESHOLDS = ("support", "confidence", "lift", "improvement")
 
 
 def as_text(table: pa.Table) -> str:
     columns = []
     for name, kind in zip(table.column_names, table.schema.types, strict=True):
-        cells = [name, *map(_cell, table[name].to_pylist())]
+        cells = [name, *(_cell(name, value) for value in table[name].to_pylist())]
         pad = str.rjust if pa.types.is_integer(kind) or pa.types.is_floating(kind) else str.ljust
         width = max(map(len, cells))
         columns.append([pad(cell, width) for cell in cells])
@@ -23,13 +26,15 @@ def as_html(table: pa.Table) -> str:
     def line(tag: str, cells: Iterable[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
-    body = "".join(line("td", map(_cell, row.values())) for row in table.to_pylist())
+    body = "".join(line("td", map(_cell, row, row.values())) for row in table.to_pylist())
     return f"<table>{line('th', table.column_names)}{body}</table>"
 
 
-def _cell(value: Any) -> str:
+def _cell(name: str, value: Any) -> str:
     if isinstance(value, list):
         return "{" + ", ".join(printable(str(label)) for label in value) + "}"
     if isinstance(value, float):
+        if name.startswith(_THRESHOLDS) and value > 0:
+            value = float(rounded_down(value, max(4, len(f"{value:.0f}"))))
         return f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}"
     return "" if value is None else printable(str(value))
