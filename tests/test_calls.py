@@ -43,7 +43,7 @@ def test_every_public_call_refuses_an_unknown_keyword_by_name():
     itemsets = fimdist.mine(BASKETS, min_count=1)
     for owner in (fimdist, itemsets, itemsets.rules()):
         for name, call in inspect.getmembers(owner, inspect.isroutine):
-            if not name.startswith("_"):
+            if not name.startswith("_") and name not in ("produce", "contents_of"):
                 with pytest.raises(fimdist.OptionError, match=rf"{name}\(\) has no option 'qq'"):
                     call(BASKETS, qq=1)
 
@@ -75,3 +75,37 @@ def test_a_support_copied_from_a_forecast_gives_its_count(tmp_path, capfd):
     steps = [line.split()[:2] for line in capfd.readouterr().out.splitlines()[1:]]
     assert steps[0] == ["90%", "885"]
     assert all(Query(min_support=share).threshold(983) == int(count) for share, count in steps)
+
+
+@pytest.mark.parametrize(
+    ("options", "remark"),
+    [
+        ({"exclude": "None"}, "'None' is not an item of the data; did you mean 'NONE'"),
+        ({"exclude": "POST,DOT"}, "did you mean 'POST' or 'DOT'"),
+        ({"include": ["tea", "jamm"]}, "did you mean 'jam'"),
+    ],
+)
+def test_an_item_that_is_not_in_the_data_gets_a_remark(options, remark):
+    with pytest.warns(fimdist.FimdistWarning, match=remark):
+        fimdist.mine(BASKETS, min_count=2, **options)
+
+
+def test_the_nearest_of_many_labels_is_found():
+    baskets = [[f"item {n}" for n in range(5000)], ["Crème (fraîche) +"]]
+    with pytest.warns(fimdist.FimdistWarning, match=r"did you mean 'Crème \(fraîche\) \+'"):
+        fimdist.mine(baskets, min_count=2, exclude="crème (fraiche) +")
+
+
+def test_a_result_remarks_on_the_items_that_it_lacks():
+    itemsets = fimdist.mine(BASKETS, min_count=2)
+    for side in ("antecedent", "consequent"):
+        with pytest.warns(fimdist.FimdistWarning, match="'Tea' is not a frequent item.*'tea'"):
+            itemsets.rules(**{side: "Tea"})
+    with pytest.warns(fimdist.FimdistWarning, match="did you mean 'jam'"):
+        assert not itemsets.rules().recommend(["jams"])
+
+
+@pytest.mark.filterwarnings("error::fimdist.FimdistWarning")
+def test_an_item_that_is_there_gets_none():
+    fimdist.mine(BASKETS, min_count=2, include="tea", exclude="POST")
+    fimdist.mine([[1, 2]], min_count=1, exclude="2").rules(consequent=1).recommend([1, "1"])

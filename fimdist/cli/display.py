@@ -44,16 +44,6 @@ def result(table: fimdist.Itemsets | fimdist.Rules, flags: dict[str, Any]) -> No
     return _print_total(noun, len(table), flags["rows"])
 
 
-def unknown_items(table: fimdist.Itemsets | fimdist.Rules, labels: Iterable[str]) -> None:
-    """A misspelt item would otherwise only make for a short answer."""
-    from fimdist.store.catalog import Codebook
-
-    codebook = Codebook(table.catalog.labels)
-    for label in labels:
-        if not len(codebook.codes([label])):
-            say(f"{label!r} is not a frequent item, so no rule holds it.")
-
-
 def counts(summary: Summary, report: RunReport, flags: dict[str, Any]) -> None:
     if flags["json"]:
         return _print_record("itemset", summary.by_length, summary, report)
@@ -165,7 +155,7 @@ def _describe(summary: Summary, report: RunReport | None, flags: dict[str, Any])
     if report and report.tasks_resumed:
         say(f"Resumed: {report.tasks_resumed:,} of {report.tasks:,} tasks were already done.")
     if flags.get("include") and not summary.by_length:
-        say("No itemset holds every --include item. Check their spelling, or lower the threshold.")
+        say("No frequent itemset holds every --include item.")
     elif summary.largest_item_count and not summary.frequent_items:
         say(
             f"Nothing is frequent: the largest item count is {summary.largest_item_count:,}. "

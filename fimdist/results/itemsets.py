@@ -9,7 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from fimdist.core.coded import CodedItemsets
+from fimdist.core.keywords import checks_keywords
 from fimdist.errors import OptionError
+from fimdist.jobs.named_items import remark_on_infrequent
 from fimdist.options import Query
 from fimdist.results.rules import Rules
 from fimdist.results.table import Table
@@ -20,6 +22,7 @@ from fimdist.store.parts import Mined, write_part
 from fimdist.store.rows.forms import RuleForm
 
 
+@checks_keywords
 class Itemsets(Table[CodedItemsets]):
     """Frequent itemsets: a table of `items`, `count` and `support`."""
 
@@ -77,6 +80,7 @@ class Itemsets(Table[CodedItemsets]):
             measures=measures,  # type: ignore[arg-type]
         )
         self._require_subset_counts()
+        remark_on_infrequent(selection.antecedent + selection.consequent, self.catalog.labels)
         return Rules.produce(
             partial(self._derive, selection),
             replace(self._resources, **how),
@@ -91,7 +95,10 @@ class Itemsets(Table[CodedItemsets]):
         elif self.options["min_length"] > 1:
             cause = "min_length left the short ones out; mine without min_length"
         elif self.options["include"]:
-            cause = "include left most out; mine without include, and pass antecedent=..."
+            cause = (
+                "include left most out; get the rules from the data, with mine_rules() or "
+                "`fimdist rules SOURCE`, which take include, antecedent and consequent"
+            )
         else:
             return
         raise OptionError(f"rules need the counts of each itemset's subsets, and {cause}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from fimdist.core.coded import CodedRules
+from fimdist.core.keywords import checks_keywords
 from fimdist.options import check_choice, whole_number
 from fimdist.results.table import Table
 from fimdist.rules.measures import MEASURES, ranked_by
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from fimdist.results.recommend.recommender import Recommender
 
 
+@checks_keywords
 class Rules(Table[CodedRules]):
     """Association rules: a table of `antecedent`, `consequent`, their counts and the measures."""
 

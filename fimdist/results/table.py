@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from fimdist.core.coded import Rows, no_rows
 from fimdist.core.extras import import_extra
+from fimdist.core.keywords import checks_keywords
 from fimdist.options import Resources, whole_number
 from fimdist.results.export import data_frames, display
 from fimdist.results.export.destination import SingleFile
@@ -38,6 +39,7 @@ _MOST_ROWS_RANKED_FOR_REPR = 10**7
 _REPR_ROWS = 10
 
 
+@checks_keywords
 class Table(ABC, Generic[Rows]):
     """A finished result. Its rows stay in their parts until a method asks for them."""
 

@@ -56,7 +56,7 @@ def test_nothing_frequent_is_a_success_with_a_hint(cli):
     status, out, err = cli("mine baskets.csv --min-support 1.0")
     assert (status, out) == (0, "0 itemsets in all.\n")
     assert "the largest item count is 3" in err
-    assert "spelling" in cli("mine baskets.csv --min-count 1 --include Tea").err
+    assert "did you mean 'tea'" in cli("mine baskets.csv --min-count 1 --include Tea").err
 
 
 def test_text_on_standard_output_holds_only_itemsets(cli):

@@ -37,7 +37,6 @@ def recommend(result: str, items: tuple[str, ...], baskets: str | None, **flags:
     stored = fimdist.load(result)
     if not isinstance(stored, fimdist.Rules):
         raise OptionError(f"{result} holds itemsets; make rules of them with `fimdist rules`")
-    display.unknown_items(stored, items)
     wanted = fimdist.read(baskets, **INPUT.given(flags)) if baskets else list(items)
     batches = stored.recommend_batches(wanted, n=flags["n"], by=flags["by"], **how_to_run(flags))
     shown = flags["rows"] if baskets else flags["n"]

@@ -22,5 +22,4 @@ def rules(result: str, **flags: Any) -> None:
     where, itemsets = destination(flags), fimdist.load(result)
     if not isinstance(itemsets, fimdist.Itemsets):
         raise OptionError(f"{result} holds rules; give the folder that `fimdist mine` wrote")
-    display.unknown_items(itemsets, flags["antecedent"] + flags["consequent"])
     display.result(itemsets.rules(**RULES.given(flags), **how_to_run(flags), **where), flags)

@@ -12,6 +12,7 @@ from fimdist.jobs.mine.job import Job, goal_of, make_job
 from fimdist.jobs.mine.merge import keep_candidates, merge
 from fimdist.jobs.mine.project import project_in_waves
 from fimdist.jobs.mine.shards import Kept, mine_shards, total_of, write_part
+from fimdist.jobs.named_items import remark_on_absent
 from fimdist.options import Query
 from fimdist.runtime.run import Run
 from fimdist.sources.transactions import Transactions
@@ -21,6 +22,9 @@ from fimdist.store.summary import NAMED_FILES, Summary
 
 def mine(transactions: Transactions, query: Query, run: Run, tally_only: bool = False) -> Mined:
     scan = count_items(transactions, query, run)
+    remark_on_absent(
+        query.include + query.exclude, lambda: (b[0] for b in run.storage.read(scan.label_counts))
+    )
     goal = goal_of(query, query.threshold(scan.totals.transactions), tally_only)
     if query.top_k:
         from fimdist.jobs.top_k.rising_bound import mine_top_k

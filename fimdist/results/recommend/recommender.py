@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from fimdist.core.arrow import from_numpy
 from fimdist.core.coded import Batcher, CodedRules, Lists, concatenate, no_rows, runs, take
-from fimdist.options import Resources
+from fimdist.jobs.named_items import remark_on_infrequent
+from fimdist.options import Resources, as_labels
 from fimdist.results.recommend.reading import one_basket, read_baskets
 from fimdist.rules.index import INDEX_BYTES_PER_CODE, RuleIndex
 from fimdist.rules.measures import ranked_by
@@ -65,6 +66,8 @@ class Recommender:
         if labels is None:
             return self._answers(read_baskets(baskets, self._labels, resources), search, whole)
         codes = self._form.codebook.codes(labels)
+        if len(codes) < len(labels):
+            remark_on_infrequent(as_labels(labels), self._labels)
         basket = Lists(np.array([0, len(codes)], np.int32), codes)
         return (batch.drop_columns("basket") for batch in self._answers([basket], search, whole))
 
