@@ -183,7 +183,6 @@ def test_reads(write, text, name, options, expected):
         ("1,a\n1,b\n2,a\n", {}, "header=False"),
         ("1,5\n1,7\n5,7\n", {}, "cannot tell the layout"),
         ("1,0,1\n0,1,1\n", {}, "cannot tell the layout"),
-        ('[["a", "b"], ["a"]]', {}, "data.csv is one JSON document"),
         ("order_id,item\n", {}, "cannot tell the layout"),
         ("2 0 1 0\n0 3 1 0\n1 1 0 0\n", {"sep": " "}, "cannot tell the layout"),
         ("1 0\n0 1\n1 1\n", {}, "cannot tell the layout"),
@@ -199,7 +198,6 @@ def test_reads(write, text, name, options, expected):
         ("1::5::3\n1::6::2\n", {}, 'sep=":"'),
         ("1 2:10:5 5\n2:5:5\n", {}, "utilities"),
         ("1 -1 2 3 -1 -2\n", {}, "sequences"),
-        ("@relation x\n@attribute a {t}\n@data\nt\n", {}, "ARFF"),
         ('1,"a,b"\n2,"b,c,a"\n3,a\n4,"c,b"\n', BY_POSITION, "whole baskets.*'b,c,a'"),
         ("T1,a,b\nT2,a\nT3,b,c\nT4,c\n", {}, "column of ids"),
         (

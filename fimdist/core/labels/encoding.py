@@ -16,7 +16,11 @@ from fimdist.errors import InputError
 _VALUES_PER_UNUSED_LABEL = 4
 _FEW_LABELS = 1 << 10
 _LARGEST_EXACT_FLOAT = 2**53
-_UNVIEWED = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+_PLAIN_TYPES = {
+    pa.string_view(): pa.large_string(),
+    pa.binary_view(): pa.large_binary(),
+    pa.float16(): pa.float32(),
+}
 
 
 class Encoded(NamedTuple):
@@ -67,7 +71,14 @@ def plain(values: pa.Array) -> pa.Array:
         hashed = values.storage.dictionary_encode()
         names = [str(UUID(bytes=value)) for value in hashed.dictionary.to_pylist()]
         return from_strings(names).take(hashed.indices)
-    return values.cast(_UNVIEWED[values.type]) if values.type in list(_UNVIEWED) else values
+    kind = _plain_type(values.type)
+    return values if kind == values.type else values.cast(kind)
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    if isinstance(kind, pa.Decimal32Type | pa.Decimal64Type):
+        return pa.decimal128(kind.precision, kind.scale)
+    return _PLAIN_TYPES[kind] if kind in list(_PLAIN_TYPES) else kind
 
 
 def filled_mask(values: pa.Array) -> np.ndarray | None:
@@ -110,7 +121,9 @@ def label_type(kind: pa.DataType) -> pa.DataType:
         return pa.string()
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         raise InputError(f"an item or key must be a single value, such as a name, not {kind}")
-    return _UNVIEWED.get(kind, kind)
+    if pa.types.is_interval(kind):
+        raise InputError("an interval cannot be an item or key; convert the column to text")
+    return _plain_type(kind)
 
 
 def common_type(kinds: Iterable[pa.DataType], what: str = "items") -> pa.DataType:

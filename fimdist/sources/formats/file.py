@@ -1,9 +1,14 @@
 """One file of the input: what it is, and its bytes as a stream."""
 
+import codecs
+import hashlib
+import lzma
 import os
 import re
 import tempfile
 import weakref
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -22,13 +27,21 @@ _COMPRESSIONS = {
     "gzip": re.compile(rb"\x1f\x8b"),
     "bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P)"),
     "zstd": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
+    "xz": re.compile(rb"\xfd7zXZ\0"),
 }
-_MAGIC_BYTES = 16  # the longest signature, bzip2's, has 10
-_COMPRESSED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|zst|zstd)$")
+# Enough for any signature, for the header of xz's first block, and for the brackets of JSON.
+_MAGIC_BYTES = 256
+_COMPRESSED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|zst|zstd|xz)$")
 _USUAL_COMPRESSION_RATIO = 4
 # Each read of an object store is a request.
 _REMOTE_BUFFER_BYTES = 4 << 20
 _COPY_BYTES = 1 << 20
+# `xz -9` takes 65 MiB to decompress. Only a dictionary size that was set by hand takes more.
+_MAX_XZ_BYTES = 80 << 20
+_READ_ERRORS = (
+    *(OSError, EOFError, NotImplementedError, pa.ArrowInvalid),
+    *(lzma.LZMAError, zipfile.BadZipFile, zlib.error),
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,8 @@ class File:
     modified: int | None
     constants: dict[str, str] = field(default_factory=dict)  # Hive's key=value folders
     sheet: str | None = None  # of a workbook
+    member: str | None = None  # of a zip archive; `size` is then that of the member
+    in_snapshot: bool = False  # a Delta table's log lists it
 
     @classmethod
     def at(cls, place: Location, info: FileInfo, name: str) -> "File":
@@ -53,23 +68,39 @@ class File:
 
     @property
     def compression(self) -> str | None:
-        return next((name for name, sign in _COMPRESSIONS.items() if sign.match(self.magic)), None)
+        signs = (name for name, sign in _COMPRESSIONS.items() if sign.match(self.magic))
+        return next(signs, "zip" if self.member else None)
 
     @property
     def suffix(self) -> str:
-        return PurePosixPath(_COMPRESSED_SUFFIX.sub("", self.location.name.lower())).suffix
+        name = self.member or self.location.name
+        return PurePosixPath(_COMPRESSED_SUFFIX.sub("", name.lower())).suffix
 
     @property
     def text_bytes(self) -> int:
         """About how large it is once decompressed."""
-        return self.size * (_USUAL_COMPRESSION_RATIO if self.compression else 1)
+        return self.size * (_USUAL_COMPRESSION_RATIO if self.compression in _COMPRESSIONS else 1)
+
+    @property
+    def version(self) -> int | bytes:
+        """Changes with the content: its time, or where there is none, a hash of its bytes."""
+        if self.modified is not None:
+            return self.modified
+        with self.reading(), self.open_raw() as raw:
+            return hashlib.file_digest(raw, "sha256").digest()
 
     def constant(self, name: str, rows: int) -> pa.Array:
         """The column that a Hive folder gives."""
         return pa.repeat(from_strings([self.constants[name]])[0], rows)
 
-    def open_raw(self) -> pa.NativeFile:
-        return self.location.filesystem.open_input_file(self.location.path)
+    @contextmanager
+    def open_raw(self) -> Iterator[pa.NativeFile]:
+        with self.location.filesystem.open_input_file(self.location.path) as raw:
+            if self.member is None:
+                yield raw
+            else:
+                with zipfile.ZipFile(raw) as archive, archive.open(self.member) as member:
+                    yield pa.PythonFile(member, "r")
 
     @contextmanager
     def open(self, start: int = 0, encoding: str | None = None) -> Iterator[pa.NativeFile]:
@@ -79,7 +110,7 @@ class File:
                 raw.seek(min(start, raw.size()))
                 start = 0
             buffer_size = None if self.location.is_local else _REMOTE_BUFFER_BYTES
-            stream = pa.input_stream(raw, self.compression, buffer_size)
+            stream = self._decompressed(pa.input_stream(raw, None, buffer_size))
             if encoding:
                 stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
             stream.read(start)
@@ -88,17 +119,30 @@ class File:
             except UnicodeError as error:
                 raise InputError(f"{self.name} is not {encoding} text ({error})") from None
 
+    def _decompressed(self, stream: pa.NativeFile) -> pa.NativeFile:
+        if self.compression == "xz":
+            lzma.LZMADecompressor(memlimit=_MAX_XZ_BYTES).decompress(self.magic, max_length=1)
+            return pa.PythonFile(lzma.LZMAFile(stream), "r")
+        return stream if self.compression == "zip" else pa.input_stream(stream, self.compression)
+
+    def first_bytes(self, encoding: str | None) -> bytes:
+        """The start of the text, as UTF-8 without a byte-order mark."""
+        if not (self.compression or encoding):
+            return self.magic.removeprefix(codecs.BOM_UTF8)
+        with self.open(encoding=encoding) as stream:
+            return stream.read(_MAGIC_BYTES).removeprefix(codecs.BOM_UTF8)
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Name the file in the errors of the libraries that read it."""
         try:
             yield
-        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        except _READ_ERRORS as error:
             raise unreadable(self.name, error) from None
 
     def check_unchanged(self) -> None:
         now = self.location.info()
-        if (now.size, now.mtime_ns) != (self.size, self.modified):
+        if now.mtime_ns != self.modified or (now.size != self.size and not self.member):
             raise InputError(f"{self.name} changed while it was being read; run again")
 
 

@@ -3,19 +3,27 @@
 import fnmatch
 import os
 import re
+import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import unquote
 
 from pyarrow.fs import FileInfo, FileSelector, FileType
 
 from fimdist.errors import InputError
 from fimdist.runtime.locations import Location, locate, redact
+from fimdist.sources.formats import lakehouse
 from fimdist.sources.formats.file import File, unreadable
 
 _WILDCARD = re.compile(r"[*?[]")
 # Markers and checksums of Spark and Dask, hidden files, and Excel's lock files.
-_IGNORED = ("_", ".", "~$")
+_HIDDEN_PREFIXES = ("_", ".", "~$")
+# Hadoop's markers for folders on an object store, and what Windows leaves in a folder.
+_LITTER = re.compile(r".*_\$folder\$|thumbs\.db|desktop\.ini", re.IGNORECASE)
+_HIVE_FOLDER = re.compile(r"\w+=")  # as in _date=1, which is not hidden
+_ENCRYPTED = 1  # a bit in the flags of a zip archive's member
+_MEMBERS_SHOWN = 10
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -39,6 +47,8 @@ def _find(location: Location, shown: str) -> list[File]:
     if info and info.type == FileType.File:
         return [File.at(location, info, shown)]
     if info and info.type == FileType.Directory:
+        if lakehouse.is_delta_table(location):
+            return lakehouse.delta_files(location, shown)
         return _of_one_kind(_below(location, _walk(location)), shown)
     book, _, sheet = location.path.rpartition("#")
     if book and (info := location.at(book).info()).type == FileType.File:
@@ -51,16 +61,51 @@ def _find(location: Location, shown: str) -> list[File]:
     return _below(root, _match(root, location.path[len(root.path) + 1 :].split("/")))
 
 
+def members_of(archive: File) -> list[File]:
+    """The one file in a zip archive, or those that the name or glob after its # matches."""
+    with archive.reading(), archive.open_raw() as raw, zipfile.ZipFile(raw) as opened:
+        listed = [m for m in opened.infolist() if not m.is_dir()]
+    listed = [m for m in listed if not any(map(_is_ignored, m.filename.split("/")))]
+    pattern = archive.sheet or "*"
+    name = archive.name.removesuffix(f"#{pattern}")
+    chosen = [m for m in listed if m.filename == pattern]
+    chosen = chosen or [m for m in listed if fnmatch.fnmatchcase(m.filename, pattern)]
+    if not listed:
+        raise InputError(f"{name} holds no files")
+    if not chosen or (len(chosen) > 1 and archive.sheet is None):
+        largest = sorted(listed, key=lambda member: -member.file_size)[:_MEMBERS_SHOWN]
+        raise InputError(
+            f"{name} holds {', '.join(repr(m.filename) for m in largest)}; say which to read, "
+            f"as in '{name}#{largest[0].filename}', or with a glob after the #"
+        )
+    if any(member.flag_bits & _ENCRYPTED for member in chosen):
+        raise InputError(f"{name} needs a password; unpack it first")
+    return [
+        replace(
+            archive,
+            name=f"{name}#{member.filename}",
+            size=member.file_size,
+            constants=archive.constants | _hive_columns(member.filename),
+            sheet=None,
+            member=member.filename,
+        )
+        for member in sorted(chosen, key=lambda member: member.filename)
+    ]
+
+
 def _entries(folder: Location) -> list[FileInfo]:
-    return folder.filesystem.get_file_info(FileSelector(folder.path or "/", allow_not_found=True))
+    """Arrow's listing leaves out broken links, so they are added, as not found."""
+    path = folder.path or "/"
+    entries = folder.filesystem.get_file_info(FileSelector(path, allow_not_found=True))
+    if folder.is_local and folder.exists():
+        missing = set(os.listdir(path)) - {entry.base_name for entry in entries}  # noqa: PTH208
+        links = (f"{folder.path}/{name}" for name in missing)
+        entries += [FileInfo(link, FileType.NotFound) for link in links if Path(link).is_symlink()]
+    return entries
 
 
 def _walk(folder: Location) -> Iterator[FileInfo]:
-    for entry in _entries(folder):
-        if entry.type == FileType.Directory and not _is_ignored(entry):
-            yield from _walk(folder.at(entry.path))
-        elif entry.type == FileType.File and not _is_ignored(entry):
-            yield entry
+    return _match(folder, ["*"])
 
 
 def _match(folder: Location, patterns: list[str]) -> Iterator[FileInfo]:
@@ -72,8 +117,10 @@ def _match(folder: Location, patterns: list[str]) -> Iterator[FileInfo]:
     for entry in _entries(folder):
         if not fnmatch.fnmatchcase(entry.base_name, pattern):
             continue
-        if _is_ignored(entry) and not pattern.startswith(_IGNORED):
+        if _is_ignored(entry.base_name) and not pattern.startswith(_HIDDEN_PREFIXES):
             continue
+        if entry.type == FileType.NotFound:
+            raise InputError(f"{entry.path} is a broken link; repair it, or remove it")
         if entry.type == FileType.Directory:
             inner = folder.at(entry.path)
             yield from _match(inner, rest) if rest else _walk(inner)
@@ -81,24 +128,30 @@ def _match(folder: Location, patterns: list[str]) -> Iterator[FileInfo]:
             yield entry
 
 
-def _is_ignored(entry: FileInfo) -> bool:
-    return entry.base_name.startswith(_IGNORED) and "=" not in entry.base_name
+def _is_ignored(name: str) -> bool:
+    is_hidden = name.startswith(_HIDDEN_PREFIXES) and not _HIVE_FOLDER.match(name)
+    return is_hidden or bool(_LITTER.fullmatch(name))
 
 
 def _below(root: Location, found: Iterable[FileInfo]) -> list[File]:
     files = []
     for path, info in sorted({info.path: info for info in found}.items()):
-        folders = path.removeprefix(root.path).split("/")[:-1]
-        pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
-        constants = {key: "" if value == _HIVE_NULL else value for key, value in pairs}
+        constants = _hive_columns(path.removeprefix(root.path))
         files.append(replace(File.at(root, info, str(root.at(path))), constants=constants))
     return files
+
+
+def _hive_columns(path: str) -> dict[str, str]:
+    folders = path.split("/")[:-1]
+    pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
+    return {key: "" if value == _HIVE_NULL else value for key, value in pairs}
 
 
 def _of_one_kind(files: list[File], folder: str) -> list[File]:
     """A README or a script beside the data must not be mined."""
     suffixes = sorted({file.suffix for file in files if not file.suffix[1:].isdecimal()})
     if len(suffixes) > 1:
+        lakehouse.refuse_table_files(files)
         kinds = ", ".join(suffix or "no suffix" for suffix in suffixes)
         raise InputError(
             f"{folder} holds several kinds of file ({kinds}); "

@@ -12,30 +12,38 @@ from typing import Any
 from fimdist.errors import InputError
 from fimdist.runtime.locations import Location
 from fimdist.sources.formats import workbook
+from fimdist.sources.formats.arff.header import is_arff
+from fimdist.sources.formats.download import download, is_web_file
 from fimdist.sources.formats.file import File, chunks_of, copy_to_file
-from fimdist.sources.formats.finding import find_files
+from fimdist.sources.formats.finding import find_files, members_of
 from fimdist.sources.formats.ipc import open_ipc
+from fimdist.sources.formats.lakehouse import refuse_table_files
 from fimdist.sources.formats.text.basket_lines import BasketsPiece
 from fimdist.sources.formats.text.delimited import DelimitedPiece
-from fimdist.sources.formats.text.jsonl import is_jsonl, open_jsonl
+from fimdist.sources.formats.text.json_array import is_json_array
+from fimdist.sources.formats.text.jsonl import is_jsonl, open_json_array, open_jsonl
 from fimdist.sources.hints import Hints
-from fimdist.sources.infer.head import read_head
+from fimdist.sources.infer.head import Head, read_head
 from fimdist.sources.infer.sniffer import sniff
 from fimdist.sources.piece import Piece
 from fimdist.sources.source import Source
 
-_OTHER_ARCHIVE = re.compile(rb"PK\x03\x04|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18")
+_OTHER_ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18")
+_TAR_SUFFIXES = (".tar", ".tgz")
 _OTHER_ARROW = (b"\xff\xff\xff\xff", b"FEA1\0")
 # Opening a file on an object store is mostly waiting.
 _OPENING_THREADS = 16
 
 
 class Files(Source):
-    """Paths, folders, globs and URLs. Streams, and "-" for standard input, are copied to disk."""
+    """Paths, folders, globs and URLs. Streams, standard input and web files are copied to disk."""
+
+    _was_identified = _was_read = False  # since the last download
 
     def __init__(self, paths: Sequence[Any], hints: Hints) -> None:
         self._paths, self._hints = paths, hints
         self._copies = {at: _copy(path) for at, path in enumerate(paths) if _is_stream(path)}
+        self._download()
         self._files = self._find()
         first = self._files[0].name
         self.name = first if len(self._files) == 1 else f"{first} and {len(self._files) - 1} more"
@@ -52,7 +60,7 @@ class Files(Source):
         like = next(filter(None, opened.values()), None)
         if like is None:
             raise InputError(f"{self.name} is empty: it holds no transactions")
-        open_like = partial(_open, hints=self._hints._replace(layout=like.layout.kind), like=like)
+        open_like = partial(_open, hints=self._hints, like=like)
         others = [self._files[at] for at in waiting]
         threads = 1 if self._files[0].location.is_local else _OPENING_THREADS
         with ThreadPoolExecutor(threads) as pool:
@@ -60,27 +68,64 @@ class Files(Source):
         return [piece for _, piece in sorted(opened.items()) if piece]
 
     def refresh(self) -> None:
-        if (files := self._find()) != self._files:
-            self._files = files
-            super().refresh()
+        if self._was_read:
+            self._download()
+        self._look_again()
+        self._was_read = True
 
     def locations(self) -> list[Location]:
         return [file.location for file in self._files] if self.portable else []
 
+    def file_names(self) -> list[str]:
+        return [file.name for file in self._files]
+
     def check_unchanged(self) -> None:
+        copies = {copy.location for copy in self._copies.values()}
         for file in self._files:
-            file.check_unchanged()
+            if file.location not in copies:
+                file.check_unchanged()
 
     def identity(self) -> object:
-        self.refresh()
-        return [(str(f.location), f.sheet, f.size, f.modified, f.constants) for f in self._files]
+        if self._was_read or self._was_identified:
+            self._download()
+        self._look_again()
+        self._was_identified = True
+        urls = {self._copies[at].location: self._copies[at].name for at in self._on_the_web}
+        return [
+            (
+                urls.get(f.location, str(f.location)),
+                f.member or f.sheet,
+                f.size,
+                f.version,
+                f.constants,
+            )
+            for f in self._files
+        ]
+
+    @property
+    def _on_the_web(self) -> list[int]:
+        return [at for at, path in enumerate(self._paths) if is_web_file(path)]
+
+    def _download(self) -> None:
+        """Once for each run, which asks for the identity of the files and then reads them."""
+        self._copies |= {at: download(self._paths[at]) for at in self._on_the_web}
+        self._was_identified = self._was_read = False
+
+    def _look_again(self) -> None:
+        if (files := self._find()) != self._files:
+            self._files = files
+            super().refresh()
 
     def _find(self) -> list[File]:
         """A file that is named twice is read once."""
         files = {}
         for at, path in enumerate(self._paths):
-            for file in [self._copies[at]] if at in self._copies else find_files(path):
-                files[os.path.normpath(str(file.location)), file.sheet] = file
+            found = [self._copies[at]] if at in self._copies else find_files(path)
+            for stored in found:
+                is_zip = stored.suffix == ".zip" or (at in self._copies and _is_archive(stored))
+                for file in members_of(stored) if is_zip else [stored]:
+                    files[os.path.normpath(str(file.location)), file.member, file.sheet] = file
+        refuse_table_files(files.values())
         return list(files.values())
 
 
@@ -104,27 +149,50 @@ def _is_workbook(file: File) -> bool:
     return file.suffix in workbook.SUFFIXES
 
 
+def _is_archive(file: File) -> bool:
+    return file.magic.startswith(b"PK\x03\x04") and not _is_workbook(file)
+
+
 def _open(file: File, hints: Hints, like: Piece | None = None) -> Piece | None:
     """None for a file without rows. `like` is another file of the same input."""
+    stated, hints = hints, hints._replace(layout=like.layout.kind) if like else hints
     if _is_workbook(file):
-        file, hints = workbook.sheet_as_csv(file), hints._replace(sep=",", encoding=None)
-    elif file.sheet is not None:
+        return _open_sheet(file, hints._replace(sep=",", encoding=None), like)
+    if file.sheet is not None:
         raise InputError(f"{file.name} does not exist")
-    elif file.suffix == ".parquet" or file.magic.startswith(b"PAR1\x15"):
+    is_parquet = file.suffix == ".parquet" or file.magic.startswith(b"PAR1\x15")
+    if is_parquet or file.magic.startswith(b"ARROW1\0"):
+        if file.member:  # Reading it jumps about, which would decompress it again and again.
+            raise InputError(f"{file.name} can be read only once it is unpacked")
+        if not is_parquet:
+            return open_ipc(file, hints)
         from fimdist.sources.formats.parquet import open_parquet
 
         return open_parquet(file, hints)
-    elif file.magic.startswith(b"ARROW1\0"):
-        return open_ipc(file, hints)
-    elif file.magic.startswith(_OTHER_ARROW):
+    if file.magic.startswith(_OTHER_ARROW):
         raise InputError(f"{file.name} is an Arrow stream or Feather 1; save it as Parquet")
-    elif _OTHER_ARCHIVE.match(file.magic):
-        raise InputError(f"{file.name} is an archive; unpack it, or use gzip, bzip2 or zstd")
-    return _open_text(file, hints, like)
-
-
-def _open_text(file: File, hints: Hints, like: Piece | None) -> Piece | None:
+    if _OTHER_ARCHIVE.match(file.magic) or file.suffix in _TAR_SUFFIXES:
+        raise InputError(
+            f"{file.name} is an archive; unpack it, or use .zip, gzip, bzip2, xz or zstd"
+        )
+    if is_json_array(file, hints):
+        return open_json_array(file, hints)
     head = read_head(file, hints.encoding)
+    if is_arff(head):
+        from fimdist.sources.formats.arff.piece import open_arff
+
+        return open_arff(head, stated)
+    return _open_text(head, hints, like)
+
+
+def _open_sheet(file: File, hints: Hints, like: Piece | None) -> Piece | None:
+    sheet = workbook.read_sheet(file)
+    piece = _open_text(read_head(sheet.csv, None), hints, like)
+    sheet.refuse_formulas(piece.layout if piece else None)
+    return piece
+
+
+def _open_text(head: Head, hints: Hints, like: Piece | None) -> Piece | None:
     if is_jsonl(head):
         return open_jsonl(head, hints)
     dialect = sniff(head, hints, like.dialect.sep if isinstance(like, DelimitedPiece) else None)

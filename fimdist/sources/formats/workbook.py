@@ -5,23 +5,52 @@ import io
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from fimdist.core.extras import import_extra
 from fimdist.errors import InputError
 from fimdist.sources.formats.file import File, copy_to_file
+from fimdist.sources.infer.layout import Layout
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ROWS_PER_WRITE = 250  # few enough lists at a time to leave the garbage collector idle
 
 
-def sheet_as_csv(file: File) -> File:
+class Sheet(NamedTuple):
+    csv: File
+    # By column of the CSV, the first cell whose formula was saved without its value.
+    formulas: dict[int, str]
+
+    def refuse_formulas(self, layout: Layout | None) -> None:
+        """They do no harm in a column that is not read."""
+        for column, cell in self.formulas.items():
+            if layout is None or _is_read(column, layout):
+                raise InputError(
+                    f"{self.csv.name}: the formula in cell {cell} was saved without its value; "
+                    "open the workbook in Excel or LibreOffice, recalculate it, and save it again"
+                )
+
+
+def _is_read(column: int, layout: Layout) -> bool:
+    if 0 <= column < len(layout.names) and layout.items:
+        return column in layout.columns
+    return layout.open_ended and column not in layout.keys
+
+
+def read_sheet(file: File) -> Sheet:
+    from fimdist.sources.formats.formulas import formulas_without_value
+
     calamine = import_extra("python_calamine", "xlsx", "reading a workbook")
     with file.reading(), file.open_raw() as raw:
         content = io.BytesIO(raw.read())
     try:
         sheet = _choose(calamine.CalamineWorkbook.from_filelike(content), file)
-        return copy_to_file(_as_csv(sheet), file.name, ".csv")
+        with file.reading():
+            is_xml = file.suffix in (".xlsx", ".xlsm")
+            found = formulas_without_value(content, sheet.name) if is_xml else {}
+        first = sheet.start[1] if sheet.start else 0
+        formulas = {column - first: cell for column, cell in found.items()}
+        return Sheet(copy_to_file(_as_csv(sheet), file.name, ".csv"), formulas)
     except calamine.CalamineError as error:
         raise InputError(f"cannot read {file.name} as a workbook: {error}") from None
 

@@ -71,9 +71,15 @@ def _from_series(series: Any) -> pa.Array:
     if series.dtype == "object":
         return to_array(series.tolist(), f"the column {series.name!r}")
     try:
-        return whole(pa.array(series, from_pandas=True))
+        return whole(pa.array(native(series), from_pandas=True))
     except pa.ArrowException as error:
         raise InputError(f"cannot read the column {series.name!r}: {error}") from None
+
+
+def native(values: Any) -> Any:
+    """An array or series in this machine's byte order, the only one that Arrow takes."""
+    is_swapped = isinstance(values.dtype, np.dtype) and not values.dtype.isnative
+    return values.astype(values.dtype.newbyteorder()) if is_swapped else values
 
 
 def _holds_ranges(kind: Any) -> bool:

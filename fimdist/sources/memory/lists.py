@@ -17,7 +17,7 @@ from fimdist.sources.infer.layout import Layout
 from fimdist.sources.memory.tables import StreamPiece, no_rows, once
 from fimdist.sources.piece import Piece
 
-# Python objects take some 100 bytes an item, so a one-pass iterator is taken in small helpings.
+# Python objects take some 100 bytes an item, so a one-pass iterator is read a few rows at a time.
 _ITEMS_PER_TABLE = 1 << 17
 _REUSABLE = (list, set, np.ndarray, Iterator)
 _BASKETS = Layout("baskets", ["a basket"], keys=[], items=[0], weight=None)
@@ -25,14 +25,14 @@ _BASKETS = Layout("baskets", ["a basket"], keys=[], items=[0], weight=None)
 
 def open_list(rows: Any, hints: Hints, name: str) -> Piece:
     layout = _layout(list(islice(rows, SAMPLE_ROWS)), hints, name)
-    return StreamPiece(layout, None, 0, name, lambda: _tables(_helpings(rows), layout, name))
+    return StreamPiece(layout, None, 0, name, lambda: _tables(_row_chunks(rows), layout, name))
 
 
 def open_rows(rows: Iterable, hints: Hints, name: str) -> Piece:
     """The piece can be read once."""
-    helpings = _helpings(rows)
-    layout = _layout(first := next(helpings, []), hints, name)
-    tables = _tables(chain([first], helpings), layout, name)
+    chunks = _row_chunks(rows)
+    layout = _layout(first := next(chunks, []), hints, name)
+    tables = _tables(chain([first], chunks), layout, name)
     return StreamPiece(layout, None, 0, name, once(tables, name))
 
 
@@ -51,10 +51,10 @@ def _layout(rows: list, hints: Hints, name: str) -> Layout:
     return _BASKETS
 
 
-def _tables(helpings: Iterable[list], layout: Layout, name: str) -> Iterator[pa.Table]:
+def _tables(chunks: Iterable[list], layout: Layout, name: str) -> Iterator[pa.Table]:
     """Columns that the layout has no use for are left null."""
     unused = set(layout.names) - set(layout.names_of(layout.columns))
-    for rows in helpings:
+    for rows in chunks:
         if layout == _BASKETS:
             yield pa.table([_as_baskets(rows, name)], layout.names)
             continue
@@ -100,7 +100,7 @@ def _as_baskets(rows: list, name: str) -> pa.Array:
     return pa.nulls(len(rows), pa.list_(pa.null()))
 
 
-def _helpings(rows: Iterable) -> Iterator[list]:
+def _row_chunks(rows: Iterable) -> Iterator[list]:
     """Lists of rows. Those of an iterator are copied, since it may reuse one object."""
     if isinstance(rows, list | tuple):
         start = 0

@@ -46,7 +46,8 @@ def open_sparse(cells: Any, name: str, labels: pa.Array | None = None) -> RowsPi
 
 
 def _dense_lists(matrix: _Matrix, layout: Layout, rows: range) -> list[pa.Array]:
-    cells = np.asarray(matrix.cells[rows.start : rows.stop])
+    cells = matrix.cells[rows.start : rows.stop]
+    cells = np.asarray(np.ma.filled(cells, 0) if isinstance(cells, np.ndarray) else cells)
     if cells.dtype != bool and (negative := cells < 0).any():
         raise _negative(rows.start + int(negative.any(axis=1).argmax()))
     return matrix.lists(*true_cells(cells if cells.dtype == bool else cells > 0))

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from fimdist.errors import InputError, OptionError
 from fimdist.sources.hints import Hints
-from fimdist.sources.memory.dataframes import open_dataframe
+from fimdist.sources.memory.dataframes import native, open_dataframe
 from fimdist.sources.memory.lists import open_list, open_rows
 from fimdist.sources.memory.matrices import open_dense, open_sparse
 from fimdist.sources.memory.tables import open_arrow, open_stream
@@ -38,7 +38,7 @@ def open_object(data: Any, hints: Hints) -> Source:
         _only_onehot(hints)
         return Source("the matrix", partial(open_sparse, data, "the matrix"))
     if isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf":
-        return Source("the matrix", partial(_open_matrix, np.asarray(data), hints))
+        return Source("the matrix", partial(_open_matrix, data, hints))
     if _is(data, "polars", "LazyFrame") or hasattr(data, "__arrow_c_stream__"):
         read = partial(_open_arrow_stream, data, hints)
         return Stream("the stream", read, restarts=not isinstance(data, pa.RecordBatchReader))
@@ -93,15 +93,27 @@ def _only_onehot(hints: Hints) -> None:
 
 
 def _open_matrix(matrix: np.ndarray, hints: Hints) -> Piece:
+    """The masked cells of a masked array are null."""
     if hints.columns or hints.layout in ("baskets", "table"):
         names = [str(column + 1) for column in range(matrix.shape[1])]
-        return open_arrow(pa.table(list(matrix.T), names), hints, "the matrix")
-    if hints.layout is None and matrix.size and np.nanmax(matrix) > 1:
+        return open_arrow(
+            pa.table([_column(matrix, at) for at in range(len(names))], names), hints, "the matrix"
+        )
+    if hints.layout is None and matrix.size and _largest(matrix) > 1:
         raise InputError(
             'the matrix holds numbers above 1; pass layout="onehot" if they are quantities, '
             'or layout="baskets" if they are items'
         )
     return open_dense(matrix, matrix.shape, "the matrix")
+
+
+def _column(matrix: np.ndarray, at: int) -> pa.Array:
+    return pa.array(native(np.ma.asarray(matrix[:, at]).ravel()))
+
+
+def _largest(matrix: np.ndarray) -> float:
+    unmasked = ~np.asarray(getattr(matrix, "mask", False))
+    return np.fmax.reduce(np.asarray(matrix), axis=None, initial=0, where=unmasked)
 
 
 def _open_arrow_stream(data: Any, hints: Hints) -> Piece:

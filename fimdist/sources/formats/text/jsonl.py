@@ -1,26 +1,33 @@
-"""Pieces of JSON Lines: an array of items on each line, or an object whose keys are columns."""
+"""Pieces of JSON Lines: an array of items on each line, or an object whose keys are columns.
+
+A document that is one array of such rows is turned into those lines as it is read.
+"""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, chain
+from typing import Self
 
 import pyarrow as pa
 
 from fimdist.core.labels.encoding import is_list, trimmed
 from fimdist.errors import InputError
 from fimdist.sources.formats.file import File
+from fimdist.sources.formats.text.json_array import as_lines
 from fimdist.sources.formats.text.lines import Extent, TextPiece, decode
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer.columns import python_layout
 from fimdist.sources.infer.head import Head
 from fimdist.sources.infer.layout import Layout
-from fimdist.sources.prepare.frame import Frame, item_type
+from fimdist.sources.prepare.frame import Frame, item_type, row_locator
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json")
 # JSON spends more bytes on an item than delimited text does, and a call of its parser costs more.
 _CHUNK_BYTES, _CHUNK_BYTES_PER_ITEM = 2 << 20, 2
+_SAMPLE_BYTES = 1 << 16
 
 
 def is_jsonl(head: Head) -> bool:
@@ -39,19 +46,33 @@ def open_jsonl(head: Head, hints: Hints) -> "JsonPiece | None":
     rows = [_parse_line(line, f"{file.name}, line {at + 1}") for at, line in sample.items()]
     if not rows:
         return None
-    bare = isinstance(rows[0], list)
-    if bare and len(rows) == 1 and any(isinstance(item, list | dict) for item in rows[0]):
-        raise InputError(
-            f"{file.name} is one JSON document; save it as JSON Lines, a basket or object a line"
-        )
+    text = "".join(head.lines).encode()
+    return _piece(JsonPiece, head.extent_from(min(sample)), rows, text, hints)
+
+
+def open_json_array(file: File, hints: Hints) -> "JsonPiece | None":
+    """None if the array is empty."""
+    extent = Extent.whole(file, hints.encoding)
+    with closing(as_lines(extent, _SAMPLE_BYTES)) as chunks:
+        _, text = next(chunks, (0, b""))
+    lines = enumerate(text.decode().split("\n")[:-1], 1)
+    rows = [_parse_line(line, f"{file.name}, row {number}") for number, line in lines]
+    return _piece(JsonArrayPiece, extent, rows, text, hints) if rows else None
+
+
+def _piece(
+    kind_of_piece: type["JsonPiece"], extent: Extent, rows: list, text: bytes, hints: Hints
+) -> "JsonPiece":
+    """`rows` are the first of the extent, and `text` their lines."""
+    file = extent.file
     records = [row if isinstance(row, dict) else {"items": row} for row in rows]
     layout, schema = _columns(file, records, hints)
-    commas = 0 if layout.kind == "long" else sum(line.count(",") for line in head.lines)
-    size = file.text_bytes * (len(rows) + commas) // head.end
+    commas = 0 if layout.kind == "long" else text.count(b",")
+    size = file.text_bytes * (len(rows) + commas) // len(text)
     kind = item_type(layout, schema.types)
     if not layout.open_ended:
         schema = pa.schema(map(schema.field, layout.columns))
-    return JsonPiece(layout, kind, size, head.extent_from(min(sample)), schema, bare)
+    return kind_of_piece(layout, kind, size, extent, schema, isinstance(rows[0], list))
 
 
 def _columns(file: File, records: list[dict], hints: Hints) -> tuple[Layout, pa.Schema]:
@@ -74,13 +95,21 @@ class JsonPiece(TextPiece):
     def frames(self, max_items: int) -> Iterator[Frame]:
         names = self.layout.names_of(self.layout.columns)
         size = min(_CHUNK_BYTES, _CHUNK_BYTES_PER_ITEM * max_items)
-        for position, text in _chunks(self.extent, size):
+        for position, text in self._chunks(size):
             try:
                 table = self._parse(text)
             except pa.ArrowInvalid as error:
                 raise self._fault(position, text, error) from None
             columns = [self._column(table, name) for name in names]
             yield Frame.of(self.layout, columns, partial(self._locate, position, text))
+
+    def _chunks(self, size: int) -> Iterator[tuple[int, bytes]]:
+        """Runs of whole lines, not all blank, with their positions."""
+        with self.extent.lines(size) as lines:
+            while text := bytes(lines.peek()):
+                if not text.isspace():
+                    yield lines.position, text
+                lines.advance(len(text))
 
     def _column(self, table: pa.Table, name: str) -> pa.Array:
         if name in self.extent.file.constants and table[name].null_count == len(table):
@@ -106,28 +135,32 @@ class JsonPiece(TextPiece):
 
     def _fault(self, position: int, text: bytes, error: Exception) -> InputError:
         """Find the line that Arrow could not read."""
-        lines = _lines(position, text)
+        lines = list(enumerate(_lines(position, text)))
         while len(lines) > 1:
             half = lines[: len(lines) // 2]
             try:
-                self._parse(b"".join(line for _, line in half))
+                self._parse(b"".join(line for _, (_, line) in half))
                 lines = lines[len(half) :]
             except pa.ArrowInvalid:
                 lines = half
-        position, line = lines[0]
-        where = self.extent.locate(position)
-        _parse_line(decode(line, self.extent, position), where)
+        row, (start, line) = lines[0]
+        where = self._locate(position, text, row)
+        _parse_line(decode(line, self.extent, start), where)
         cause = str(error).removeprefix("JSON parse error: ").partition(" in row ")[0]
         return InputError(f"{where}: mixed types or keys, unlike the first lines ({cause})")
 
 
-def _chunks(extent: Extent, size: int) -> Iterator[tuple[int, bytes]]:
-    """Runs of whole lines, not all blank, with their positions."""
-    with extent.lines(size) as lines:
-        while text := bytes(lines.peek()):
-            if not text.isspace():
-                yield lines.position, text
-            lines.advance(len(text))
+class JsonArrayPiece(JsonPiece):
+    """Its positions count rows, not bytes."""
+
+    def split(self, count: int) -> Sequence[Self]:
+        return [self]
+
+    def _chunks(self, size: int) -> Iterator[tuple[int, bytes]]:
+        return as_lines(self.extent, size)
+
+    def _locate(self, position: int, text: bytes, row: int) -> str:
+        return row_locator(self.extent.file.name, position)(row)
 
 
 def _lines(position: int, text: bytes) -> list[tuple[int, bytes]]:
@@ -145,7 +178,10 @@ def _parse_line(line: str, where: str) -> list | dict:
         cause = getattr(error, "msg", str(error))
     except RecursionError:
         cause = "it is nested too deeply"
-    raise InputError(f"{where}: in JSON Lines, each line is a whole array or object ({cause})")
+    raise InputError(
+        f"{where}: in JSON Lines, each line is a whole array or object ({cause}); "
+        'a JSON document must be one array of those, as pandas writes with orient="records"'
+    )
 
 
 def _refuse(constant: str) -> None:
