@@ -1,0 +1,1 @@
+"""A result in plain words, for the report and the workbook."""
