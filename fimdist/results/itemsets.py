@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 
 from fimdist.core.coded import CodedItemsets
 from fimdist.core.keywords import checks_keywords
 from fimdist.errors import OptionError
 from fimdist.jobs.named_items import remark_on_infrequent
-from fimdist.options import Query
+from fimdist.options import Query, check_choice
 from fimdist.results.rules import Rules
 from fimdist.results.table import Table
 from fimdist.rules.selection import Selection
@@ -20,6 +20,7 @@ from fimdist.runtime.run import Run
 from fimdist.store.contents import Contents
 from fimdist.store.parts import Mined, write_part
 from fimdist.store.rows.forms import RuleForm
+from fimdist.store.rows.ranking import Scores
 
 
 @checks_keywords
@@ -32,13 +33,9 @@ class Itemsets(Table[CodedItemsets]):
         catalog = catalog._replace(counted_within=tuple(map(str, query.include)))
         return Contents("itemsets", query.as_record(), summary, catalog, summary.by_length, parts)
 
-    def head(self, n: int = 10) -> pa.Table:
-        """The `n` most frequent itemsets. Ties go to the shorter, then to the smaller labels."""
-        return self._best(n, lambda rows: [rows.counts])
-
     def to_mlxtend(self) -> Any:
         """The pandas frame that mlxtend's `association_rules` takes: `support` and `itemsets`."""
-        return self._frame_of_sets()[["support", "items"]].rename(columns={"items": "itemsets"})
+        return self._frame_of(frozenset)[["support", "items"]].rename(columns={"items": "itemsets"})
 
     def rules(
         self,
@@ -88,6 +85,10 @@ class Itemsets(Table[CodedItemsets]):
             overwrite=overwrite,
             identity=lambda: self._identity() | {"options": selection.as_record()},
         )
+
+    def _scores(self, by: str | None) -> Scores[CodedItemsets]:
+        check_choice("by", by := by or "count", tuple(self.schema.names[1:]))
+        return lambda rows: [np.nan_to_num(self._form.columns(rows)[by], nan=-np.inf), rows.counts]
 
     def _require_subset_counts(self) -> None:
         if self.options["target"] == "maximal":

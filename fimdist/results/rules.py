@@ -12,6 +12,7 @@ from fimdist.core.keywords import checks_keywords
 from fimdist.options import check_choice, whole_number
 from fimdist.results.table import Table
 from fimdist.rules.measures import MEASURES, ranked_by
+from fimdist.store.rows.ranking import Scores
 
 if TYPE_CHECKING:
     from fimdist.results.recommend.recommender import Recommender
@@ -21,14 +22,9 @@ if TYPE_CHECKING:
 class Rules(Table[CodedRules]):
     """Association rules: a table of `antecedent`, `consequent`, their counts and the measures."""
 
-    def head(self, n: int = 10, *, by: str = "lift") -> pa.Table:
-        """The `n` strongest rules by a measure or by "count"; for "fisher_p", the smallest."""
-        check_choice("by", by, ("count", *MEASURES))
-        return self._best(n, partial(ranked_by, by, self.n_transactions))
-
     def to_mlxtend(self) -> Any:
         """A pandas frame with the columns that mlxtend's `association_rules` gives."""
-        frame = self._frame_of_sets()
+        frame = self._frame_of(frozenset)
         del frame["count"]
         names = {"zhang": "zhangs_metric"}
         for side in ("antecedent", "consequent"):
@@ -58,6 +54,10 @@ class Rules(Table[CodedRules]):
         check_choice("by", by, ("confidence", "lift"))
         resources = replace(self._resources, **how)
         return self._recommender.batches(baskets, whole_number("n", n), by, resources)
+
+    def _scores(self, by: str | None) -> Scores[CodedRules]:
+        check_choice("by", by := by or "lift", ("count", *MEASURES))
+        return partial(ranked_by, by, self.n_transactions)
 
     @cached_property
     def _recommender(self) -> "Recommender":

@@ -7,17 +7,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
 import pyarrow as pa
 
 from fimdist.core.coded import Rows, no_rows
 from fimdist.core.extras import import_extra
 from fimdist.core.keywords import checks_keywords
-from fimdist.options import Resources, whole_number
+from fimdist.options import Resources, check_choice, whole_number
 from fimdist.results.export import data_frames, display
+from fimdist.results.export.containers import Containers, collector_paused
 from fimdist.results.export.destination import SingleFile
-from fimdist.results.export.frozensets import Frozensets, collector_paused
 from fimdist.results.export.text import TEXT_FORMATS
 from fimdist.runtime.locations import Location
 from fimdist.runtime.memory.budget import local_budget
@@ -63,8 +63,12 @@ class Table(ABC, Generic[Rows]):
         # Later work runs as the job did, but the job's client may have been closed by then.
         self._resources = replace(resources, client=None)
 
-    @abstractmethod
-    def head(self, n: int = 10) -> pa.Table: ...
+    def head(self, n: int = 10, *, by: str | None = None) -> pa.Table:
+        """The `n` best rows by a column: by default "count" for itemsets, and "lift" for rules.
+
+        The best p-value is the smallest. Ties go to the shorter row, then to the smaller labels.
+        """
+        return pa.Table.from_batches([self._form.to_arrow(self._best(n, by))])
 
     @abstractmethod
     def to_mlxtend(self) -> Any: ...
@@ -120,10 +124,23 @@ class Table(ABC, Generic[Rows]):
         """All rows, in memory."""
         return self._collect("arrow")
 
-    def to_pandas(self) -> Any:
-        """All rows, as `pandas.read_parquet` gives them: each list is a NumPy array."""
+    def to_pandas(self, *, lists: Literal["array", "tuple", "text"] = "array") -> Any:
+        """All rows, as a pandas DataFrame.
+
+        Args:
+            lists: What each list of items becomes: a NumPy "array", as from `pandas.read_parquet`;
+                a "tuple", by which rows can be joined and grouped; or "text", as in `tea + jam`.
+        """
+        check_choice("lists", lists, ("array", "tuple", "text"))
         import_extra("pandas", "pandas", "to_pandas()")
-        return self._collect("pandas").to_pandas()
+        if lists == "tuple":
+            return self._frame_of(tuple)
+        table = self._collect("pandas")
+        if lists == "text":
+            from fimdist.results.export.list_text import with_joined_lists
+
+            table = with_joined_lists(table)
+        return table.to_pandas()
 
     def to_polars(self) -> Any:
         """All rows, as a Polars DataFrame."""
@@ -177,26 +194,31 @@ class Table(ABC, Generic[Rows]):
         threads = local_budget(self._resources).workers
         return ordered_map(lambda piece: function(piece()), pieces, threads)
 
-    def _best(self, n: int, scores: ranking.Scores[Rows]) -> pa.Table:
-        rows = no_rows(self._form.coded)
-        if n != 0:
-            n = whole_number("n", n)
-            leaders = self._scan(lambda batch: ranking.leading(batch, scores, n))
-            rows = ranking.best(chain([rows], leaders), scores, n)
-        return pa.Table.from_batches([self._form.to_arrow(rows)])
+    @abstractmethod
+    def _scores(self, by: str | None) -> ranking.Scores[Rows]:
+        """What ranks the rows by a column; by default, in the way that suits this kind of row."""
+
+    def _best(self, n: int, by: str | None) -> Rows:
+        rows, scores = no_rows(self._form.coded), self._scores(by)
+        if n == 0:
+            return rows
+        n = whole_number("n", n)
+        leaders = self._scan(lambda batch: ranking.leading(batch, scores, n))
+        return ranking.best(chain([rows], leaders), scores, n)
 
     def _collect(self, library: str) -> pa.Table:
         data_frames.require_room(self._contents, schema := self.schema, library)
         return pa.Table.from_batches(self.batches(), schema)
 
-    def _frame_of_sets(self) -> Any:
-        """All columns, as a pandas frame in which each list is a frozenset."""
-        pandas, form = import_extra("pandas", "pandas", "to_mlxtend()"), self._form
-        data_frames.require_room(self._contents, self.schema, "mlxtend")
+    def _frame_of(self, container: type) -> Any:
+        """All columns, as a pandas frame in which each list is a tuple or a frozenset."""
+        library = "pandas" if container is tuple else "mlxtend"
+        pandas, form = import_extra("pandas", "pandas", f"to_{library}()"), self._form
+        data_frames.require_room(self._contents, self.schema, library)
         with collector_paused():
-            sets = Frozensets(self.catalog.labels)
+            lists = Containers(container, self.catalog.labels)
             batches = (
-                pandas.DataFrame(columns | {name: sets.of(columns[name]) for name in form.lists})
+                pandas.DataFrame(columns | {name: lists.of(columns[name]) for name in form.lists})
                 for columns in chain([form.columns(no_rows(form.coded))], self._scan(form.columns))
             )
             return pandas.concat(batches, ignore_index=True)

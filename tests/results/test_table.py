@@ -164,3 +164,17 @@ def test_a_pickle_outlives_its_table(mine):
 def test_a_dask_frame_of_a_local_result_computes_on_a_cluster(mine, client):
     frame = client.compute(mine(BASKETS, min_count=2).to_dask()).result()
     assert ranked(frame.to_dict("records")) == ROWS
+
+
+def test_lists_can_be_tuples_to_join_on_or_text_to_read():
+    itemsets = fimdist.mine([["tea", "jam"], ["tea", "jam", "fish + chips"]], min_count=1)
+    tuples = itemsets.to_pandas(lists="tuple")
+    assert list(tuples["items"]) == [tuple(items) for items in itemsets.to_pandas()["items"]]
+    assert len(tuples.merge(tuples, on="items")) == 7
+    texts = itemsets.to_pandas(lists="text").set_index("items")["count"]
+    assert (texts["jam + tea"], texts['"fish + chips" + jam']) == (2, 1)
+    rules = fimdist.mine([[1, 20], [1, 20]], min_count=1).rules().to_pandas(lists="text")
+    assert sorted(rules["antecedent"]) == ["1", "20"]
+    assert fimdist.mine([["a"]], min_count=2).to_pandas(lists="text").empty
+    with pytest.raises(OptionError, match="lists must be one of"):
+        itemsets.to_pandas(lists="set")
