@@ -1,0 +1,1 @@
+"""Counts given itemsets in transactions, on bitmaps of their conditional databases."""

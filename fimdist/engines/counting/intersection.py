@@ -1,0 +1,239 @@
+"""The counter's kernel: project a chunk onto each branch of the trie, and intersect bitmaps.
+
+A branch's rows are taken a tile at a time, so that its bitmaps stay in the cache:
+
+    spare columns | column 0 | column 1 | ... | all rows | the prefix at depth 0 | at depth 1 | ...
+
+A node's prefix is its parent's AND its own column. An empty prefix skips the subtree.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fimdist.core.coded import Lists
+from fimdist.core.jit.arrays import (
+    ConstFloat64s,
+    ConstInt64s,
+    Float64s,
+    Int32s,
+    Int64s,
+    UInt32s,
+    signed,
+    unsigned,
+)
+from fimdist.core.jit.compiler import inline, kernel, step
+from fimdist.core.jit.runs import count_below
+from fimdist.core.jit.vectors import (
+    BITS,
+    WORD_LANES,
+    load,
+    popcount,
+    prefetch,
+    splat,
+    store,
+    total,
+    trailing_zeros,
+)
+from fimdist.engines.counting.itemset_trie import ItemsetTrie
+
+# A tile's bitmaps take about this many vectors, which is the smallest common L2 cache.
+_TILE_VECTORS = 8192
+_WIDEST_TILE = 63  # vectors a bitmap: a prefix and a column stay in the L1 cache
+# Items that a branch does not need go to these. With just one, each write would wait for the last.
+_SPARE_COLUMNS = 8
+_ROWS_AHEAD = 12  # how far to prefetch
+
+
+class Chunk(NamedTuple):
+    """Weighted transactions, as ascending slots. With values, the rows need `with_slack`."""
+
+    rows: Lists
+    weights: ConstInt64s
+    values: ConstFloat64s  # by item: what it is worth in its transaction
+
+
+class Found(NamedTuple):
+    """What the kernel adds to, by node. An empty array is not wanted."""
+
+    counts: Int64s
+    values: Float64s
+    cursors: Int64s  # where in `holders` the node's next transaction goes; -1 for nowhere
+    holders: UInt32s
+
+
+class Scratch(NamedTuple):
+    words: Int64s
+    position: UInt32s  # by slot: the first word of its bitmap
+    ends: Int64s  # by slot: where its anchor's next occurrence goes; -1 if it is no anchor
+    occurrences: UInt32s  # of each anchor: where each row starts, and its length up to the anchor
+    row_at: Int32s  # by a row's start; only for `holders`
+    sums: Float64s  # for each depth and row of a tile, the value of the path so far
+
+    @classmethod
+    def allocate(cls, trie: ItemsetTrie, chunk: Chunk, found: Found) -> "Scratch":
+        """Pages that are never touched take no memory, so sizes are those of the worst case."""
+        columns = int(np.diff(trie.branches.column_starts).max())
+        vectors = max(_TILE_VECTORS, _SPARE_COLUMNS + columns + 1 + trie.longest)
+        words = np.empty((vectors + 1) * WORD_LANES, np.int64)
+        aligned = words[-words.ctypes.data % (BITS // 8) // words.itemsize :]
+        cells, rows = len(chunk.rows.codes), len(chunk.weights)
+        tile_rows = min(max(_TILE_VECTORS // max(trie.longest, 1), 1), _WIDEST_TILE) * BITS
+        return cls(
+            aligned,
+            np.empty(trie.n_slots, np.uint32),
+            np.empty(trie.n_slots + 1, np.int64),
+            np.empty(2 * (cells + rows + _ROWS_AHEAD), np.uint32),
+            np.empty(cells * bool(len(found.cursors)), np.int32),
+            np.empty(tile_rows * (trie.longest + 1) * bool(len(found.values))),
+        )
+
+
+class _Tile(NamedTuple):
+    first: int  # its place in `occurrences`
+    rows: int
+    size: int  # the words in use of each bitmap
+    stride: int
+    prefixes: int  # the first word of the bitmap of all rows
+    plane: int
+
+
+@kernel
+def intersect(trie: ItemsetTrie, chunk: Chunk, plane: int, scratch: Scratch, found: Found) -> None:
+    """Add 2**plane for each row whose weight has that bit, to the nodes whose path it holds."""
+    branches, position = trie.branches, scratch.position
+    _deliver(trie, chunk, plane, scratch)
+    for slot in range(len(position)):
+        position[slot] = slot % _SPARE_COLUMNS * WORD_LANES
+    start = 0
+    for branch, anchor in enumerate(branches.anchors):
+        columns = branches.columns[
+            branches.column_starts[branch] : branches.column_starts[branch + 1]
+        ]
+        bitmaps, stop = _SPARE_COLUMNS + len(columns), scratch.ends[anchor]
+        vectors = min(_TILE_VECTORS // (bitmaps + 1 + trie.longest), _WIDEST_TILE)
+        # An odd stride spreads the bitmaps over all sets of the cache.
+        stride = (min(max(vectors - 1, 0), (stop - start) // BITS) | 1) * WORD_LANES
+        while start < stop:
+            rows = min(stop - start, 64 * stride)
+            size = (rows + BITS - 1) // BITS * WORD_LANES
+            tile = _Tile(start, rows, size, stride, bitmaps * stride, plane)
+            _fill_bitmaps(chunk, columns, tile, scratch)
+            _walk(trie, branch, chunk, tile, scratch, found)
+            start += rows
+
+
+@step
+def _deliver(trie: ItemsetTrie, chunk: Chunk, plane: int, scratch: Scratch) -> None:
+    """LCM's occurrence deliver: a counting sort of the rows' prefixes by their last item."""
+    (offsets, codes), ends, occurrences = chunk.rows, scratch.ends, scratch.occurrences
+    anchors, node_starts = trie.branches.anchors, trie.branches.node_starts
+    ends[:] = 0
+    for row, weight in enumerate(chunk.weights):
+        if weight >> plane & 1:
+            for at in range(unsigned(offsets[row]), unsigned(offsets[row + 1])):
+                ends[codes[at]] += 1
+    end = branch = 0
+    for slot in range(len(ends)):
+        if slot == anchors[branch]:
+            ends[slot], end, branch = end, end + ends[slot], branch + 1
+        else:
+            ends[slot] = -1
+    wants_all = node_starts[branch] > node_starts[branch - 1]
+    for row, weight in enumerate(chunk.weights):
+        start, stop = signed(offsets[row]), signed(offsets[row + 1])
+        if weight >> plane & 1 and stop > start:
+            for at in range(start, stop):
+                slot = codes[unsigned(at)]
+                if ends[slot] >= 0:
+                    _add_occurrence(occurrences, ends, slot, start, at + 1 - start)
+            if wants_all:
+                _add_occurrence(occurrences, ends, trie.n_slots, start, stop - start)
+            if len(scratch.row_at):
+                scratch.row_at[start] = row
+
+
+@inline
+def _add_occurrence(occurrences: UInt32s, ends: Int64s, slot: int, start: int, length: int) -> None:
+    at = unsigned(2 * ends[slot])
+    occurrences[at], occurrences[at + unsigned(1)] = start, length
+    ends[slot] += 1
+
+
+@step
+def _fill_bitmaps(chunk: Chunk, columns: UInt32s, tile: _Tile, scratch: Scratch) -> None:
+    words, position, codes = scratch.words, scratch.position, chunk.rows.codes
+    occurrences = scratch.occurrences[2 * tile.first :]
+    for at in range(0, tile.prefixes, WORD_LANES):
+        store(words, at, splat(0))
+    for at in range(0, tile.size, WORD_LANES):
+        store(words, tile.prefixes + at, splat(-1))
+    for column, slot in enumerate(columns):
+        position[slot] = (_SPARE_COLUMNS + column) * tile.stride
+    for row in range(tile.rows):
+        prefetch(codes, occurrences[unsigned(2 * (row + _ROWS_AHEAD))])
+        word, bit = unsigned(row >> 6), 1 << (row & 63)
+        at = unsigned(occurrences[unsigned(2 * row)])
+        end = at + occurrences[unsigned(2 * row + 1)]
+        while at < end:
+            words[word + position[codes[at]]] |= bit
+            at += unsigned(1)
+    for slot in columns:
+        position[slot] = slot % _SPARE_COLUMNS * WORD_LANES
+
+
+@step
+def _walk(
+    trie: ItemsetTrie, branch: int, chunk: Chunk, tile: _Tile, scratch: Scratch, found: Found
+) -> None:
+    nodes, branches, words = trie.nodes, trie.branches, scratch.words
+    node, stop = unsigned(branches.node_starts[branch]), unsigned(branches.node_starts[branch + 1])
+    while node < stop:
+        parent = tile.prefixes + signed(nodes.depth[node]) * tile.stride
+        column = (_SPARE_COLUMNS + signed(nodes.column[node])) * tile.stride
+        bits, at = splat(0), 0
+        while at < tile.size:
+            both = load(words, parent + at) & load(words, column + at)
+            store(words, parent + tile.stride + at, both)
+            bits = bits + popcount(both)
+            at += WORD_LANES
+        count = total(bits)
+        if not count:
+            node = unsigned(nodes.after[node])
+            continue
+        found.counts[node] += count << tile.plane
+        if len(found.values):
+            slot = branches.columns[branches.column_starts[branch] + nodes.column[node]]
+            value = _add_values(chunk, slot, signed(nodes.depth[node]), tile, scratch)
+            found.values[node] += value * (1 << tile.plane)
+        if len(found.cursors) and found.cursors[node] >= 0:
+            _list_holders(parent + tile.stride, tile, scratch, found.holders[found.cursors[node] :])
+            found.cursors[node] += count
+        node += unsigned(1)
+
+
+@step
+def _add_values(chunk: Chunk, slot: int, depth: int, tile: _Tile, scratch: Scratch) -> float:
+    """The sum, over the rows of the prefix at `depth`, of the values of the path's items."""
+    sums, prefix = scratch.sums[depth * tile.rows :], tile.prefixes + (depth + 1) * tile.stride
+    occurrences, value = scratch.occurrences[2 * tile.first :], 0.0
+    for word in range(tile.size):
+        bits = scratch.words[prefix + word]
+        while bits:
+            row, bits = 64 * word + trailing_zeros(bits), bits & (bits - 1)
+            start, length = signed(occurrences[2 * row]), signed(occurrences[2 * row + 1])
+            own = chunk.values[start + count_below(chunk.rows.codes, start, length, slot)]
+            sums[tile.rows + row] = own + sums[row] if depth else own
+            value += sums[tile.rows + row]
+    return value
+
+
+@step
+def _list_holders(prefix: int, tile: _Tile, scratch: Scratch, holders: UInt32s) -> None:
+    occurrences, listed = scratch.occurrences[2 * tile.first :], unsigned(0)
+    for word in range(tile.size):
+        bits = scratch.words[unsigned(prefix + word)]
+        while bits:
+            row, bits = 64 * word + trailing_zeros(bits), bits & (bits - 1)
+            holders[listed] = scratch.row_at[occurrences[unsigned(2 * row)]]
+            listed += unsigned(1)
