@@ -6,11 +6,13 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any, Generic, Literal, Self, TypeVar
 
 import pyarrow as pa
 
+from fimdist.core.arrow import from_numpy
 from fimdist.core.coded import Rows, no_rows
 from fimdist.core.extras import import_extra
 from fimdist.core.keywords import checks_keywords
@@ -19,6 +21,7 @@ from fimdist.results.export import data_frames, display
 from fimdist.results.export.containers import Containers, collector_paused
 from fimdist.results.export.destination import SingleFile
 from fimdist.results.export.text import TEXT_FORMATS
+from fimdist.results.report.section import Section, page_at
 from fimdist.runtime.locations import Location
 from fimdist.runtime.memory.budget import local_budget
 from fimdist.runtime.parallel import ordered_map
@@ -161,8 +164,8 @@ class Table(ABC, Generic[Rows]):
             )
 
     def report(self, out: str | os.PathLike) -> None:
-        """Write one self-contained HTML page of charts and rows."""
-        import_extra("fimdist.results.report.page", "report", "a report").write_report(self, out)
+        """Write one HTML page to read and explore offline. It replaces any page of that name."""
+        self._write_file(page_at(out))
 
     def __repr__(self) -> str:
         return f"{self._title()}\n{display.as_text(self._preview())}"
@@ -229,10 +232,22 @@ class Table(ABC, Generic[Rows]):
                 text = TEXT_FORMATS[file.suffix](self._form)
                 for chunk in chain([text.header.encode()], self._scan(text.writer(self._form))):
                     stream.write(chunk)
+            elif file.suffix == ".html":
+                from fimdist.results.report.page import render
+
+                stream.write(render([self._section()], []))
             else:
                 with write_rows(stream, self._form) as batcher:
                     for rows in self._scan(lambda rows: rows):
                         batcher.add(rows)
+
+    def _section(self, key: tuple = ()) -> Section:
+        def batches() -> Iterator[pa.RecordBatch]:
+            coded = partial(self._form.to_arrow, labels=from_numpy)
+            yield coded(no_rows(self._form.coded))
+            yield from self._scan(coded)
+
+        return Section(self._contents, batches(), key)
 
     def _copy(self, run: Run) -> Contents:
         shelf, parts = self._shelf.share(self._contents.parts, run)

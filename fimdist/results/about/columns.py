@@ -1,7 +1,10 @@
 """What each column of a result is called, what it means, and how its values are written."""
 
 import math
+from decimal import ROUND_FLOOR, Decimal
 from typing import NamedTuple
+
+from fimdist.options import rounded_down
 
 PERIODS = ("_before", "_after")  # A comparison has most columns twice.
 
@@ -64,17 +67,21 @@ def split_period(name: str) -> tuple[str, str]:
 
 
 def percent(share: float) -> str:
-    """Only all is 100%, and only none is 0%."""
     if abs(share) < 0.01:
-        return f"{share * 100:.{1 - math.floor(math.log10(abs(share * 100))) if share else 0}f}%"
-    return f"{min(share * 100, 99.9) if share < 1 else 100:.1f}%"
+        return f"{rounded_down(share, 2).normalize():%}"
+    return f"{_floor(share, '0.001'):%}"
+
+
+def _floor(value: float, step: str) -> Decimal:
+    """Shares and lifts are rounded down, so that one copied as a threshold keeps its own row."""
+    return Decimal(str(value)).quantize(Decimal(step), ROUND_FLOOR)
 
 
 # The report's script has the same styles, for the rows that it draws.
 _STYLES = {
     "whole": "{:,.0f}".format,
     "percent": percent,
-    "times": "{:,.2f}\N{MULTIPLICATION SIGN}".format,
+    "times": lambda value: f"{_floor(value, '0.01'):,}\N{MULTIPLICATION SIGN}",
     "money": "{:,.2f}".format,
     "number": lambda value: f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}",
 }

@@ -1,124 +1,101 @@
-"""A result as one HTML page that holds all its scripts and data, so that it works offline."""
+"""Puts the page together. It holds all its scripts and data, so that it works offline."""
 
-import math
-import os
-from collections.abc import Iterator
-from fractions import Fraction
+import base64
+import hashlib
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 import numpy as np
 import pyarrow as pa
-from plotly.offline import get_plotlyjs
 
-from fimdist.errors import OptionError
-from fimdist.results.report import charts
-from fimdist.runtime.locations import locate
+from fimdist.core.arrow import from_numpy
+from fimdist.results.about import statements
+from fimdist.results.about.columns import format_number
+from fimdist.results.report import findings, payload
+from fimdist.results.report.best_rows import LEADERS, Cells
+from fimdist.results.report.rows import Gathered
+from fimdist.results.report.section import Section
 
-# A browser draws and sorts this many at once; a chart of more is no easier to read.
-TABLE_ROWS = 5000
-SCATTER_RULES = 3000
-GRAPH_RULES = 20
-TOP_ITEMS = 15
+_SCRIPTS = (
+    "vendor/dataTables.min.js",
+    "vendor/chart.umd.min.js",
+    "vendor/tom-select.popular.min.js",
+    "assets/page.js",
+)
+_STYLES = ("vendor/tom-select.min.css", "assets/page.css")
+_ROWS_WITHOUT_SCRIPTS = 100
+_BARS = 10
 
 
-class Chart(NamedTuple):
-    title: str
-    note: str
-    html: str
-
-
-def write_report(table: Any, out: str | os.PathLike) -> None:
-    """Write the page for `table`, an `Itemsets` or `Rules`."""
-    target = locate(out)
-    if not target.name.lower().endswith((".html", ".htm")):
-        raise OptionError(f"a report is an .html file, which {target} is not")
-    is_rules = "antecedent" in table.schema.names
-    noun, order = ("rules", "highest lift") if is_rules else ("itemsets", "highest count")
-    best = table.head(TABLE_ROWS)
-    table_note = _share(len(best), len(table), noun, f"those with the {order}")
-    template = (
-        resources.files("fimdist.results.report").joinpath("page.html").read_text(encoding="utf-8")
+def render(sections: list[Section], group_by: list[str]) -> bytes:
+    """The page for a result, or for its groups. The same rows always give the same bytes."""
+    contents = sections[0].contents
+    gathered = Gathered(sections, group_by)
+    table, stored = payload.fit(gathered)
+    total = sum(sum(section.contents.by_length.values()) for section in sections)
+    noun = "rule" if "antecedent" in table.column_names else "combination"
+    sentences = findings.sentences(table.column_names)
+    found = _spelled(table, findings.choose(table), gathered)
+    scripts = list(map(_read, _SCRIPTS))
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"number": format_number, "counted": statements.counted}
+    page = environment.from_string(_read("assets/page.html")).render(
+        names={},
+        noun=noun,
+        total=total,
+        held=len(table),
+        depth=gathered.best.depth,
+        leaders=LEADERS,
+        grouped=bool(group_by),
+        compared="p" in table.column_names,
+        origin=statements.origin(contents),
+        threshold=statements.threshold(contents),
+        conditions=list(statements.conditions(contents)),
+        why_empty=statements.why_empty(contents),
+        sentences=sentences,
+        findings=[(row, findings.caution(row, total)) for row in found],
+        top_items=_top_items(gathered),
+        counted_within=contents.catalog.counted_within,
+        columns={column.name: column for column in gathered.columns},
+        first_rows=_spelled(table, range(min(len(table), _ROWS_WITHOUT_SCRIPTS)), gathered),
+        data=stored
+        | {
+            "noun": noun,
+            "total": total,
+            "columns": [column._asdict() for column in gathered.columns],
+            "sentences": sentences,
+        },
+        styles=list(map(_read, _STYLES)),
+        scripts=scripts,
+        digests=[base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in scripts],
     )
-    page = jinja2.Template(template, autoescape=True).render(
-        title="Association rules" if is_rules else "Frequent itemsets",
-        facts=_facts(table, noun),
-        charts=[*_itemset_charts(table), *(_rule_charts(table, best) if is_rules else ())],
-        table_note=table_note if is_rules else f"{table_note} A report on rules adds their charts.",
-        columns={field.name: pa.types.is_list(field.type) for field in table.schema},
-        rows=[[_cell(value) for value in row.values()] for row in best.to_pylist()],
-        plotly=get_plotlyjs(),
-    )
-    target.parent.make_folder()
-    target.write_bytes(page.encode())
+    return page.encode()
 
 
-def _facts(table: Any, noun: str) -> dict[str, str]:
-    summary, confidence = table.summary, table.options.get("min_confidence")
-    facts = {
-        "transactions": summary.transactions,
-        "distinct items": summary.distinct_items,
-        "frequent items": summary.frequent_items,
-        "least count": summary.min_count,
-        "target": summary.target,
-        "itemsets": sum(summary.by_length.values()),
-        noun: len(table),
-        "least confidence": confidence and f"{float(Fraction(confidence) * 100):g}%",
-        "empty items dropped": summary.dropped_items or None,
-        "repeats merged": summary.repeated_items or None,
-    }
-    return {
-        name: f"{value:,}" if isinstance(value, int) else str(value)
-        for name, value in facts.items()
-        if value is not None
-    }
+def _spelled(table: pa.Table, places: Any, gathered: Gathered) -> list[dict[str, Any]]:
+    """A few rows, with a label and a name in place of each code."""
+    few = table.take(from_numpy(np.array(places, np.int64)))
+    codes = np.unique(Cells.of(few).codes)
+    labels = dict(zip(codes.tolist(), gathered.labels(codes), strict=True))
+    return [
+        {
+            name: [labels[code] for code in value] if isinstance(value, list) else value
+            for name, value in row.items()
+        }
+        | {"place": place}
+        for place, row in zip(places, few.to_pylist(), strict=True)
+    ]
 
 
-def _itemset_charts(table: Any) -> Iterator[Chart]:
-    if not (lengths := table.summary.by_length):
-        return
-    labels, counts = table.catalog.labels, table.catalog.item_counts
-    top = np.argsort(-counts, kind="stable")[:TOP_ITEMS]
-    note = _share(len(top), len(labels), "frequent items", "the most frequent")
-    if within := table.catalog.counted_within:
-        note += f" Counted only in the transactions that hold {' and '.join(within)}."
-    yield _chart("Top items", note, charts.top_items(labels.take(top).to_pylist(), counts[top]))
-    note = f"All {sum(lengths.values()):,} itemsets."
-    yield _chart("Itemsets by length", note, charts.by_length(lengths))
+def _top_items(gathered: Gathered) -> list[tuple[Any, int]]:
+    """The most common items of the rows, or else the largest groups, with their counts."""
+    counts = gathered.transactions_with()
+    counts = counts * (gathered.best.rows_with > 0)
+    top = np.sort(np.argsort(-counts, kind="stable")[: min(_BARS, np.count_nonzero(counts))])
+    bars = zip(gathered.labels(top), counts[top].tolist(), strict=True)
+    return sorted(bars, key=lambda bar: -bar[1])
 
 
-def _rule_charts(table: Any, best: pa.Table) -> Iterator[Chart]:
-    if not len(table):
-        return
-    sample = _even_sample(table)
-    note = _share(len(sample), len(table), "rules", "an even sample")
-    yield _chart("Support and confidence", note, charts.support_and_confidence(sample))
-    strongest = best.slice(0, GRAPH_RULES).to_pylist()
-    note = _share(len(strongest), len(table), "rules", "those with the highest lift")
-    yield _chart("The strongest rules", note, charts.rule_graph(strongest))
-
-
-def _even_sample(table: Any) -> list[dict]:
-    stride = math.ceil(len(table) / SCATTER_RULES)
-    sample, passed = [], 0
-    for batch in table.batches():
-        sample += batch.take(np.arange(-passed % stride, len(batch), stride)).to_pylist()
-        passed += len(batch)
-    return sample
-
-
-def _chart(title: str, note: str, figure: Any) -> Chart:
-    config = {"displayModeBar": False, "responsive": True}
-    html = figure.to_html(config, include_plotlyjs=False, full_html=False, default_height="380px")
-    return Chart(title, note, html)
-
-
-def _share(shown: int, total: int, noun: str, which: str) -> str:
-    return (
-        f"All {total:,} {noun}." if shown == total else f"{shown:,} of {total:,} {noun}: {which}."
-    )
-
-
-def _cell(value: Any) -> Any:
-    return ", ".join(map(str, value)) if isinstance(value, list) else value
+def _read(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")

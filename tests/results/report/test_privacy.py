@@ -66,5 +66,5 @@ def test_the_policy_refuses_every_request(page, outside, tmp_path):
 
 def test_nothing_invites_the_reader_to_leave_the_page(page):
     """A policy cannot stop a link or a new window, so the page must have neither."""
-    assert page.locator("a[href]:not([href^='#']), form[action], .modebar").count() == 0
+    assert page.locator("a[href]:not([href^='#']), form").count() == 0
     assert page.get_by_role("button", name="share").count() == 0
