@@ -26,7 +26,7 @@ _KNOWN = {
     "count": ("Transactions", "how many hold all the items", "whole", True),
     "support": ("Support", "their share of all transactions", "percent", True),
     "confidence": ("Confidence", "how often Then comes with If", "percent", True),
-    "lift": ("Lift", "how many times Then's usual rate that is", "times", True),
+    "lift": ("Lift", "2\N{MULTIPLICATION SIGN} is twice as often as by chance", "times", True),
     "value": ("Value", "what these items were worth in those transactions", "money", True),
     "p": ("p-value", "how often chance alone gives such a change", "number", True),
     "antecedent_count": ("With If", "transactions that hold If", "whole", False),

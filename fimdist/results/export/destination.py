@@ -16,6 +16,7 @@ from fimdist.runtime.locations import Location, locate, unique_token, writing
 # How each format's files begin when we write them. A Parquet file is known by its columns.
 _TEXT_BEGINNINGS = {
     ".csv": rb"items,count,support\r?\n|antecedent,consequent,count,antecedent_count,",
+    ".html": rb'<!doctype html>\n<html lang="en" data-written-by="fimdist">',
     ".jsonl": rb'\{"(items|antecedent)":\[.*\],"count":\d+,"(support|antecedent_count)":',
     ".txt": rb".* \(\d+(, \S+, \S+)?\)\r?\n",
 }
@@ -27,7 +28,7 @@ _PARQUET_COLUMNS = (
 )
 # These look like a file's name, so that a folder of Parquet parts would be a surprise.
 _OTHER_SUFFIXES = {
-    *(".json", ".ndjson", ".tsv", ".dat", ".xls", ".xlsx", ".html"),
+    *(".json", ".ndjson", ".tsv", ".dat", ".xls", ".xlsx", ".htm"),
     *(".arrow", ".feather", ".orc", ".pkl", ".gz", ".bz2", ".xz", ".zst", ".zip"),
 }
 _CHUNK_BYTES = 1 << 20
@@ -53,7 +54,7 @@ class SingleFile:
         if suffix in _OTHER_SUFFIXES:
             raise OptionError(
                 f"cannot write {suffix} files; give out a folder, "
-                "or a name that ends in .csv, .jsonl, .parquet or .txt"
+                "or a name that ends in .csv, .html, .jsonl, .parquet or .txt"
             )
         if suffix != ".parquet" and suffix not in _TEXT_BEGINNINGS:
             return None

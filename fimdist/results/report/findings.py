@@ -37,6 +37,9 @@ def choose(table: pa.Table) -> list[int]:
     if "items" in table.column_names and "p" not in table.column_names:
         several = np.diff(table["items"].combine_chunks().offsets) > 1
         weights = weights * several if (weights * several).any() else weights
+    if "lift" in table.column_names:  # Of a rule and its reverse, tell the more confident.
+        weights = weights * (1 + 1e-9 * np.nan_to_num(numbers(table, "confidence")))
+        weights *= np.fmin(numbers(table, "count") / _FEW_TRANSACTIONS, 1) ** 2
     varying = (np.bincount(codes) < len(table))[codes]  # An item that was asked for is in all rows.
     rows, codes = rows[varying], codes[varying]
 

@@ -242,16 +242,16 @@ const activeFilters = () => Object.values(filters).filter((filter) => filter.isS
 
 const [GRID_X, GRID_Y] = [100, 50];
 const LIFT_BANDS = [
-  [25, "lift 25 or more", "#e0442e"],
-  [10, "10 to 25", "#f0912d"],
-  [5, "5 to 10", "#b5b327"],
-  [2, "2 to 5", "#27a585"],
-  [1, "1 to 2", "#4a86c5"],
+  [25, "lift 25 or more", "#f5a300"],
+  [10, "10 to 25", "#f0622d"],
+  [5, "5 to 10", "#d6408f"],
+  [2, "2 to 5", "#9366d9"],
+  [1, "1 to 2", "#5aa5d8"],
   [0, "under 1", "#9099a3"],
 ];
 const P_BANDS = [
-  [-0.001, "p-value 0.001 or less", "#e0442e"],
-  [-0.05, "up to 0.05", "#f0912d"],
+  [-0.001, "p-value 0.001 or less", "#f0622d"],
+  [-0.05, "up to 0.05", "#9366d9"],
   [-1, "over 0.05", "#9099a3"],
 ];
 
@@ -265,17 +265,17 @@ function chooseAxes() {
     return { x: "count", y: "confidence", strength: numbers.lift, bands: LIFT_BANDS };
   }
   const y = numbers.value ? "value" : "size";
-  return { x: "count", y, strength: numbers[y], bands: [[-Infinity, "", "#4a86c5"]] };
+  return { x: "count", y, strength: numbers[y], bands: [[-Infinity, "", "#5aa5d8"]] };
 }
 const axes = chooseAxes();
 
 function scale(name) {
-  const { title, meaning, style } = columns[name];
+  const { title, style } = columns[name];
   const callback = (value) =>
     style === "percent" ? small(value) : Number.isInteger(value) ? whole(value) : null;
   return {
     type: name === "count" ? "logarithmic" : "linear",
-    title: { display: true, text: innerWidth < 600 ? title : `${title}: ${meaning}` },
+    title: { display: true, text: title },
     ticks: { callback, maxTicksLimit: 7, maxRotation: 0, autoSkipPadding: 24 },
   };
 }
