@@ -13,9 +13,10 @@ from typing import Any, Generic, Literal, Self, TypeVar
 import pyarrow as pa
 
 from fimdist.core.arrow import from_numpy
-from fimdist.core.coded import Rows, no_rows
+from fimdist.core.coded import Rows, no_rows, split
 from fimdist.core.extras import import_extra
 from fimdist.core.keywords import checks_keywords
+from fimdist.errors import OptionError
 from fimdist.options import Resources, check_choice, whole_number
 from fimdist.results.export import data_frames, display
 from fimdist.results.export.containers import Containers, collector_paused
@@ -40,6 +41,7 @@ T = TypeVar("T")
 # A repr stays quick: past this many rows it shows the first ones, not the best.
 _MOST_ROWS_RANKED_FOR_REPR = 10**7
 _REPR_ROWS = 10
+_XML_PER_CODE = 16  # A workbook's XML takes about so many times the memory of a batch.
 
 
 @checks_keywords
@@ -154,10 +156,20 @@ class Table(ABC, Generic[Rows]):
         """A lazy Dask DataFrame, for a result of any size."""
         return data_frames.dask_frame(self._shelf, self._contents.parts)
 
-    def write(self, out: str | os.PathLike, *, overwrite: bool = False) -> None:
-        """Write a result folder; a .csv, .jsonl, .parquet or .txt file; or text to "-"."""
-        if file := SingleFile.at(out, overwrite):
-            self._write_file(file)
+    def write(
+        self, out: str | os.PathLike, *, overwrite: bool = False, by: str | None = None
+    ) -> None:
+        """Write a result folder; a .csv, .html, .jsonl, .parquet, .txt or .xlsx file; or to "-".
+
+        A workbook has the best rows first, as `head` ranks them `by` a column.
+        """
+        file = SingleFile.at(out, overwrite)
+        if by and not (file and file.suffix == ".xlsx"):
+            raise OptionError(
+                "by orders the rows of an .xlsx workbook; other formats have no order"
+            )
+        if file:
+            self._write_file(file, by)
         else:
             self.produce(
                 self._copy, self._resources, out=out, overwrite=overwrite, identity=self._identity
@@ -209,6 +221,11 @@ class Table(ABC, Generic[Rows]):
         leaders = self._scan(lambda batch: ranking.leading(batch, scores, n))
         return ranking.best(chain([rows], leaders), scores, n)
 
+    def _ranked(self, by: str | None) -> Iterator[pa.RecordBatch]:
+        """All rows, best first. They are held in their coded form meanwhile."""
+        for rows in split(self._best(len(self), by), self._form.batch_codes // _XML_PER_CODE):
+            yield self._form.to_arrow(rows)
+
     def _collect(self, library: str) -> pa.Table:
         data_frames.require_room(self._contents, schema := self.schema, library)
         return pa.Table.from_batches(self.batches(), schema)
@@ -226,12 +243,16 @@ class Table(ABC, Generic[Rows]):
             )
             return pandas.concat(batches, ignore_index=True)
 
-    def _write_file(self, file: SingleFile) -> None:
+    def _write_file(self, file: SingleFile, by: str | None = None) -> None:
         with file.open() as stream:
             if file.suffix in TEXT_FORMATS:
                 text = TEXT_FORMATS[file.suffix](self._form)
                 for chunk in chain([text.header.encode()], self._scan(text.writer(self._form))):
                     stream.write(chunk)
+            elif file.suffix == ".xlsx":
+                from fimdist.results.export.xlsx import write_workbook
+
+                write_workbook(stream, self._contents, len(self), self._ranked(by))
             elif file.suffix == ".html":
                 from fimdist.results.report.page import render
 

@@ -123,8 +123,8 @@ def test_an_interrupted_write_leaves_nothing(itemsets, suffix, tmp_path):
 
 
 def test_a_format_that_we_do_not_write_is_refused(itemsets, tmp_path):
-    with pytest.raises(OptionError, match=r"cannot write \.xlsx"):
-        itemsets.write(tmp_path / "x.xlsx")
+    with pytest.raises(OptionError, match=r"cannot write \.ods"):
+        itemsets.write(tmp_path / "x.ods")
 
 
 def test_text_keeps_joined_emoji_and_escapes_marks_of_direction(capsys):

@@ -28,7 +28,7 @@ _PARQUET_COLUMNS = (
 )
 # These look like a file's name, so that a folder of Parquet parts would be a surprise.
 _OTHER_SUFFIXES = {
-    *(".json", ".ndjson", ".tsv", ".dat", ".xls", ".xlsx", ".htm"),
+    *(".json", ".ndjson", ".tsv", ".dat", ".xls", ".ods", ".htm"),
     *(".arrow", ".feather", ".orc", ".pkl", ".gz", ".bz2", ".xz", ".zst", ".zip"),
 }
 _CHUNK_BYTES = 1 << 20
@@ -54,9 +54,9 @@ class SingleFile:
         if suffix in _OTHER_SUFFIXES:
             raise OptionError(
                 f"cannot write {suffix} files; give out a folder, "
-                "or a name that ends in .csv, .html, .jsonl, .parquet or .txt"
+                "or a name that ends in .csv, .html, .jsonl, .parquet, .txt or .xlsx"
             )
-        if suffix != ".parquet" and suffix not in _TEXT_BEGINNINGS:
+        if suffix not in (*_TEXT_BEGINNINGS, ".parquet", ".xlsx"):
             return None
         if _is_filled(location) and not _is_a_result(location, suffix):
             raise OptionError(f"{location} is not a fimdist result, and stays; choose another out")
@@ -102,6 +102,10 @@ def _is_a_result(file: Location, suffix: str) -> bool:
     with writing(file), file.filesystem.open_input_file(file.path) as stream:
         if suffix in _TEXT_BEGINNINGS:
             return bool(re.match(_TEXT_BEGINNINGS[suffix], stream.read(_CHUNK_BYTES)))
+        if suffix == ".xlsx":
+            from fimdist.results.export.xlsx import is_ours
+
+            return is_ours(stream)
         import pyarrow.parquet as pq
 
         try:
