@@ -1,9 +1,15 @@
 """The same baskets in other forms. A form is named LAYOUT.FORMAT, as in "lines.parquet"."""
 
+import lzma
 import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -13,7 +19,11 @@ TABLE_COLUMNS = 15
 
 # What fimdist must be told of a layout.
 ORDER_LINES = {"transaction": "order", "item": "item"}
-READ_OPTIONS = {"lines": ORDER_LINES, "long-lines": ORDER_LINES, "table": {"layout": "table"}}
+READ_OPTIONS = dict.fromkeys(["lines", "long-lines", "sales"], ORDER_LINES)
+READ_OPTIONS["table"] = {"layout": "table"}
+# For the layout "sales": as SQL, and for Polars. It keeps 96% of the lines.
+WHERE = "quantity > 0 AND item NOT IN (1, 2)"
+CONDITION = (pl.col("quantity") > 0) & ~pl.col("item").is_in([1, 2])
 
 ITEMS = pl.col("items").list
 
@@ -25,13 +35,24 @@ def read_options(form: str) -> dict[str, str]:
 def write_form(form: str, text: Path, out: Path) -> None:
     layout, file_format = form.split(".")
     if layout == "dat":
-        with text.open("rb") as plain, pa.output_stream(out, CODECS[file_format]) as packed:
+        with text.open("rb") as plain, _compressed(out, file_format) as packed:
             shutil.copyfileobj(plain, packed)
     elif layout in NAMES:
         lines = _scan(text).select(_named(NAMES[layout]).list.join(","))
         lines.sink_csv(out, include_header=False, quote_style="never")
     else:
         WRITERS[file_format](LAYOUTS[layout](_scan(text)).collect(), out)
+
+
+@contextmanager
+def _compressed(out: Path, suffix: str) -> Iterator[BinaryIO]:
+    if suffix == "zip":
+        archive = zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED)
+        with archive, archive.open("baskets.dat", "w") as member:
+            yield member
+    else:
+        with lzma.open(out, "w") if suffix == "xz" else pa.output_stream(out, CODECS[suffix]) as to:
+            yield to
 
 
 def read_baskets(text: Path) -> pa.Array:
@@ -51,6 +72,21 @@ def _named(name: str) -> pl.Expr:
 def _order_lines(baskets: pl.LazyFrame) -> pl.LazyFrame:
     lines = baskets.with_row_index("order").explode("items").rename({"items": "item"})
     return lines.cast({"order": pl.Int64}).select(pl.all().shuffle(seed=1))
+
+
+def _sales(baskets: pl.LazyFrame) -> pl.LazyFrame:
+    """Order lines with a quantity, which is negative for one line in 25."""
+    lines = _order_lines(baskets).collect()
+    quantities = np.random.default_rng(1).integers(0, 25, len(lines), np.int32)
+    return lines.lazy().with_columns(quantity=np.where(quantities, quantities, -1))
+
+
+def _write_arff(flags: pl.DataFrame, out: Path) -> None:
+    with out.open("wb") as text:
+        attributes = "".join(f"@attribute '{name}' {{0,1}}\n" for name in flags.columns)
+        text.write(f"@relation synthetic\n{attributes}@data\n".encode())
+        text.flush()
+        flags.write_csv(text, include_header=False)
 
 
 def _one_hot(baskets: pl.LazyFrame) -> pl.LazyFrame:
@@ -73,6 +109,7 @@ LAYOUTS = {
     "lists": lambda baskets: baskets,
     "lines": _order_lines,
     "long-lines": lambda baskets: _order_lines(baskets.select(_named(LONG_NAME))),
+    "sales": _sales,
     "onehot": _one_hot,
     "table": _table,
 }
@@ -81,5 +118,8 @@ WRITERS = {
     "arrow": pl.DataFrame.write_ipc,
     "csv": pl.DataFrame.write_csv,
     "jsonl": pl.DataFrame.write_ndjson,
+    "json": pl.DataFrame.write_json,
+    "arff": _write_arff,
+    "delta": pl.DataFrame.write_delta,
     "xlsx": pl.DataFrame.write_excel,
 }

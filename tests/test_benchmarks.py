@@ -57,7 +57,19 @@ def test_a_slow_peer_is_stopped_and_runs_again_only_under_a_higher_limit(bench):
 
 @pytest.mark.parametrize(
     "form",
-    ["dat.bz2", "long-names.csv", "lists.jsonl", "long-lines.parquet", "onehot.csv", "table.csv"],
+    [
+        "dat.bz2",
+        "long-names.csv",
+        "lists.jsonl",
+        "long-lines.parquet",
+        "onehot.csv",
+        "table.csv",
+        "dat.xz",
+        "dat.zip",
+        "lists.json",
+        "lines.delta",
+        "onehot.arff",
+    ],
 )
 def test_peers_read_the_baskets_that_fimdist_reads(form, bench):
     source = bench.data.form("tiny", form)

@@ -1,8 +1,10 @@
 """How a peer reads and writes files: with Polars, the fastest ordinary way that we know."""
 
 import bz2
+import lzma
+import zipfile
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +12,32 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from benchmarks.forms import CONDITION
+
+
+def _read_arff(source: Path) -> pl.DataFrame:
+    """A dense one of flags, as the CSV below its header."""
+    with source.open() as text:
+        header = list(takewhile(lambda line: line != "@data\n", text))
+    names = [line.split("'")[1] for line in header[1:]]
+    return pl.read_csv(source, has_header=False, skip_lines=len(header) + 1, new_columns=names)
+
+
+# Polars itself decompresses gzip and zstd.
+DECOMPRESSORS = {
+    ".bz2": lambda source: bz2.decompress(source.read_bytes()),
+    ".xz": lambda source: lzma.decompress(source.read_bytes()),
+    ".zip": lambda source: zipfile.ZipFile(source).read("baskets.dat"),
+}
+SCANNERS = {".parquet": pl.scan_parquet, ".csv": pl.scan_csv}
 READERS = {
     ".parquet": pl.read_parquet,
     ".arrow": pl.read_ipc,
     ".csv": pl.read_csv,
     ".jsonl": pl.read_ndjson,
+    ".json": pl.read_json,
+    ".arff": _read_arff,
+    ".delta": pl.read_delta,
     ".xlsx": pl.read_excel,
 }
 
@@ -55,10 +78,13 @@ def read(source: Path) -> Lists:
     """The baskets in a dataset's file, whose name gives the form: see `benchmarks.forms`."""
     layout = source.suffixes[0]
     if layout in (".dat", ".long-names"):
-        text = bz2.decompress(source.read_bytes()) if source.suffix == ".bz2" else source
+        text = DECOMPRESSORS.get(source.suffix, Path)(source)
         words = pl.read_lines(text).to_series().str.split(" " if layout == ".dat" else ",")
         return Lists.of_series(words.cast(pl.List(pl.Int32)) if layout == ".dat" else words)
-    frame = READERS[source.suffix](source)
+    if layout == ".sales":
+        frame = SCANNERS[source.suffix](source).filter(CONDITION).select("order", "item").collect()
+    else:
+        frame = READERS[source.suffix](source)
     if layout == ".onehot":
         cells = frame.cast(pl.Boolean).to_numpy(order="c")
         items = np.flatnonzero(cells) % frame.width
