@@ -10,7 +10,7 @@ In a result, a code is a label's position among the ascending labels, so codes s
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -21,10 +21,7 @@ from fimdist.core.jit.compiler import kernel, view
 # 2 MB, so that a task can hold several.
 BATCH_CODES = 1 << 19
 
-if TYPE_CHECKING:
-    Extras = tuple[np.ndarray, ...]
-else:
-    Extras = bool  # which is all that a kernel sees of them
+Extras = tuple[np.ndarray, ...]
 
 
 class Lists(NamedTuple):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fimdist.core.coded import Lists
 from fimdist.core.jit.arrays import Int64s
 from fimdist.core.jit.compiler import kernel
 from fimdist.engines.database.loading import ROWS_SHARE, Blocks, Loader
@@ -185,5 +186,5 @@ def _drain(search: Search, origin: Node) -> Found:
     """Empty the output."""
     out, n = search.out, int(search.progress[0]["families"])
     search.progress[0]["families"] = 0
-    parts = (out.offsets[: n + 1], out.items[: out.offsets[n]], out.optional[:n], out.counts[:n])
-    return Found(Families._make(part.copy() for part in parts), origin.pivots)
+    items = Lists(out.offsets[: n + 1].copy(), out.items[: out.offsets[n]].copy())
+    return Found(Families(items, out.optional[:n].copy(), out.counts[:n].copy()), origin.pivots)

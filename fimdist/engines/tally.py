@@ -19,7 +19,7 @@ class TooManyToCount(RunError):
 
 
 def tally(goal: Goal, families: Families) -> Counter[int]:
-    lengths = np.diff(families.offsets)
+    lengths = families.items.lengths()
     if not len(lengths):
         return Counter()
     cores = lengths - families.optional
@@ -40,7 +40,7 @@ def distinct_values(values: np.ndarray) -> tuple[Int64s, Int64s]:
 
 def shapes_of(families: Families) -> tuple[list[tuple[int, int]], Int64s]:
     """The distinct pairs of fixed and optional length, and which of them each family has."""
-    cores = np.diff(families.offsets) - families.optional
+    cores = families.items.lengths() - families.optional
     width = int(families.optional.max(initial=0)) + 1
     shapes, where = distinct_values(cores * width + families.optional)
     return [divmod(shape, width) for shape in shapes.tolist()], where

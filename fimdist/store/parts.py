@@ -55,7 +55,7 @@ class ItemsetWriter(ExitStack):
                 rows.add(piece())
         else:
             self._spill = self._spill or self.enter_context(self._storage.spill(self._name))
-            self._spill.add(0, *families)
+            self._spill.add(0, *to_block(families))
 
     def _open_file(self) -> tuple[str, ItemsetForm, Batcher[CodedItemsets]]:
         form, file = ItemsetForm(self._catalog), self.enter_context(self._storage.part(self._name))

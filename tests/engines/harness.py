@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.engines.closure.anti_join import Bucket, Candidates, KeyTable, Rule
+from fimdist.engines.closure.anti_join import AntiJoin, Candidates
 from fimdist.engines.database.projection import to_blocks
 from fimdist.engines.database.rows import DROPPED
 from fimdist.engines.families import Decoder
@@ -53,22 +53,14 @@ def mine(baskets, goal, *, weights=None, algorithm="afopt", memory=1 << 22, work
         tasks += 1
     batches = [batch.families for batch in found]
     if goal.target != ALL:
-        batches = _merge([Candidates.of(f, len(pivots)) for f, pivots in found], goal, len(labels))
+        candidates = [Candidates.of(families, len(pivots)) for families, pivots in found]
+        batches = AntiJoin(0, goal.target == CLOSED, len(labels)).survivors(lambda: candidates)
     decoder = Decoder(np.array(labels, np.uint32), goal.min_length, goal.max_length)
     rows = [
-        (frozenset(coded.codes[coded.offsets[at] : coded.offsets[at + 1]].tolist()), int(count))
+        (frozenset(codes[offsets[at] : offsets[at + 1]].tolist()), int(count))
         for families in batches
-        for coded in decoder.expand(families, 500)
-        for at, count in enumerate(coded.counts)
+        for (offsets, codes), counts, _ in decoder.expand(families, 500)
+        for at, count in enumerate(counts)
     ]
     assert len(dict(rows)) == len(rows)
     return Outcome(dict(rows), by_length, tasks)
-
-
-def _merge(batches, goal, n_items):
-    size = sum(batch.key_bytes() for batch in batches)
-    table = KeyTable(Rule(0, goal.target == CLOSED), Bucket(0, 1), 16, size, n_items)
-    for take_in in (table.expect, table.add_keys):
-        for batch in batches:
-            take_in(batch)
-    return [batch.families().take(table.survivors(batch)) for batch in batches]

@@ -64,6 +64,7 @@ class Kernel(Generic[P, R]):
 
     One signature keeps the cache safe when several processes compile at once. Arguments go by
     position; each is a number, an array from `fimdist.core.jit.arrays`, or a named tuple of those.
+    A field that is a plain tuple is for Python only, and the kernel gets None in its place.
     """
 
     __name__: str
@@ -147,6 +148,8 @@ def _numba_type(hint: Any) -> types.Type:
         return hint.__metadata__[0]
     if hint in _SCALARS:
         return _SCALARS[hint]
+    if get_origin(hint) is tuple:
+        return types.none
     return types.BaseTuple.from_types([_numba_type(field) for field in _hints(hint)], hint)
 
 
@@ -161,6 +164,8 @@ def _converter(hint: Any) -> Callable[[Any], Any]:
         return np.asarray if _numba_type(hint).mutable else _read_only
     if hint in _SCALARS:
         return hint
+    if get_origin(hint) is tuple:
+        return lambda _: None
     conform = _conformer(_hints(hint))
     return lambda fields: hint(*conform(fields))
 

@@ -6,14 +6,13 @@ and e is one of its pivots. So each candidate gives a key for each pivot, itself
 a candidate is dropped if it equals a key: with the same count, where the target is closed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.coded import distinct
+from fimdist.core.coded import Lists, distinct, list_at
 from fimdist.core.jit.arrays import (
-    ConstInt32s,
     ConstInt64s,
     ConstUInt32s,
     ConstUInt64s,
@@ -34,16 +33,10 @@ _AHEAD = 12  # entries: about one wait for memory
 _LOW = unsigned(2**32 - 1)
 
 
-class Rule(NamedTuple):
-    first_pivot: int  # the pivots stand together in each candidate, from here on
-    by_count: bool
-
-
 class Candidates(NamedTuple):
-    """Candidate c is items[offsets[c]:offsets[c + 1]], with pivots[c] pivots."""
+    """Itemsets that no other in their own task beats. Candidate c has pivots[c] pivots."""
 
-    offsets: ConstInt32s
-    items: ConstUInt32s
+    items: Lists
     counts: ConstInt64s
     pivots: ConstUInt32s
     sums: ConstUInt64s  # of its items' hashes, so that a key's takes one subtraction
@@ -51,34 +44,53 @@ class Candidates(NamedTuple):
     @classmethod
     def of(cls, families: Families, n_pivots: int) -> "Candidates":
         sums = np.empty(len(families.counts), np.uint64)
-        _add_up_hashes(families, sums)
-        pivots = np.full(len(sums), n_pivots, np.uint32)
-        return cls(families.offsets, families.items, families.counts, pivots, sums)
+        _add_up_hashes(families.items, sums)
+        return cls(families.items, families.counts, np.full(len(sums), n_pivots, np.uint32), sums)
 
-    def families(self) -> Families:
-        return Families.plain(self.offsets, self.items, self.counts)
+    def table_size(self) -> tuple[int, int]:
+        """The entries and the bytes that they add to the hash table."""
+        key_bytes = 4 * (self.items.lengths() + _HEADER) + _HEAD_BYTES
+        return int(self.pivots.sum()), int(self.pivots @ key_bytes)
 
-    def take(self, rows: Int64s) -> "Candidates":
-        offsets, items, _, counts = self.families().take(rows)
-        return Candidates(offsets, items, counts, self.pivots[rows], self.sums[rows])
 
-    def key_bytes(self) -> int:
-        """What a `KeyTable` needs for their keys."""
-        return int(self.pivots @ (4 * (np.diff(self.offsets) + _HEADER) + _HEAD_BYTES))
+class AntiJoin(NamedTuple):
+    """The join for one of some hash buckets."""
 
-    def by_bucket(self, rule: Rule, n_buckets: int) -> Iterator[tuple[int, "Candidates"]]:
-        """For each bucket, the candidates that fall in it or have a key that does."""
-        both = [_entries(self, rule, as_keys, Bucket(0, 1)) for as_keys in (False, True)]
+    first_pivot: int  # the pivots stand together in each candidate, from here on
+    by_count: bool
+    n_items: int
+    bucket: int = 0
+    n_buckets: int = 1
+
+    def routes(self, candidates: Candidates) -> tuple[Int64s, Int64s]:
+        """Pairs of a bucket and a candidate that falls in it, or has a key that does."""
+        everywhere = self._replace(bucket=0, n_buckets=1)
+        both = [_entries(candidates, everywhere, as_keys) for as_keys in (False, True)]
         rows, _, hashes = map(np.concatenate, zip(*both, strict=True))
-        buckets = bucket_of(hashes, n_buckets).astype(int)
-        pairs = distinct(buckets << 32 | rows)
-        for chosen in np.split(pairs, np.flatnonzero(np.diff(pairs >> 32)) + 1):
-            yield int(chosen[0] >> 32), self.take(chosen & 2**32 - 1)
+        pairs = distinct(bucket_of(hashes, self.n_buckets).astype(int) << 32 | rows)
+        return pairs >> 32, pairs & 2**32 - 1
 
+    def survivors(
+        self, read: Callable[[], Iterable[Candidates]], size: tuple[int, int] | None = None
+    ) -> Iterator[Families]:
+        """The candidates in this bucket that equal no key. `size` spares a pass to size the table.
 
-class Bucket(NamedTuple):
-    number: int
-    of: int
+        Hashes only find a key; then the whole itemset is compared. Most keys equal no candidate,
+        and a Bloom filter of the candidates keeps those out of the table.
+        """
+        n_keys, most_bytes = size or np.sum([(0, 0), *(c.table_size() for c in read())], 0).tolist()
+        cells = np.empty(min(most_bytes // 4 + 1, 2**32), np.uint32)
+        cells[0] = 1
+        bloom, heads = (np.zeros(1 << (n_keys // n).bit_length(), np.uint64) for n in (8, 4))
+        table = _Table(bloom, heads, cells, np.zeros(self.n_items + 1, np.int64))
+        for candidates in read():
+            _expect(bloom, _entries(candidates, self, False))
+        for candidates in read():
+            _insert(table, candidates, _entries(candidates, self, True))
+        for candidates in read():
+            entries = _entries(candidates, self, False)
+            rows = entries.rows[: _probe(table, candidates, entries, self.by_count)]
+            yield Families.plain(candidates.items.take(rows), candidates.counts[rows])
 
 
 class _Entries(NamedTuple):
@@ -98,62 +110,34 @@ class _Table(NamedTuple):
     marks: Int64s
 
 
-class KeyTable:
-    """The keys of one bucket. Hashes only find a key; then the whole itemset is compared.
-
-    Most keys equal no candidate. A Bloom filter of the candidates keeps those out of the table, so
-    all batches go through `expect` first, then through `add_keys`, then through `survivors`.
-    """
-
-    def __init__(
-        self, rule: Rule, bucket: Bucket, n_keys: int, most_bytes: int, n_items: int
-    ) -> None:
-        self._rule, self._bucket = rule, bucket
-        cells = np.empty(min(most_bytes // 4 + 1, 2**32), np.uint32)
-        cells[0] = 1
-        bloom, heads = (np.zeros(1 << (n_keys // n).bit_length(), np.uint64) for n in (8, 4))
-        self._table = _Table(bloom, heads, cells, np.zeros(n_items + 1, np.int64))
-
-    def expect(self, candidates: Candidates) -> None:
-        _expect(self._table.bloom, _entries(candidates, self._rule, False, self._bucket))
-
-    def add_keys(self, candidates: Candidates) -> None:
-        _insert(self._table, candidates, _entries(candidates, self._rule, True, self._bucket))
-
-    def survivors(self, candidates: Candidates) -> Int64s:
-        """The rows of the candidates in this bucket that equal no key."""
-        entries = _entries(candidates, self._rule, False, self._bucket)
-        return entries.rows[: _probe(self._table, candidates, entries, self._rule.by_count)]
-
-
-def _entries(candidates: Candidates, rule: Rule, as_keys: bool, bucket: Bucket) -> _Entries:
+def _entries(candidates: Candidates, join: AntiJoin, as_keys: bool) -> _Entries:
     size = 1 + (int(candidates.pivots.sum()) if as_keys else len(candidates.counts))
     out = _Entries(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.uint64))
-    n = _list_entries(candidates, rule, as_keys, bucket, out)
+    n = _list_entries(candidates, join, as_keys, out)
     return _Entries(out.rows[:n], out.omitted[:n], out.hashes[:n])
 
 
 @kernel
-def _add_up_hashes(families: Families, sums: UInt64s) -> None:
+def _add_up_hashes(lists: Lists, sums: UInt64s) -> None:
     for row in range(len(sums)):
         total = unsigned(0)
-        for item in families.items[families.offsets[row] : families.offsets[row + 1]]:
+        for item in list_at(lists, row):
             total += mix(unsigned(item))
         sums[row] = total
 
 
 @kernel
-def _list_entries(
-    candidates: Candidates, rule: Rule, as_keys: bool, bucket: Bucket, out: _Entries
-) -> int:
+def _list_entries(candidates: Candidates, join: AntiJoin, as_keys: bool, out: _Entries) -> int:
     n = unsigned(0)
     for row, count in enumerate(candidates.counts):
-        whole = candidates.sums[row] + unsigned(count * rule.by_count)
+        whole = candidates.sums[row] + unsigned(count * join.by_count)
         for pivot in range(signed(candidates.pivots[row]) if as_keys else 1):
-            omitted = candidates.offsets[row] + rule.first_pivot + pivot if as_keys else -1
-            hashed = mix(whole - mix(unsigned(candidates.items[omitted])) if as_keys else whole)
+            omitted = candidates.items.offsets[row] + join.first_pivot + pivot if as_keys else -1
+            hashed = mix(
+                whole - mix(unsigned(candidates.items.codes[omitted])) if as_keys else whole
+            )
             out.rows[n], out.omitted[n], out.hashes[n] = row, omitted, hashed
-            n += unsigned(bucket_of(hashed, bucket.of) == unsigned(bucket.number))
+            n += unsigned(bucket_of(hashed, join.n_buckets) == unsigned(join.bucket))
     return signed(n)
 
 
@@ -203,7 +187,7 @@ def _insert(table: _Table, candidates: Candidates, keys: _Entries) -> None:
     entries = _expected(table.bloom, keys)
     for entry, row in enumerate(entries.rows):
         at, hashed = _place(table.heads, entries, entry), entries.hashes[entry]
-        items = candidates.items[candidates.offsets[row] : candidates.offsets[row + 1]]
+        items = list_at(candidates.items, row)
         key, count = table.cells[table.cells[0] :], candidates.counts[row]
         key[_NEXT], key[_HASH], key[_LENGTH] = (
             table.heads[at],
@@ -213,7 +197,7 @@ def _insert(table: _Table, candidates: Candidates, keys: _Entries) -> None:
         key[_COUNT_LOW], key[_COUNT_HIGH] = count, count >> 32
         for position, item in enumerate(items):
             key[_HEADER + position] = item
-        key[_HEADER + entries.omitted[entry] - candidates.offsets[row]] = items[-1]
+        key[_HEADER + entries.omitted[entry] - candidates.items.offsets[row]] = items[-1]
         table.heads[at] = table.heads[at] & ~_LOW | _tag(hashed) | table.cells[0]
         table.cells[0] += _HEADER + len(items) - 1
 
@@ -247,7 +231,7 @@ def _count_of(key: UInt32s) -> int:
 @step
 def _same_items(marks: Int64s, key: UInt32s, candidates: Candidates, row: int) -> bool:
     """Neither is sorted, so mark one's items with a new stamp, which is kept in marks[-1]."""
-    items = candidates.items[candidates.offsets[row] : candidates.offsets[row + 1]]
+    items = list_at(candidates.items, row)
     marks[-1] = stamp = marks[-1] + 1
     for item in items:
         marks[item] = stamp

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from fimdist.core.coded import from_block, to_block
 from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
 from fimdist.engines.tally import tally
@@ -101,7 +102,7 @@ def _keep_or_postpone(job: Job, name: str, miner: Miner, batches: Iterator[Found
             job.check_size(miner.by_length())
             miner.work += job.setup.work  # so that it hands back all that it has not begun
             if len(families.counts):
-                writer.add(0, *families)
+                writer.add(0, *to_block(families))
     return Kept(_Postponed(written.where, writer.spill, take_handed_back(miner)), miner.by_length())
 
 
@@ -126,7 +127,7 @@ def _write(job: Job, name: str, spill: Spill) -> Kept:
 
 
 def _read(job: Job, spills: list[Spill]) -> Iterator[Families]:
-    return (Families(*block) for block in job.storage.read(spills))
+    return (from_block(Families, block) for block in job.storage.read(spills))
 
 
 def _require_disk(job: Job, spills: list[Spill], counted: list[Kept]) -> None:
@@ -138,7 +139,9 @@ def _require_disk(job: Job, spills: list[Spill], counted: list[Kept]) -> None:
         if items * _MOST_BYTES_PER_ITEM > free_bytes(folder):
             require_room(folder, items * _parquet_bytes_per_item(job, sample))
     else:
-        per_family = sum(len(encode(f)) for f in sample) / sum(len(f.counts) for f in sample)
+        per_family = sum(len(encode(to_block(f))) for f in sample) / sum(
+            len(f.counts) for f in sample
+        )
         needed = per_family * sum(kept.where for kept in counted)
         require_room(job.storage.folder, needed - job.storage.shared_bytes)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fimdist.core.coded import to_block
 from fimdist.core.jit.arrays import Int64s
 from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
@@ -224,5 +225,5 @@ def _keep_closed(k: int, job: Job, name: str, batches: Iterator[Families]) -> Ke
 def _spill(job: Job, name: str, batches: Iterator[Families]) -> Spill:
     with job.storage.spill(f"best-{name}") as writer:
         for families in filter(lambda families: len(families.counts), batches):
-            writer.add(0, *families)
+            writer.add(0, *to_block(families))
     return writer.spill

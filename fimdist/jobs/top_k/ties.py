@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.coded import BATCH_CODES
-from fimdist.engines.families import Coded, Families, joined
+from fimdist.core.coded import BATCH_CODES, Batcher, CodedItemsets, Lists, from_block, to_block
+from fimdist.engines.families import Families
 from fimdist.engines.tally import shapes_of
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.shards import Kept, write_part
@@ -50,11 +50,15 @@ def write_best(job: Job, spills: list[Spill], n_ties: int, run: Run) -> list[Kep
 def _find_cutoff(job: Job, spills: list[Spill], n: int) -> Cutoff | None:
     """None if all the ties are wanted."""
     shapes: Counter[tuple[int, int]] = Counter()
-    with job.storage.spill("ties") as writer:
-        for ties in joined(_ties(job, spills), lambda ties: len(ties.items), BATCH_CODES):
-            writer.add(0, *ties)
-            distinct, where = shapes_of(ties)
-            shapes.update(dict(zip(distinct, np.bincount(where).tolist(), strict=True)))
+
+    def keep(ties: Families) -> None:
+        writer.add(0, *to_block(ties))
+        distinct, where = shapes_of(ties)
+        shapes.update(dict(zip(distinct, np.bincount(where).tolist(), strict=True)))
+
+    with job.storage.spill("ties") as writer, Batcher(keep, BATCH_CODES) as batcher:
+        for ties in _ties(job, spills):
+            batcher.add(ties)
     longest = min(job.wanted.max_length, max(map(sum, shapes), default=0))
     for length in range(job.wanted.min_length, longest + 1):
         tied = sum(
@@ -89,22 +93,22 @@ def _leading_members(job: Job, families: Families, length: int, n: int) -> Itera
     decoder = job.catalog.decoder._replace(min_length=length, max_length=length)
     large = families.optional >= math.log2(max(n, _LARGE_FAMILY))
     for coded in decoder.expand(families.take(np.flatnonzero(~large)), BATCH_CODES):
-        yield coded.codes.reshape(-1, length)
+        yield coded.items.codes.reshape(-1, length)
     for row in np.flatnonzero(large):
         family = families.take(np.array([row]))
         # With its extensions in label order, a family's members come out in label order.
-        extensions = family.items[-int(family.optional[0]) :]
+        extensions = family.items.codes[-int(family.optional[0]) :]
         extensions[:] = extensions[np.argsort(decoder.codes[extensions])]
         left = n
         for coded in decoder.expand(family, min(BATCH_CODES, n * length)):
-            yield coded.codes.reshape(-1, length)
+            yield coded.items.codes.reshape(-1, length)
             if (left := left - len(coded.counts)) <= 0:
                 break
 
 
 def _ties(job: Job, spills: list[Spill]) -> Iterator[Families]:
     for block in job.storage.read(spills):
-        families = Families(*block)
+        families = from_block(Families, block)
         if len(rows := np.flatnonzero(families.counts == job.wanted.min_count)):
             yield families.take(rows)
 
@@ -116,22 +120,22 @@ def _write(
 
     def best() -> Iterator[Families]:
         for block in job.storage.read(spills):
-            families = Families(*block)
+            families = from_block(Families, block)
             yield families.take(np.flatnonzero(families.counts >= least))
         if cutoff and with_ties:
             items = np.argsort(job.catalog.decoder.codes).astype(np.uint32)
             for ties in _ties(job, [cutoff.ties]):
-                for offsets, codes, counts in _kept_ties(job, ties, cutoff):
-                    yield Families.plain(offsets, items[codes], counts)
+                for (offsets, codes), counts, _ in _kept_ties(job, ties, cutoff):
+                    yield Families.plain(Lists(offsets, items[codes]), counts)
 
     return write_part(job, name, best())
 
 
-def _kept_ties(job: Job, ties: Families, cutoff: Cutoff) -> Iterator[Coded]:
+def _kept_ties(job: Job, ties: Families, cutoff: Cutoff) -> Iterator[CodedItemsets]:
     length, last = len(cutoff.last), np.array(cutoff.last)
     yield from job.catalog.decoder._replace(max_length=length - 1).expand(ties, BATCH_CODES)
     for rows in _leading_members(job, ties, length, cutoff.n):
         differs_at = (rows != last).argmax(axis=1)
         kept = rows[rows[np.arange(len(rows)), differs_at] <= last[differs_at]]
         offsets = np.arange(len(kept) + 1, dtype=np.int32) * length
-        yield Coded(offsets, kept.ravel(), np.full(len(kept), job.wanted.min_count))
+        yield CodedItemsets(Lists(offsets, kept.ravel()), np.full(len(kept), job.wanted.min_count))

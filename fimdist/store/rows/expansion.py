@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fimdist.core.coded import Lists, runs
+from fimdist.core.coded import Lists, rows_in, runs
 from fimdist.engines.families import Decoder, Families
 
 # Any size above a piece's will do for a huge family, and this one cannot overflow a sum.
@@ -20,8 +20,7 @@ def cut(families: Families, decoder: Decoder, max_codes: int) -> Iterator[tuple[
     """Pieces that expand to at most `max_codes` codes (or to one itemset), with their sizes."""
     sizes = _sizes(families, decoder)
     for run in runs(sizes, max_codes):
-        offsets, items = Lists(families.offsets, families.items).view(run)
-        piece = Families(offsets, items, families.optional[run], families.counts[run])
+        piece = rows_in(families, run)
         if (size := int(sizes[run].sum())) > max_codes:
             yield from _halve(piece, decoder, max_codes)
         elif size:
@@ -30,7 +29,7 @@ def cut(families: Families, decoder: Decoder, max_codes: int) -> Iterator[tuple[
 
 def _halve(family: Families, decoder: Decoder, max_codes: int) -> Iterator[tuple[Families, int]]:
     """Split a family on its first perfect extension, in or out, until the halves are small."""
-    stack = [(family.items, int(family.optional[0]))]
+    stack = [(family.items.codes, int(family.optional[0]))]
     while stack:
         items, optional = stack.pop()
         core = len(items) - optional
@@ -38,14 +37,14 @@ def _halve(family: Families, decoder: Decoder, max_codes: int) -> Iterator[tuple
         if size > max_codes and optional:
             stack += [(items, optional - 1), (np.delete(items, core), optional - 1)]
         elif size:
-            offsets = np.array([0, len(items)], np.int32)
-            yield Families(offsets, items, np.array([optional], np.uint32), family.counts), size
+            lists = Lists(np.array([0, len(items)], np.int32), items)
+            yield Families(lists, np.array([optional], np.uint32), family.counts), size
 
 
 def _sizes(families: Families, decoder: Decoder) -> np.ndarray:
     """The number of codes that each family expands to, worked out once for each shape."""
     width = int(families.optional.max(initial=0)) + 1
-    shapes = (np.diff(families.offsets) - families.optional) * width + families.optional
+    shapes = (families.items.lengths() - families.optional) * width + families.optional
     sizes = np.bincount(shapes)
     for shape in np.flatnonzero(sizes).tolist():
         sizes[shape] = _size(*divmod(shape, width), decoder.min_length, decoder.max_length)

@@ -108,12 +108,14 @@ class ItemsetForm(Form[CodedItemsets]):
         if block[2].dtype == np.int64:  # Counts follow the items at once, so these are no families.
             yield partial(from_block, CodedItemsets, block)
             return
-        for families, codes in cut(Families(*block), self.catalog.decoder, self.batch_codes):
+        for families, codes in cut(
+            from_block(Families, block), self.catalog.decoder, self.batch_codes
+        ):
             yield partial(self._expand, families, codes)
 
     def _expand(self, families: Families, codes: int) -> CodedItemsets:
         (coded,) = self.catalog.decoder.expand(families, codes)
-        return CodedItemsets(Lists(coded.offsets, coded.codes), coded.counts)
+        return coded
 
 
 class RuleForm(Form[CodedRules]):
