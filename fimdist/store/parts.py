@@ -51,7 +51,7 @@ class ItemsetWriter(ExitStack):
         if self._durable:
             self._file = self._file or self._open_file()
             _, form, rows = self._file
-            for piece in form.pieces(families):
+            for piece in form.pieces(to_block(families)):
                 rows.add(piece())
         else:
             self._spill = self._spill or self.enter_context(self._storage.spill(self._name))

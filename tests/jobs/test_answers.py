@@ -61,7 +61,7 @@ def mine_in(task_bytes, source, query, **resources):
     baskets=databases(),
     query=queries(),
     n_files=st.integers(1, 4),
-    task_bytes=st.sampled_from([None, 6000, 3000]),
+    task_bytes=st.sampled_from([None, 6000, 3200]),
     work=st.sampled_from([10**9, 1]),
 )
 def test_on_threads(algorithm, baskets, query, n_files, task_bytes, work, tmp_path_factory):

@@ -150,7 +150,7 @@ def _parquet_bytes_per_item(job: Job, sample: list[Families]) -> float:
     form, sink, items = ItemsetForm(job.catalog), pa.MockOutputStream(), 0
     with write_rows(sink, form) as writer:
         for families in sample:
-            for piece in islice(form.pieces(families), 1):
+            for piece in islice(form.pieces(to_block(families)), 1):
                 writer.add(rows := piece())
                 items += len(rows.items.codes)
     return sink.size() / max(items, 1)
