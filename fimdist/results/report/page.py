@@ -13,7 +13,7 @@ from fimdist.core.arrow import from_numpy
 from fimdist.results.about import statements
 from fimdist.results.about.columns import format_number
 from fimdist.results.report import findings, payload
-from fimdist.results.report.best_rows import LEADERS, Cells
+from fimdist.results.report.best_rows import LEADERS, lists_of
 from fimdist.results.report.rows import Gathered
 from fimdist.results.report.section import Section
 
@@ -45,7 +45,7 @@ def render(sections: list[Section], group_by: list[str]) -> bytes:
         noun=noun,
         total=total,
         held=len(table),
-        depth=gathered.best.depth,
+        depth=gathered.best_rows.depth,
         leaders=LEADERS,
         grouped=bool(group_by),
         compared="p" in table.column_names,
@@ -73,10 +73,10 @@ def render(sections: list[Section], group_by: list[str]) -> bytes:
     return page.encode()
 
 
-def _spelled(table: pa.Table, places: Any, gathered: Gathered) -> list[dict[str, Any]]:
+def _spelled(table: pa.RecordBatch, places: Any, gathered: Gathered) -> list[dict[str, Any]]:
     """A few rows, with a label and a name in place of each code."""
     few = table.take(from_numpy(np.array(places, np.int64)))
-    codes = np.unique(Cells.of(few).codes)
+    codes = np.unique(np.concatenate([codes for _, codes in lists_of(few)]))
     labels = dict(zip(codes.tolist(), gathered.labels(codes), strict=True))
     return [
         {
@@ -91,7 +91,7 @@ def _spelled(table: pa.Table, places: Any, gathered: Gathered) -> list[dict[str,
 def _top_items(gathered: Gathered) -> list[tuple[Any, int]]:
     """The most common items of the rows, or else the largest groups, with their counts."""
     counts = gathered.transactions_with()
-    counts = counts * (gathered.best.rows_with > 0)
+    counts = counts * (gathered.best_rows.rows_with > 0)
     top = np.sort(np.argsort(-counts, kind="stable")[: min(_BARS, np.count_nonzero(counts))])
     bars = zip(gathered.labels(top), counts[top].tolist(), strict=True)
     return sorted(bars, key=lambda bar: -bar[1])

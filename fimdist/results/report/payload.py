@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from fimdist.core.arrow import to_numpy
 from fimdist.results.about.columns import split_period
-from fimdist.results.report.best_rows import Cells, numbers
+from fimdist.results.report.best_rows import lists_of
 from fimdist.results.report.rows import Gathered
 
 # With the libraries and the text, the page then stays within 10 MB.
@@ -25,25 +25,27 @@ _DERIVED = ("support", "confidence", "lift", "leverage")
 _EXACT = ("count", "antecedent_count", "consequent_count", "transactions", "value")
 
 
-def fit(gathered: Gathered) -> tuple[pa.Table, dict[str, Any]]:
+def fit(gathered: Gathered) -> tuple[pa.RecordBatch, dict[str, Any]]:
     """As many of the best rows as a page can hold, and their stored form."""
-    table = gathered.best.table()
+    table = gathered.best_rows.take()
     while True:
         payload = _encode(table, gathered)
         size = len(json.dumps(payload))
         if size <= _MOST_BYTES or len(table) <= _FEWEST_ROWS:
             return table, payload
-        table = gathered.best.table(max(_FEWEST_ROWS, int(len(table) * 0.95 * _MOST_BYTES / size)))
+        table = gathered.best_rows.take(
+            max(_FEWEST_ROWS, int(len(table) * 0.95 * _MOST_BYTES / size))
+        )
 
 
-def _encode(table: pa.Table, gathered: Gathered) -> dict[str, Any]:
+def _encode(table: pa.RecordBatch, gathered: Gathered) -> dict[str, Any]:
     """The page numbers only the labels that its rows use."""
-    is_used = np.bincount(Cells.of(table).codes) > 0
+    is_used = np.bincount(np.concatenate([codes for _, codes in lists_of(table)])) > 0
     used, page_codes = np.flatnonzero(is_used), np.cumsum(is_used) - 1
     payload: dict[str, Any] = {
         "length": len(table),
         "labels": _deflated(json.dumps(gathered.labels(used), ensure_ascii=False).encode()),
-        "rowsWith": _planes(gathered.best.rows_with[used].astype("<f8")),
+        "rowsWith": _planes(gathered.best_rows.rows_with[used].astype("<f8")),
         "lists": {},
         "numbers": {},
         "rounded": [],
@@ -51,13 +53,13 @@ def _encode(table: pa.Table, gathered: Gathered) -> dict[str, Any]:
     for name in table.column_names:
         base, _ = split_period(name)
         if pa.types.is_list(table[name].type):
-            lists = table[name].combine_chunks()
+            lists = table[name]
             arrays = np.diff(to_numpy(lists.offsets)), page_codes[to_numpy(lists.flatten())]
             payload["lists"][name] = [_planes(array.astype("<u4")) for array in arrays]
         elif base in _EXACT:
-            payload["numbers"][name] = _planes(numbers(table, name).astype("<f8"))
+            payload["numbers"][name] = _planes(to_numpy(table[name]).astype("<f8"))
         elif base not in (*_DERIVED, "score"):
-            payload["numbers"][name] = _planes(_six_digits(numbers(table, name)))
+            payload["numbers"][name] = _planes(_six_digits(to_numpy(table[name])))
             payload["rounded"].append(name)
     return payload
 

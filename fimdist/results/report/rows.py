@@ -38,9 +38,9 @@ class Gathered:
             if not column.name.startswith(("transactions", "score"))
         ]
         main = [column.name for column in self.columns if column.main and column.style != "items"]
-        self.best = BestRows(first.schema, self.n_items + len(sections), main)
+        self.best_rows = BestRows(first.schema, self.n_items + len(sections), main)
         for table in chain([first], tables):
-            self.best.add(table)
+            self.best_rows.add(table)
 
     def labels(self, codes: np.ndarray) -> list[tuple[str, str | None]]:
         """The label of each of these ascending codes, and its name if it has one."""
@@ -60,7 +60,7 @@ class Gathered:
             counts[self._codes[0]] = self._sections[0].contents.catalog.item_counts
         return counts
 
-    def _tables(self) -> Iterator[pa.Table]:
+    def _tables(self) -> Iterator[pa.RecordBatch]:
         for number, (contents, batches, _) in enumerate(self._sections):
             for batch in batches:
                 columns = {
@@ -71,7 +71,7 @@ class Gathered:
                     group = np.full(len(batch), self.n_items + number, np.int32)
                     columns["group"] = _lists(np.arange(len(batch) + 1, dtype=np.int32), group)
                 total = np.full(len(batch), contents.summary.transactions, float)
-                table = pa.table(columns | {"transactions": from_numpy(total)})
+                table = pa.record_batch(columns | {"transactions": from_numpy(total)})
                 yield table.append_column("score", from_numpy(scores(table)))
 
     def _recoded(self, column: pa.Array, section: int) -> pa.Array:
