@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from fimdist.options import as_threshold, least_count
 from fimdist.results.about.columns import columns_of, percent
 from fimdist.store.contents import Contents
 
@@ -20,22 +21,23 @@ class Statement(NamedTuple):
 
 
 _SENTENCES = {
-    "where": "Only the input's rows where {} were read.",
+    "where": "Only rows where {}.",
     "ignore": "These columns were left out: {}.",
     "bins": "Numbers were put into ranges: {}.",
     "normalize": "Spellings that differ only in case, spaces or Unicode form count as one item.",
     "value": "A line is worth {}.",
     "group_by": "Each group by {} was mined on its own, and its shares are of its own size.",
-    "exclude": "Left out: {}.",
+    "exclude": "These items were left out: {}.",
     "include": "Only combinations that hold all of: {}.",
     "min_support": "Only combinations in at least {} of the transactions.",
     "min_count": "Only combinations in at least {} of the transactions.",
-    "closed": "Closed itemsets only: none to which an item can be added at no loss of count.",
-    "maximal": "Maximal itemsets only: none that is part of a larger frequent one.",
+    "top_k": "Only the {} most common combinations.",
+    "closed": "No combination that is part of a larger one which is just as common (closed).",
+    "maximal": "No combination that is part of a larger one which is common enough (maximal).",
     "min_length": "Only combinations of {} or more items.",
     "max_length": "Only combinations of no more items than {}.",
-    "min_confidence": "Only rules with a confidence of at least {}.",
-    "min_lift": "Only rules with a lift of at least {}.",
+    "min_confidence": "Only rules with a confidence of at least {} (how often a rule comes true).",
+    "min_lift": "Only rules with a lift of at least {} (how many times as often as by chance).",
     "max_consequent": "The most items on a rule's Then side: {}.",
     "antecedent": "Only rules whose If side holds one of: {}.",
     "antecedent_from": "Only rules whose If side holds nothing but: {}.",
@@ -45,9 +47,9 @@ _SENTENCES = {
     "significance": "Only rules in which every If item matters beyond chance (risk of error: {}).",
 }
 _SHARES = ("min_support", "min_confidence", "min_improvement", "significance")
-_DEFAULTS = {"target": "all", "min_length": 1}
+_DEFAULTS = {"target": "all", "min_length": 1, "min_confidence": "0"}
 # These do not change which rows there are.
-_NO_CONDITION = ("step", "algorithm", "measures", "item_name", "by")
+_NO_CONDITION = ("step", "algorithm", "measures", "item_name", "by", "unlike_mining")
 
 
 def origin(contents: Contents) -> Statement:
@@ -66,23 +68,25 @@ def data(transactions: int, file_names: list[str], files: int) -> Statement:
     return Statement(f"{text} in {names}{rest}", tuple(file_names))
 
 
-def conditions(contents: Contents) -> Iterator[Statement]:
+def conditions(contents: Contents) -> list[Statement]:
     """Each option that decided the rows, and then each later step."""
-    yield from _of_options(contents.options, contents.kind)
-    for step in contents.history:
+    later: list[Statement] = []
+    filters: list[Statement] = []
+    transactions = contents.summary.transactions
+    for step in reversed(contents.history):
         if step["step"] == "evaluate":
-            mined = counted(step["transactions_before"], "transaction")
-            yield Statement(f"The above held on {mined}. The rows were then counted on other data.")
-            continue
-        for template, values in _of_options(step, contents.kind):
-            template = template.replace("the input's rows", "rows").replace(" were read", "")
-            yield Statement(f"Filtered afterwards. {template}", values)
-
-
-def threshold(contents: Contents) -> Statement:
-    summary = contents.summary
-    share = percent(summary.min_count / max(summary.transactions, 1))
-    return Statement(f"{counted(summary.min_count, 'transaction')}, or {share} of all")
+            transactions = step["transactions_before"]
+            mined = counted(transactions, "transaction")
+            later[:0] = [
+                Statement(f"That was on {mined}. All was then counted anew on other data.")
+            ]
+        else:
+            stated = list(_of_options(step, contents.kind, transactions))
+            later[:0] = [Statement(f"Filtered afterwards. {text}", given) for text, given in stated]
+            filters += stated
+    # A filter that equals mining again has also changed the options.
+    options = _of_options(contents.options, contents.kind, transactions)
+    return [statement for statement in options if statement not in filters] + later
 
 
 def why_empty(contents: Contents) -> str:
@@ -107,22 +111,35 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _of_options(options: Mapping[str, Any], kind: str) -> Iterator[Statement]:
+def _of_options(options: Mapping[str, Any], kind: str, transactions: int) -> Iterator[Statement]:
     """An option with no sentence of its own is still stated, by its name."""
     order = {name: place for place, name in enumerate(_SENTENCES)}
     for name in sorted(options, key=lambda name: order.get(name, len(order))):
         value = options[name]
-        if name in _NO_CONDITION or not value or value == _DEFAULTS.get(name):
+        if name in _NO_CONDITION or not _is_set(name, value):
             continue
-        if name == "top_k":
-            (by,) = columns_of([options.get("by") or "count"])
-            best = f"rules of highest {by.title.lower()}" if options.get("by") else None
-            yield Statement(f"Only the {value:,} {best or 'most frequent combinations'}.")
+        template = _SENTENCES.get(name, f"{name}: {{}}.")
+        if name == "top_k" and options.get("by"):
+            (by,) = columns_of([options["by"]])
+            template = f"Only the {{}} rules of highest {by.title.lower()} ({by.meaning})."
         elif name == "target":
-            if kind != "rules":  # Closed itemsets give the same rules as all do.
-                yield Statement(_SENTENCES[value])
-        else:
-            yield Statement(_SENTENCES.get(name, f"{name}: {{}}."), (_text(name, value),))
+            if kind == "rules":  # Closed itemsets give the same rules as all do.
+                continue
+            template = _SENTENCES[value]
+        elif name == "max_consequent" and value == 1:
+            template = "Each rule has one item on its Then side."
+        elif name == "min_support" and transactions:
+            least = least_count(as_threshold(name, value), None, transactions)
+            template = f"{template[:-1]}, which is {least:,} of them."
+        elif name == "min_count" and transactions:
+            template = f"{template[:-1]}, which is {percent(value / transactions)}."
+        yield Statement(template, (_text(name, value),) if "{}" in template else ())
+
+
+def _is_set(name: str, value: Any) -> bool:
+    if name == "min_improvement":  # Even 0 leaves rules out.
+        return value is not None
+    return bool(value) and value != _DEFAULTS.get(name)
 
 
 def _text(name: str, value: Any) -> str | list[str]:
