@@ -127,9 +127,9 @@ def test_json_lines(write, tiny_partitions, name, text, options, expected):
     [
         ('[1, "1"]\n', "mixed types"),
         ("[1]\n" * 30_000 + '["1"]\n', "line 30001: mixed types"),
-        ('["a"]\n' * 30_000 + '["a", "b\n', "line 30001: in JSON Lines"),
-        ('{\n "a": ["x"]\n}\n', "line 1: in JSON Lines.*one array"),
-        ('[["a"], ["b"]]\n[["c"]]\n', "as one JSON array"),
+        ('["a"]\n' * 30_000 + '["a", "b\n', "line 30001: not a whole JSON"),
+        ('{\n "a": ["x"]\n}\n', "line 1: not a whole JSON.*one array"),
+        ('[["a"], ["b"]]\n[["c"]]\n', "goes on after"),
         ('"a b"\n', "line 1"),
         (b'["a"]\n' * 30_000 + b'["caf\xe9"]\n', "line 30001: the byte 0xE9"),
         ('["a"]\n' * 30_000 + '["a", NaN]\n', "line 30001: .*NaN is not JSON"),

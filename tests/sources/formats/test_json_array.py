@@ -14,7 +14,11 @@ LINES = {"transaction": "order", "item": "sku"}
 @pytest.mark.parametrize(
     ("rows", "options", "expected"),
     [
-        ([["a", "b"], [], ["],[\n", None, "\U0001f375"]], {}, ["ab", "", ["],[", "\U0001f375"]]),
+        (
+            [["a", "b"], [], ["\\", '\\"],[', None, "\U0001f375"]],
+            {},
+            ["ab", "", ["\\", '\\"],[', "\U0001f375"]],
+        ),
         ([[1, 2**53 + 1]], {}, [[1, 2**53 + 1]]),
         ([[0.1, 2.5]], {}, [[0.1, 2.5]]),
         ([{"id": 1, "items": ["a"], "x": {"y": 1}}, {"items": ["b"]}], {}, "ab"),
@@ -43,13 +47,14 @@ def test_an_empty_array_holds_no_transaction(write):
     ("text", "message"),
     [
         ("[" + '["a"],' * 30_000 + "[1]]", "row 30001: mixed types"),
-        ("[" + '["a"],' * 30_000 + '["b"', "row 30001: cannot read it as one JSON array"),
-        ('[["a"], ["\\ud800x"]]', "surrogate"),
-        (b'[["caf\xe9"]]', "UTF8"),
+        ("[" + '["a"],' * 30_000 + '["b"', "row 30001: the JSON array is not closed"),
+        ("[" + '["a"],' * 30_000 + "[b]]", "row 30001: not a whole JSON"),
+        ('[["a"], ["\\ud800x"]]', "items must be text"),
+        (b'[["caf\xe9"]]', "not UTF-8"),
         ('[["a"], "b"]', "row 2"),
         ('[["' + "a" * (17 << 20) + '"]]', "at most 16 MiB"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_refuses(write, text, message):
     with pytest.raises(InputError, match=message):

@@ -1,22 +1,24 @@
-"""Streams a JSON document that is one array of rows, and gives the rows as JSON Lines."""
+"""Cuts a JSON document that is one array into its rows, a line each, for Arrow to parse.
 
-import codecs
+A streaming parser would make a Python object of every value, which took six times as long.
+"""
+
 import re
 from collections.abc import Generator
-from functools import partial
+
+import numpy as np
 
 from fimdist.errors import InputError
 from fimdist.sources.formats.file import File
-from fimdist.sources.formats.text.lines import MAX_LINE_BYTES, Extent
+from fimdist.sources.formats.text.lines import CHUNK_BYTES, MAX_LINE_BYTES, Extent
 from fimdist.sources.hints import Hints
 
 _ARRAY_OF_ROWS = re.compile(rb'\s*\[\s*(\{\s*["}]|\[\s*(["\d\]-]|null))')
 _JSON_ARRAY = re.compile(rb"\s*\[\s*([\[{]|\]\s*\Z)")
-# ijson would read half of a surrogate pair as "?".
-_LONE_SURROGATE = re.compile(rb"\\u[dD][89abAB]..(?!\\u[dD][c-fC-F]).{4}", re.DOTALL)
-_SURROGATE_BYTES = 10
-# Rows are Python objects for a moment, which take many times the bytes of their text.
-_MAX_BLOCK_BYTES = 1 << 18
+_ESCAPE = re.compile(rb"\\.", re.DOTALL)
+_ON_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
+_IS_MARK = bytes(byte in b'"[]{},' for byte in range(256))
+_DEPTH_CHANGE = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
 def is_json_array(file: File, hints: Hints) -> bool:
@@ -27,39 +29,40 @@ def is_json_array(file: File, hints: Hints) -> bool:
 
 def as_lines(extent: Extent, size: int) -> Generator[tuple[int, bytes]]:
     """Runs of lines from about `size` bytes, each with the number of rows before it."""
-    import ijson
-    import orjson
-
-    name, size = extent.file.name, min(size, _MAX_BLOCK_BYTES)
-    rows = ijson.sendable_list()
-    parser = ijson.items_coro(rows, "item")
-    as_line = partial(orjson.dumps, default=float)
-    done, unparsed, end = 0, 0, b""
+    name, done = extent.file.name, 0
     with extent.file.open(encoding=extent.encoding) as stream:
-        block = stream.read(max(size, len(codecs.BOM_UTF8) + 1)).removeprefix(codecs.BOM_UTF8)
-        try:
-            while block:
-                if _LONE_SURROGATE.search(seen := end + block):
-                    raise ValueError("from there on, a string holds half of a surrogate pair")
-                parser.send(block)
-                end = seen[-_SURROGATE_BYTES:]
-                unparsed = 0 if rows else unparsed + len(block)
-                if unparsed > MAX_LINE_BYTES:
-                    raise ValueError(f"a row may have at most {MAX_LINE_BYTES >> 20} MiB")
-                if rows:
-                    yield done, b"\n".join(map(as_line, rows)) + b"\n"
-                    done += len(rows)
-                    rows.clear()
-                block = stream.read(size)
-            parser.close()
-        except (ijson.JSONError, orjson.JSONEncodeError, ValueError) as error:
-            cause = error.args[0].decode("ascii", "ignore") if _is_raw(error) else str(error)
-            raise InputError(
-                f"{name}, row {done + len(rows) + 1}: cannot read it as one JSON array "
-                f"({cause.splitlines()[0]})"
-            ) from None
+        while stream.read(1) not in (b"[", b""):
+            pass
+        rest, is_closed = b"", False
+        while not is_closed:
+            if len(rest) > MAX_LINE_BYTES:
+                limit = MAX_LINE_BYTES >> 20
+                raise InputError(f"{name}, row {done + 1}: a row may have at most {limit} MiB")
+            wanted = max(min(size, CHUNK_BYTES), len(rest))
+            if not (block := stream.read(min(wanted, MAX_LINE_BYTES + 1 - len(rest)))):
+                raise InputError(f"{name}, row {done + 1}: the JSON array is not closed")
+            text = rest + block
+            ends, is_closed = _row_ends(text)
+            cut = ends[-1] + 1 if len(ends) else 0
+            lines, rest = bytearray(text[:cut].translate(_ON_ONE_LINE)), text[cut:]
+            np.frombuffer(lines, np.uint8)[ends] = ord("\n")
+            if lines.strip():
+                yield done, bytes(lines)
+                done += len(ends)
+        while rest := rest or stream.read(size):
+            if rest := rest.strip():
+                raise InputError(f"{name} goes on after the end of its JSON array")
 
 
-def _is_raw(error: Exception) -> bool:
-    """ijson's message is bytes where it quotes bytes that are not UTF-8."""
-    return bool(error.args) and isinstance(error.args[0], bytes)
+def _row_ends(text: bytes) -> tuple[np.ndarray, bool]:
+    """The commas between rows, and then the array's closing bracket, if that is there too."""
+    plain = _ESCAPE.sub(b"__", text) if b"\\" in text else text
+    places = np.flatnonzero(np.frombuffer(plain.translate(_IS_MARK), bool))
+    marks = np.frombuffer(plain, np.uint8)[places]
+    outside = ~np.logical_xor.accumulate(marks == ord('"'))
+    depths = np.cumsum(_DEPTH_CHANGE[marks] * outside, dtype=np.int32)
+    ends = places[outside & (marks == ord(",")) & (depths == 0)]
+    if not (closed := depths < 0).any():
+        return ends, False
+    last = places[closed.argmax()]
+    return np.append(ends[ends < last], last), True

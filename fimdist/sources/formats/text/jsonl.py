@@ -55,7 +55,7 @@ def open_json_array(file: File, hints: Hints) -> "JsonPiece | None":
     extent = Extent.whole(file, hints.encoding)
     with closing(as_lines(extent, _SAMPLE_BYTES)) as chunks:
         _, text = next(chunks, (0, b""))
-    lines = enumerate(text.decode().split("\n")[:-1], 1)
+    lines = enumerate(filter(str.strip, decode(text, extent, 0).split("\n")), 1)
     rows = [_parse_line(line, f"{file.name}, row {number}") for number, line in lines]
     return _piece(JsonArrayPiece, extent, rows, text, hints) if rows else None
 
@@ -179,8 +179,8 @@ def _parse_line(line: str, where: str) -> list | dict:
     except RecursionError:
         cause = "it is nested too deeply"
     raise InputError(
-        f"{where}: in JSON Lines, each line is a whole array or object ({cause}); "
-        'a JSON document must be one array of those, as pandas writes with orient="records"'
+        f"{where}: not a whole JSON array or object ({cause}). A file holds one on each line, "
+        'or one array of them, as pandas writes with orient="records"'
     )
 
 
