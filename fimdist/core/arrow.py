@@ -32,6 +32,15 @@ def from_numpy(values: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def from_measures(values: np.ndarray) -> pa.Array:
+    """As `from_numpy`, with a null for each NaN, which is how a ratio over zero is worked out."""
+    array = from_numpy(values)
+    if values.dtype.kind != "f" or not (undefined := np.isnan(values)).any():
+        return array
+    buffers = [from_numpy(~undefined).buffers()[1], array.buffers()[1]]
+    return pa.Array.from_buffers(array.type, len(array), buffers)
+
+
 def from_strings(strings: list[str]) -> pa.Array:
     """A few Python strings as an Arrow array."""
     encoded = [string.encode() for string in strings]

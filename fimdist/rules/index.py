@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.coded import CodedRules, Lists, list_at
+from fimdist.core.coded import CodedRules, Lists, list_at, n_rows
 from fimdist.core.jit.arrays import (
     ConstFloat64s,
     ConstInt64s,
@@ -77,8 +77,28 @@ class RuleIndex(NamedTuple):
 
     def recommend(self, baskets: Lists, n: int) -> Picks:
         """Up to `n` items for each basket. A basket may be in any order but repeats no item."""
-        shortlists = np.full((len(baskets.offsets) - 1) * n, _NONE, np.int32)
+        shortlists = np.full(n_rows((baskets,)) * n, _NONE, np.int32)
         _recommend(self, baskets, Walk.over(self.trie, self.items), n, shortlists)
+        return self._picks(shortlists, n)
+
+    def recommend_hiding_each(self, baskets: Lists, n: int) -> Picks:
+        """For each item of each basket in turn, the picks for the rest of that basket."""
+        return self._picks(self._hide_each(baskets, n, hits_only=False), n)
+
+    def hits(self, baskets: Lists, n: int) -> np.ndarray:
+        """For each item of each basket, whether it is among the `n` picks for the rest."""
+        last = self._hide_each(baskets, n, hits_only=True)[n - 1 :: n]
+        hits = last != _NONE
+        hits[hits] = self.rules.consequents.codes[last[hits]] == baskets.codes[hits]
+        return hits
+
+    def _hide_each(self, baskets: Lists, n: int, hits_only: bool) -> Int32s:
+        shortlists = np.full(len(baskets.codes) * n, _NONE, np.int32)
+        walk, rest = Walk.over(self.trie, self.items), np.empty_like(baskets.codes)
+        _recommend_hiding_each(self, baskets, walk, rest, n, hits_only, shortlists)
+        return shortlists
+
+    def _picks(self, shortlists: Int32s, n: int) -> Picks:
         filled = np.flatnonzero(shortlists != _NONE)
         picked = shortlists[filled]
         return Picks(filled // n, self.rules.consequents.codes[picked], self.offers.rule[picked])
@@ -108,18 +128,74 @@ def _insert_offers(index: RuleIndex, item_counts: ConstInt64s) -> bool:
 
 @kernel
 def _recommend(index: RuleIndex, baskets: Lists, walk: Walk, n: int, out: Int32s) -> None:
-    trie = index.trie
     for row in range(len(baskets.offsets) - 1):
         basket = list_at(baskets, row)
         mark(walk, basket, True)
         for item in basket:
-            node = child(trie, 0, item)
-            branch = trie.first_child[node] if node else 0
-            while branch:
-                if not walk.member[trie.item[branch]]:
-                    _search(index, branch, basket, walk, out[row * n : row * n + n])
-                branch = trie.next_sibling[branch]
+            _search_branches(index, item, basket, walk, out[row * n : row * n + n])
         mark(walk, basket, False)
+
+
+@kernel
+def _recommend_hiding_each(
+    index: RuleIndex,
+    baskets: Lists,
+    walk: Walk,
+    room: UInt32s,
+    n: int,
+    hits_only: bool,
+    out: Int32s,
+) -> None:
+    """With `hits_only`, a shortlist starts full of the hidden item's best offer. So only better
+    offers are searched for, and only until they have pushed it off."""
+    trial = 0
+    for row in range(len(baskets.offsets) - 1):
+        basket = list_at(baskets, row)
+        rest = room[: max(len(basket) - 1, 0)]
+        for at in range(len(rest)):
+            rest[at] = basket[at + 1]
+        mark(walk, basket, True)
+        for at, hidden in enumerate(basket):
+            if at:
+                rest[at - 1] = basket[at - 1]
+            best, trial = out[trial * n : trial * n + n], trial + 1
+            walk.member[hidden] = False
+            if hits_only:
+                _search_item(index, hidden, rest, walk, best[:1])
+                best[:] = best[0]
+            own = best[0]
+            for item in rest:
+                if hits_only and (own == _NONE or best[n - 1] != own):
+                    break
+                _search_branches(index, item, rest, walk, best)
+            walk.member[hidden] = True
+        mark(walk, basket, False)
+
+
+@inline
+def _search_branches(
+    index: RuleIndex, item: int, basket: ConstUInt32s, walk: Walk, best: Int32s
+) -> None:
+    """Search the offers whose antecedent's rarest item is this one."""
+    trie = index.trie
+    node = child(trie, 0, item)
+    branch = trie.first_child[node] if node else 0
+    while branch:
+        if not walk.member[trie.item[branch]]:
+            _search(index, branch, basket, walk, best)
+        branch = trie.next_sibling[branch]
+
+
+@inline
+def _search_item(
+    index: RuleIndex, wanted: int, basket: ConstUInt32s, walk: Walk, best: Int32s
+) -> None:
+    """Search the offers of one item."""
+    for item in basket:
+        node = child(index.trie, 0, item)
+        branch = child(index.trie, node, wanted) if node else 0
+        if branch:
+            _search(index, branch, basket, walk, best)
 
 
 @step

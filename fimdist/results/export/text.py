@@ -19,6 +19,8 @@ from fimdist.store.rows.spelling import Words
 _UNSAFE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 _NEEDS_ESCAPE = re.compile(f"[{_UNSAFE}]")
 _NEEDS_QUOTES = re.compile(rf'[\x00-\x1f\s"(){_UNSAFE}]')
+# orjson would write infinity as null too, so a number that no column holds stands in for it.
+_FOR_INFINITY = np.finfo(float).max
 
 
 class TextFormat(NamedTuple):
@@ -27,6 +29,7 @@ class TextFormat(NamedTuple):
     columns: list[str]
     label: Callable[[Any], str]  # its text in a list, with the separator that follows it
     infinity: bytes = b"inf"
+    null: bytes = b"null"  # for a ratio over zero
 
     def writer(self, form: Form[Rows]) -> Callable[[Rows], pa.Buffer]:
         """A function that gives the lines of a batch."""
@@ -44,16 +47,20 @@ class TextFormat(NamedTuple):
         return write
 
     def _cells(self, numbers: np.ndarray) -> bytes:
-        """Each number and a comma. orjson keeps the point of 1.0, and writes infinity as null."""
-        text = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b","
-        return text.replace(b"null", self.infinity) if np.isinf(numbers).any() else text
+        """Each number and a comma. orjson keeps the point of 1.0, and writes NaN as null."""
+        if has_infinity := (infinite := np.isinf(numbers)).any():
+            numbers = np.where(infinite, _FOR_INFINITY, numbers)
+        text = _dumps(numbers) + b","
+        if has_infinity:
+            text = text.replace(_dumps(np.array([_FOR_INFINITY])), self.infinity)
+        return text.replace(b"null", self.null) if np.isnan(numbers).any() else text
 
 
 def csv(form: Form) -> TextFormat:
     """A list is a JSON array, so that it reads back whole and no label starts a formula."""
     names = form.schema().names
     line = ",".join('"[%s]"' if name in form.lists else "%s" for name in names) + "\n"
-    return TextFormat(",".join(names) + "\n", line, names, _in_csv)
+    return TextFormat(",".join(names) + "\n", line, names, _in_csv, null=b"")
 
 
 def json_lines(form: Form) -> TextFormat:
@@ -64,13 +71,17 @@ def json_lines(form: Form) -> TextFormat:
 
 def fimi(form: Form) -> TextFormat:
     """`3 7 12 (250)` for an itemset, and `3 7 => 12 (count, confidence, lift)` for a rule."""
-    if form.coded is CodedItemsets:
-        return TextFormat("", "%s (%s)\n", ["items", "count"], _in_fimi)
-    names = ["antecedent", "consequent", "count", "confidence", "lift"]
-    return TextFormat("", "%s => %s (%s, %s, %s)\n", names, _in_fimi)
+    shown = ("count", "confidence", "lift")  # A comparison has each of them twice.
+    numbers = [name for name in form.schema().names if name.split("_")[0] in shown]
+    line = f"{' => '.join('%s' for _ in form.lists)} ({', '.join('%s' for _ in numbers)})\n"
+    return TextFormat("", line, [*form.lists, *numbers], _in_fimi, null=b"nan")
 
 
 TEXT_FORMATS = {".csv": csv, ".jsonl": json_lines, ".txt": fimi}
+
+
+def _dumps(numbers: np.ndarray) -> bytes:
+    return orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
 
 
 def _in_csv(label: Any) -> str:

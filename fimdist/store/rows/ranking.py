@@ -7,7 +7,10 @@ import numpy as np
 from fimdist.core.coded import Lists, Rows, concatenate, take
 
 Scores = Callable[[Rows], Iterable[np.ndarray]]
-"""Gives the columns to rank by, largest first. Ties go to shorter lists, then smaller labels."""
+"""Gives the columns to rank by, largest first and NaN last.
+
+Ties go to shorter lists, then to smaller labels.
+"""
 
 
 def leading(rows: Rows, scores: Scores[Rows], n: int) -> Rows:
@@ -40,7 +43,8 @@ def best(batches: Iterable[Rows], scores: Scores[Rows], n: int) -> Rows:
 
 
 def _keys(rows: Rows, scores: Scores[Rows]) -> Iterator[np.ndarray]:
-    yield from (-score for score in scores(rows))
+    for score in scores(rows):
+        yield np.where(np.isnan(score), np.inf, -score) if score.dtype.kind == "f" else -score
     for column in rows:
         if isinstance(column, Lists):
             yield (lengths := column.lengths())
