@@ -41,6 +41,12 @@ def from_measures(values: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(array.type, len(array), buffers)
 
 
+def to_measures(array: pa.Array) -> np.ndarray:
+    """The way back from `from_measures`."""
+    values = to_numpy(array)
+    return np.where(to_mask(array.is_valid()), values, np.nan) if array.null_count else values
+
+
 def from_strings(strings: list[str]) -> pa.Array:
     """A few Python strings as an Arrow array."""
     encoded = [string.encode() for string in strings]

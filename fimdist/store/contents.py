@@ -9,12 +9,13 @@ from fimdist.core.arrow import from_bytes, to_bytes
 from fimdist.engines.families import Decoder
 from fimdist.store.catalog import Catalog
 from fimdist.store.parts import Part
+from fimdist.store.rows.comparison_form import ComparisonForm
 from fimdist.store.rows.forms import ItemsetForm, RuleForm
 from fimdist.store.summary import Summary
 
 
 class Contents(NamedTuple):
-    kind: str  # "itemsets" or "rules"
+    kind: str  # "itemsets", "rules" or "comparison"
     options: dict[str, Any]
     summary: Summary  # of the run that mined the itemsets
     catalog: Catalog
@@ -24,12 +25,20 @@ class Contents(NamedTuple):
     """What was done to the rows since mining: each a `step`, such as "filter", and its options."""
     extras: Mapping[str, str] = {}
     """The name and the NumPy type of each stored column that does not follow from the counts."""
+    after: Summary | None = None
+    """In a comparison, of the later data. `summary` and `catalog` are then of the earlier."""
 
     def form(self) -> Any:
-        """The columns of the rows: an `ItemsetForm` or a `RuleForm`."""
-        if self.kind == "itemsets":
-            return ItemsetForm(self.catalog, self.extras)
-        return RuleForm(self.catalog, self.options["measures"], self.extras)
+        """The columns of the rows: an `ItemsetForm`, a `RuleForm` or a `ComparisonForm`."""
+        if self.after is None:
+            return self._form(self.catalog)
+        later = self.catalog._replace(transactions=self.after.transactions)
+        return ComparisonForm(self._form(self.catalog), self._form(later))
+
+    def _form(self, catalog: Catalog) -> Any:
+        if "measures" in self.options:
+            return RuleForm(catalog, self.options["measures"], self.extras)
+        return ItemsetForm(catalog, self.extras)
 
     def items(self) -> int:
         """The number of items in all rows together."""
@@ -37,7 +46,7 @@ class Contents(NamedTuple):
 
     def as_manifest(self) -> dict[str, Any]:
         """Only msgpack's own types, and maps with string keys, so that any reader can open it."""
-        summary = self.summary._asdict() | {"by_length": _pairs(self.summary.by_length)}
+        summary = _summary_fields(self.summary)
         return {
             "kind": self.kind,
             "options": self.options,
@@ -49,13 +58,12 @@ class Contents(NamedTuple):
             "by_length": _pairs(self.by_length),
             "history": list(self.history),
             "extras": dict(self.extras),
+            "after": self.after and _summary_fields(self.after),
         }
 
     @classmethod
     def from_manifest(cls, manifest: dict[str, Any]) -> "Contents":
         transactions, fields = manifest["transactions"], manifest["summary"]
-        fields = {"files": 0, "file_names": []} | fields  # Format version 1 has neither.
-        fields = fields | {"transactions": transactions, "by_length": dict(fields["by_length"])}
         labels = from_bytes(manifest["labels"])
         labels.validate(full=True)  # Kernels trust its offsets.
         item_counts = np.frombuffer(manifest["item_counts"], "<i8")
@@ -64,13 +72,23 @@ class Contents(NamedTuple):
         return cls(
             manifest["kind"],
             manifest["options"],
-            Summary(**fields),
+            _summary_of(fields | {"transactions": transactions}),
             Catalog(labels, item_counts, transactions, spelled_out, within),
             dict(manifest["by_length"]),
             list(manifest["parts"]),
             tuple(manifest.get("history", ())),
             manifest.get("extras", {}),
+            _summary_of(manifest["after"]) if manifest.get("after") else None,
         )
+
+
+def _summary_fields(summary: Summary) -> dict[str, Any]:
+    return summary._asdict() | {"by_length": _pairs(summary.by_length)}
+
+
+def _summary_of(fields: dict[str, Any]) -> Summary:
+    fields = {"files": 0, "file_names": []} | fields  # Format version 1 has neither.
+    return Summary(**fields | {"by_length": dict(fields["by_length"])})
 
 
 def _pairs(by_length: dict[int, int]) -> list[list[int]]:

@@ -44,7 +44,7 @@ def _label_bytes(catalog: Catalog) -> float:
     """The mean size of a label in a row, where the more frequent items appear more often."""
     labels = catalog.labels
     if len(labels) and labels.type == pa.string():
-        return 4 + np.average(np.diff(string_offsets(labels)), weights=catalog.item_counts)
+        return 4 + np.average(np.diff(string_offsets(labels)), weights=catalog.item_counts + 1)
     return labels.nbytes / max(len(labels), 1)
 
 

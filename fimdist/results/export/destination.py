@@ -13,19 +13,19 @@ import pyarrow as pa
 from fimdist.errors import OptionError
 from fimdist.runtime.locations import Location, locate, unique_token, writing
 
+# How the columns of our tables begin: results, comparisons, recommendations and matches.
+_COLUMNS = (
+    r"items,count,support(,value)?\r?\n|antecedent,consequent,count,antecedent_count,"
+    r"|(items|antecedent,consequent),count_before,count_after,"
+    r"|(basket,)?item,antecedent,consequent,|transaction,row\r?\n"
+)
 # How each format's files begin when we write them. A Parquet file is known by its columns.
 _TEXT_BEGINNINGS = {
-    ".csv": rb"items,count,support\r?\n|antecedent,consequent,count,antecedent_count,",
+    ".csv": _COLUMNS.encode(),
     ".html": rb'<!doctype html>\n<html lang="en" data-written-by="fimdist">',
-    ".jsonl": rb'\{"(items|antecedent)":\[.*\],"count":\d+,"(support|antecedent_count)":',
-    ".txt": rb".* \(\d+(, \S+, \S+)?\)\r?\n",
+    ".jsonl": rb'\{"(items|antecedent)":\[.*\],"count(_before)?":\d+,"\w+":',
+    ".txt": rb".* \(\d+(, \S+)*\)\r?\n",
 }
-_PARQUET_COLUMNS = (
-    "items,count,support",
-    "antecedent,consequent,count",
-    "item,antecedent,consequent",
-    "basket,item,antecedent",
-)
 # These look like a file's name, so that a folder of Parquet parts would be a surprise.
 _OTHER_SUFFIXES = {
     *(".json", ".ndjson", ".tsv", ".dat", ".xls", ".ods", ".htm"),
@@ -109,7 +109,7 @@ def _is_a_result(file: Location, suffix: str) -> bool:
         import pyarrow.parquet as pq
 
         try:
-            return ",".join(pq.read_schema(stream).names[:3]) in _PARQUET_COLUMNS
+            return bool(re.match(_COLUMNS, ",".join(pq.read_schema(stream).names) + "\n"))
         except pa.ArrowInvalid:
             return False
 

@@ -8,7 +8,7 @@ from typing import Any, Generic
 import numpy as np
 import pyarrow as pa
 
-from fimdist.core.arrow import from_numpy, to_numpy
+from fimdist.core.arrow import from_measures, from_numpy, to_measures, to_numpy
 from fimdist.core.coded import (
     BATCH_CODES,
     CodedItemsets,
@@ -58,7 +58,7 @@ class Form(ABC, Generic[Rows]):
         """The rows of one block of a spill."""
 
     def columns(self, rows: Rows) -> dict[str, Any]:
-        extras = rows.extras or [np.empty(0, kind) for kind in self.extras.values()]
+        extras = self._extras(rows)
         stored = dict(zip(self.stored, rows[:-1], strict=False))
         return stored | self.measures(rows) | dict(zip(self.extras, extras, strict=True))
 
@@ -79,16 +79,21 @@ class Form(ABC, Generic[Rows]):
         arrays = [
             _list_array(column, labels or self.labels)
             if isinstance(column, Lists)
-            else from_numpy(column)
+            else from_measures(column)
             for column in columns.values()
         ]
         return pa.RecordBatch.from_arrays(arrays, names=list(columns))
 
     def from_arrow(self, batch: pa.RecordBatch) -> Rows:
         columns = (
-            self._encode(batch[n]) if n in self.lists else to_numpy(batch[n]) for n in self.stored
+            self._encode(batch[name]) if name in self.lists else to_measures(batch[name])
+            for name in self.stored
         )
         return from_block(self.coded, to_block(tuple(columns)))
+
+    def _extras(self, rows: Rows) -> tuple[np.ndarray, ...]:
+        """`no_rows` does not know of them."""
+        return rows.extras or tuple(np.empty(0, kind) for kind in self.extras.values())
 
     def _encode(self, lists: pa.ListArray) -> Lists:
         offsets = to_numpy(lists.offsets)
@@ -102,7 +107,7 @@ class ItemsetForm(Form[CodedItemsets]):
     batch_codes = BATCH_CODES
 
     def measures(self, rows: CodedItemsets) -> dict[str, np.ndarray]:
-        return {"support": rows.counts / self.catalog.transactions}
+        return {"support": rows.counts / (self.catalog.transactions or np.nan)}
 
     def pieces(self, block: Sequence[np.ndarray]) -> Iterator[Piece[CodedItemsets]]:
         if block[2].dtype == np.int64:  # Counts follow the items at once, so these are no families.
