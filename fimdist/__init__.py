@@ -3,7 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fimdist.errors import FimdistError, FimdistWarning, InputError, OptionError, RunError
+from fimdist.errors import (
+    AmbiguousInput,
+    FimdistError,
+    FimdistWarning,
+    InputError,
+    OptionError,
+    RunError,
+)
 
 if TYPE_CHECKING:
     from fimdist.api import count, forecast, mine
@@ -15,6 +22,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AmbiguousInput",
     "FimdistError",
     "FimdistWarning",
     "InputError",

@@ -1,6 +1,7 @@
 """Groups of flags that several commands share. Each flag is the Python option of the same name."""
 
 import re
+import shlex
 from collections.abc import Callable
 from typing import Any, get_args
 
@@ -52,6 +53,9 @@ INPUT = Flags(
         help="In order lines, the column that names the order. Repeats, for a key of several.",
     ),
     click.option("--item", metavar="COLUMN", help="The column that holds the item or items."),
+    click.option(
+        "--item-sep", metavar="TEXT", help="What separates several items in one cell, such as ';'."
+    ),
     click.option("--weight", metavar="COLUMN", help="How many times each transaction counts."),
     click.option("--sep", metavar="CHARACTER", help="The separator, where the file leaves doubt."),
     click.option(
@@ -147,6 +151,19 @@ DISPLAY = Flags(
 # A name is an option where it has a value, or an underscore. Quoted text and paths are the user's.
 _OPTION = re.compile(r"""(?<![\w/\\.-])(?:(\w+)=("[^"]*"|\w+)?|([a-z]+_[a-z]+)(?![\w/-]|\.\w))""")
 _QUOTED = re.compile(r"""(?<![\w=])(?:'[^']*'|"[^"]*")""")
+
+
+def as_flags(options: dict[str, Any]) -> str:
+    """Options of `read` as words for a shell."""
+    words = []
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        else:
+            values = value if isinstance(value, tuple) else [value]
+            words += [f"--{flag} {shlex.quote(str(each))}" for each in values]
+    return " ".join(words)
 
 
 def in_flags(message: str) -> str:

@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Sequence
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fimdist.errors import OptionError
 
@@ -23,6 +23,7 @@ class Hints(NamedTuple):
     sep: str | None = None
     header: bool | None = None
     encoding: str | None = None  # None for UTF-8
+    item_sep: str | None = None  # empty if cells are said to be single items
 
     @property
     def columns(self) -> list[Column]:
@@ -40,12 +41,15 @@ class Hints(NamedTuple):
                 raise OptionError(f"a column goes by its name or position, not {column!r}")
         if self.header is not None and not isinstance(self.header, bool):
             raise OptionError(f"header must be True or False, not {self.header!r}")
-        return self._replace(
-            layout=self._layout(), sep=_separator(self.sep), encoding=_encoding(self.encoding)
+        hints = self._replace(
+            sep=_separator(self.sep),
+            encoding=_encoding(self.encoding),
+            item_sep=_item_separator(self.item_sep),
         )
+        return hints._replace(layout=hints._layout())
 
     def _layout(self) -> str | None:
-        has_lines = bool(self.transaction) and self.item is not None
+        has_lines = bool(self.transaction) and (self.item is not None or bool(self.item_sep))
         if self.layout is None:
             return "long" if has_lines else None
         if self.layout not in LAYOUTS:
@@ -56,7 +60,22 @@ class Hints(NamedTuple):
             raise OptionError(
                 f'every column gives items with layout="{self.layout}": omit item=...'
             )
+        if self.layout == "onehot" and self.item_sep:
+            raise OptionError('with layout="onehot" a cell holds no items to split: omit item_sep')
         return self.layout
+
+
+def stable_repr(record: Any, released: int) -> str:
+    """The `repr` of a named tuple, less the unset fields after the first `released`.
+
+    Stored results are recognised by it, so a new option must not change it for an old call.
+    """
+    fields = [
+        f"{name}={value!r}"
+        for at, (name, value) in enumerate(record._asdict().items())
+        if at < released or value != record._field_defaults[name]
+    ]
+    return f"{type(record).__name__}({', '.join(fields)})"
 
 
 def as_columns(columns: Column | Sequence[Column] | None) -> tuple[Column, ...]:
@@ -72,6 +91,12 @@ def _separator(sep: str | None) -> str | None:
     if not (isinstance(sep, str) and len(sep) == 1 and sep.isascii()) or sep in '"\r\n\0':
         raise OptionError(f'sep must be one ASCII character, "tab" or "space", not {sep!r}')
     return sep
+
+
+def _item_separator(sep: str | None) -> str | None:
+    if sep is not None and not isinstance(sep, str):
+        raise OptionError(f'item_sep must be text, such as ";", "space" or "none", not {sep!r}')
+    return "" if sep == "none" else _SEPARATOR_NAMES.get(str(sep), sep)
 
 
 def _encoding(encoding: str | None) -> str | None:

@@ -23,6 +23,7 @@ def read(
     sep: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
+    item_sep: str | None = None,
 ) -> Transactions:
     """Say where transactions are and how to read them. What is not said is inferred.
 
@@ -40,11 +41,14 @@ def read(
         header: Whether a text file starts with column names. Without, columns go by position
             from 1.
         encoding: That of a text file, if it is not UTF-8.
+        item_sep: What separates several items in one cell, such as ";". Each row is then a
+            transaction, unless `transaction` is named too. "none" says that cells are single items.
 
     Raises:
         InputError: The input is missing. Faults in its rows are raised when it is mined.
     """
-    hints = Hints(layout, as_columns(transaction), item, weight, sep, header, encoding).checked()
+    keys = as_columns(transaction)
+    hints = Hints(layout, keys, item, weight, sep, header, encoding, item_sep).checked()
     if isinstance(source, Transactions):
         if hints != Hints():
             raise OptionError("Transactions already say how they are read; give no more options")

@@ -8,6 +8,7 @@ from typing import Any
 
 from fimdist.core.arrow import to_bytes
 from fimdist.runtime.locations import Location
+from fimdist.sources.hints import stable_repr
 from fimdist.sources.piece import Piece
 
 _ITEMS_PER_HASH = 1 << 20
@@ -50,7 +51,7 @@ class Source:
         self.refresh()
         digest = hashlib.sha256()
         for piece in self.pieces:
-            digest.update(repr(piece.layout).encode())
+            digest.update(stable_repr(piece.layout, released=6).encode())
             for frame in piece.frames(_ITEMS_PER_HASH):
                 for array in (*frame.keys, *frame.items, frame.weights):
                     digest.update(b"" if array is None else to_bytes(array))

@@ -11,8 +11,9 @@ from fimdist.core.labels.encoding import common_type
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.sources.batch import Partition
-from fimdist.sources.hints import Hints
+from fimdist.sources.hints import Hints, stable_repr
 from fimdist.sources.piece import Chain, balance
+from fimdist.sources.prepare.labels import SplitCells
 from fimdist.sources.source import Source
 from fimdist.sources.staging import Pass, spool
 
@@ -53,7 +54,8 @@ class Transactions:
 
     def fingerprint(self) -> str:
         """Changes with the input, and with how it is read."""
-        return hashlib.sha256(repr((self._source.identity(), self._hints)).encode()).hexdigest()
+        identity = f"({self._source.identity()!r}, {stable_repr(self._hints, released=7)})"
+        return hashlib.sha256(identity.encode()).hexdigest()
 
     def check_unchanged(self) -> None:
         """Raise an error if a file has changed since `partitions` was called."""
@@ -61,6 +63,12 @@ class Transactions:
 
     def partitions(self, run: Run) -> list[Partition]:
         """The same list each time that a run is resumed. It may take a pass over the input."""
+        partitions = self._partitions(run)
+        if sep := self._hints.item_sep:
+            return [SplitCells(whole, sep, self._hints.layout == "table") for whole in partitions]
+        return partitions
+
+    def _partitions(self, run: Run) -> list[Partition]:
         source = self._source
         source.refresh()
         run.require_visible(source.locations())

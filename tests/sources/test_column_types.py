@@ -35,7 +35,7 @@ def test_numbers_of_any_type_play_any_part(make):
 @pytest.mark.parametrize("options", [{"transaction": "x", "item": "y"}, {"layout": "onehot"}])
 def test_an_interval_is_refused(options):
     table = pa.table({"x": pa.array([(1, 2, 3)], pa.month_day_nano_interval()), "y": [1]})
-    with pytest.raises(InputError, match="interval"):
+    with pytest.raises(InputError, match=r"interval|not quantities"):
         baskets(table, **options)
 
 

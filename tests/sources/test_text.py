@@ -177,7 +177,7 @@ def test_reads(write, text, name, options, expected):
     [
         ("", {}, "is empty"),
         ("\n \n,,\n", {}, "is empty"),
-        ("order,item\n1,a\n1,b\n", {}, "columns are 'order', 'item'.*transaction="),
+        ("order,item\n1,a\n1,b\n", {}, "columns are 'order', 'item'.*\n.*transaction="),
         ("Report\norder,item\n1,a\n1,b\n", {}, "cannot tell the layout"),
         ("colour,size\nred,S\nblue,\nred,L\n", {}, 'layout="table"'),
         ("1,a\n1,b\n2,a\n", {}, "header=False"),
@@ -187,19 +187,19 @@ def test_reads(write, text, name, options, expected):
         ("2 0 1 0\n0 3 1 0\n1 1 0 0\n", {"sep": " "}, "cannot tell the layout"),
         ("1 0\n0 1\n1 1\n", {}, "cannot tell the layout"),
         ("user film\nann up\nann it\nbob up\nbob jaws\n", {"sep": " "}, "cannot tell the layout"),
-        ("My data\n1 2 3\n1 2\n", {"sep": " "}, "looks like a title"),
+        ("My data\n1 2 3\n1 2\n", {"sep": " "}, "may be a header or title"),
         ("Sales in May\nrye bread,tea\ntea\njam,tea\njam\n", {}, "'Sales in May'.* title"),
         ("Groceries\n" + "jam,tea\ntea\n" * 50, {}, "'Groceries'.* title"),
         ("My data\n" + "jam tea\ntea\n" * 50, {"sep": " "}, "'My data'.* title"),
-        ("bread,milk,tea\n", {}, "only one row, which may be a header"),
+        ("bread,milk,tea\n", {}, "may be a header"),
         ("bread,milk,tea\n", {"layout": "onehot"}, "is empty"),
         ("['a', 'b']\n['a']\n", {}, "brackets"),
         ("{a,b}\n{a}\n", {}, "brackets"),
         ("1::5::3\n1::6::2\n", {}, 'sep=":"'),
         ("1 2:10:5 5\n2:5:5\n", {}, "utilities"),
         ("1 -1 2 3 -1 -2\n", {}, "sequences"),
-        ('1,"a,b"\n2,"b,c,a"\n3,a\n4,"c,b"\n', BY_POSITION, "whole baskets.*'b,c,a'"),
-        ("T1,a,b\nT2,a\nT3,b,c\nT4,c\n", {}, "column of ids"),
+        ('1,"a,b"\n2,"b,c,a"\n3,a\n4,"c,b"\n', BY_POSITION, "'a,b' seem to hold several"),
+        ("T1,a,b\nT2,a\nT3,b,c\nT4,c\n", {}, "may hold ids"),
         (
             "who,what\n" + "ann,tea\nbob,jam\n" * 4 + "bob,tea, green\n",
             {},
@@ -207,9 +207,9 @@ def test_reads(write, text, name, options, expected):
         ),
         ("n,A,B\n2,a,b\n1,a,\n1,b,\n", {"layout": "baskets", "header": True}, 'transaction="n"'),
         ("Items\na,b\nb\n", {}, "cannot tell"),
-        ("a,b;c\nd;e,f\n", {}, 'sep="," or sep=";"'),
+        ("a,b;c\nd;e,f\n", {}, "several characters may separate"),
         ("whole milk\nrye bread\n", {}, 'sep="space"'),
-        ('"a,b"\n"b,c"\n', {}, "one quoted cell"),
+        ('"a,b"\n"b,c"\n', {}, 'item_sep=","'),
         ("a,b\nc\n" + '"d,e\nf\n', {}, r"data.csv, line 3: a quote opens"),
         ('a,b\r\nc\r\n"d"e,f\r\n', {}, "line 3: a quoted cell"),
         (b"a,b\nc\ncaf\xe9\n", {}, "line 3: the byte 0xE9.*encoding="),
@@ -220,7 +220,7 @@ def test_reads(write, text, name, options, expected):
         ("o,i\n1,a\n,b\n", {"transaction": "o", "item": "i"}, "line 3: the transaction key"),
         ("o,i\n1,a\n1,b, c\n", {"transaction": "o", "item": "i"}, "line 3: the row has more"),
         ("o,i,n\n1,a,2\n2,,1\nTotal,,3\n", {"transaction": "o", "item": "i"}, "line 4: 'Total'"),
-        ("a,b\n1,0\n0,1\n1,#N/A\n", {}, "looks one-hot, but the column 'b' holds '#N/A'"),
+        ("a,b\n1,0\n0,1\n1,#N/A\n", {"layout": "onehot"}, "the column 'b' holds '#N/A'"),
         ("o,i\n1,a\nTotal\n", {"transaction": "o", "item": "i"}, "line 3: the row ends"),
         ("o,i\n1,a\n", {"transaction": "o", "item": "sku"}, "no column 'sku'.*'o', 'i'"),
         ("o,Ab,aB\n1,a,b\n", {"transaction": "o", "item": "ab"}, "several columns fit"),
@@ -281,7 +281,9 @@ def test_a_table_gives_an_item_for_each_filled_cell(write, rows):
 
 def test_an_archive_is_read_whole_across_blocks_and_long_lines(write):
     rows = [[str(n), *["7"] * (40_000 if n % 9_000 == 5 else 1)] for n in range(30_000)]
-    assert baskets(write(gzip.compress(saved(rows, " ").encode()), "a.dat.gz")) == bag(rows)
+    assert baskets(
+        write(gzip.compress(saved(rows, " ").encode()), "a.dat.gz"), layout="baskets"
+    ) == bag(rows)
 
 
 def test_padding_is_not_counted_as_dropped_but_a_gap_is(write):
@@ -301,7 +303,7 @@ def test_the_separator_may_first_appear_late(write):
 
 def test_more_labels_than_a_batch_may_hold(write):
     rows = [[f"item-{n}", "x"][: 1 + n % 2] for n in range(60_000)]
-    assert baskets(write(saved(rows)), max_items=5000) == bag(rows)
+    assert baskets(write(saved(rows)), max_items=5000, layout="baskets") == bag(rows)
 
 
 WORDS = [

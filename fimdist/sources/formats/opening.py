@@ -155,7 +155,9 @@ def _is_archive(file: File) -> bool:
 
 def _open(file: File, hints: Hints, like: Piece | None = None) -> Piece | None:
     """None for a file without rows. `like` is another file of the same input."""
-    stated, hints = hints, hints._replace(layout=like.layout.kind) if like else hints
+    stated = hints
+    if like:
+        hints = hints._replace(layout=like.layout.kind, item_sep=hints.item_sep or "")
     if _is_workbook(file):
         return _open_sheet(file, hints._replace(sep=",", encoding=None), like)
     if file.sheet is not None:
@@ -195,7 +197,7 @@ def _open_sheet(file: File, hints: Hints, like: Piece | None) -> Piece | None:
 def _open_text(head: Head, hints: Hints, like: Piece | None) -> Piece | None:
     if is_jsonl(head):
         return open_jsonl(head, hints)
-    dialect = sniff(head, hints, like.dialect.sep if isinstance(like, DelimitedPiece) else None)
+    dialect = sniff(head, hints, like.dialect if isinstance(like, DelimitedPiece) else None)
     if dialect is None:
         return None
     return (DelimitedPiece if dialect.layout.items else BasketsPiece).of(dialect)

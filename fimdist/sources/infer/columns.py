@@ -1,6 +1,7 @@
 """Typed columns: Python values as Arrow arrays, and the layout of an Arrow table."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
 from itertools import chain
 from numbers import Integral, Real
 from operator import attrgetter
@@ -12,7 +13,9 @@ from fimdist.core.arrow import from_numpy
 from fimdist.core.labels.encoding import is_list
 from fimdist.errors import InputError
 from fimdist.sources.hints import Hints
-from fimdist.sources.infer.layout import Heading, Layout, choose_layout
+from fimdist.sources.infer.doubts import settle
+from fimdist.sources.infer.layout import Layout, choose_layout
+from fimdist.sources.infer.sample import Sample
 
 SAMPLE_ROWS = 100
 _PLAIN_DTYPES = np.typecodes["AllInteger"] + "fdO"  # and float32, float64 and objects
@@ -24,15 +27,11 @@ def typed_layout(
     where: str, schema: pa.Schema, head: Callable[[], Sequence[pa.Array]], hints: Hints
 ) -> Layout:
     """`head` gives the first rows of each column, and is called only if they are needed."""
-
-    def sample() -> list[list[str]]:
-        return [_as_text(column[:SAMPLE_ROWS]) for column in head()]
-
+    arrays = cache(head)
     lists = [at for at, kind in enumerate(schema.types) if is_list(kind)]
-    layout = choose_layout(Heading(where, schema.names, sample, lists, typed=True), hints)
-    if not layout.items:
-        raise InputError(f"{where} has no column of items")
-    return layout
+    cells = cache(lambda at: _as_text(arrays()[at][:SAMPLE_ROWS]))
+    sample = Sample(where, schema.names, cells, lists)
+    return settle(where, lambda hints: (choose_layout(sample, hints), sample), hints)[0]
 
 
 def python_layout(
@@ -124,5 +123,8 @@ def _is_null(value: object) -> bool:
 
 def _as_text(column: pa.Array) -> list[str]:
     """Nulls and NaNs are empty."""
-    cells = column.to_pylist()
+    try:
+        cells = column.to_pylist()
+    except UnicodeDecodeError:
+        raise InputError("a cell is stored as text, but its bytes are not UTF-8") from None
     return ["" if cell is None or cell != cell else str(cell).strip() for cell in cells]

@@ -3,109 +3,102 @@
 import csv
 import re
 from collections import Counter
-from typing import NamedTuple
 
 from fimdist.errors import InputError
 from fimdist.sources.formats.file import File
 from fimdist.sources.formats.text.lines import CHUNK_BYTES
 from fimdist.sources.hints import Hints
-from fimdist.sources.infer.shapes import row_with_names
+from fimdist.sources.infer.readings import Doubt
+from fimdist.sources.infer.sample import row_with_names
+from fimdist.sources.infer.signs import joiner
 
 INTEGERS = re.compile(r'[0-9\s,;|"]*')
 
 _SEPARATORS = ",;\t|"
-_BY_SUFFIX = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
-# A separator that is on this many times as many lines as any other is the one.
-_CLEAR_LEAD = 3
-# Names hold spaces far more often than other separators, so spaces need a longer lead.
-_CLEAR_LEAD_OF_SPACES = 9
-_QUOTED = re.compile(r'"(?<![^\s,;|]")[^"]*+(?:""[^"]*+)*+"')
+_BY_SUFFIX = {".csv": ",", ".basket": ",", ".tsv": "\t", ".tab": "\t"}
+# The separator is on so many times as many lines as another. Names often hold spaces.
+_CLEAR_LEAD, _CLEAR_LEAD_OF_SPACES = 3, 9
+_QUOTED = re.compile(r'"(?<![^\s,;|\ufeff]")[^"]*+(?:""[^"]*+)*+"')
+# Lines that would split without a fault, but not into their items.
+_FOREIGN = {
+    r"\[.*\]|\{.*\}|\('.*',?\)": "has brackets around its lines; remove them, or save JSON Lines",
+    r"\d+(::[^:]+)+": 'has "::" between its cells; pass sep=":", and count the empty columns too',
+    r"[\d ]+:[\d.]+:[\d. ]+": "has SPMF's utilities; remove each line's end, from its first colon",
+    r"[\d <>-]+ -1 -2": "holds SPMF's sequences; remove the marks -1 and -2",
+}
 
 
-class Row(NamedTuple):
-    cells: list[str]
-    line: int  # where it starts in the sample
-
-
-def find_separator(file: File, sample: list[str], hints: Hints, usual: str | None) -> str:
-    """`usual` is the separator of the input's other files."""
+def find_separator(file: File, sample: list[str], hints: Hints, usual: str, known: set[str]) -> str:
+    """`usual` is the separator of the input's largest file, and `known` are cells of that."""
     text = "".join(sample)
-    lines = _unquoted(text).replace("\r", "\n").split("\n")
-    lines = [line.strip(" ") for line in lines if line.strip()]
-    seen = [sep for sep in _SEPARATORS if sep in text]
-    spread = Counter({sep: sum(sep in line for line in lines) for sep in seen})
-    spaced = sum(" " in line for line in lines)
-    present = [sep for sep, times in spread.most_common() if times]
-    if spaced and (usual == " " or INTEGERS.fullmatch(text)) and present in ([], ["\t"]):
+    lines = [
+        line.strip(" ") for line in re.split(r"[\r\n]", _QUOTED.sub("q", text)) if line.strip()
+    ]
+    data = [line.strip() for line in lines if line[0] not in "#%@"]
+    for form, cause in _FOREIGN.items():
+        if data and all(re.fullmatch(form, line) for line in data):
+            raise InputError(f"{file.name} {cause}. To read it as it stands, pass sep=...")
+    spread = Counter({sep: sum(sep in line for line in lines) for sep in _SEPARATORS + " "})
+    present = [sep for sep, times in spread.most_common() if times and sep != " "]
+    if len(present) > 1 or hints.item_sep in present:
+        named = [
+            s
+            for s in present
+            if row_with_names(list(parse(sample, s).values()), hints.names) is not None
+        ]
+        is_quoted = any(str(hints.item_sep) in cell for cell in _QUOTED.findall(text))
+        present = named or [sep for sep in present if sep != hints.item_sep or is_quoted]
+    if spread[" "] and (usual == " " or INTEGERS.fullmatch(text)) and present in ([], ["\t"]):
         return " "
-    if not present:
-        return usual or _unseen_separator(file, sample, hints, spaced=bool(spaced))
-    # Each test keeps the separators that pass it, if any does.
-    for passes in (
-        lambda sep: (
-            row_with_names([row.cells for row in parse(sample, sep)], hints.names) is not None
-        ),
-        lambda sep: sep == _BY_SUFFIX.get(file.suffix) == "\t",
-        lambda sep: len({line.count(sep) for line in lines}) == 1,
-        lambda sep: spread[sep] * _CLEAR_LEAD > max(spread.values()),
-    ):
-        if len(present) > 1:
-            present = list(filter(passes, present)) or present
+    if usual and usual not in present and not (hints.names or joiner(lines, False, known)):
+        return usual
     expected = usual or _BY_SUFFIX.get(file.suffix)
-    if expected == " " or (not expected and spread[present[0]] * _CLEAR_LEAD_OF_SPACES < spaced):
+    if not present:
+        return usual or _unseen_separator(file, text, hints, expected, spaced=bool(spread[" "]))
+    most = spread[present[0]]
+    for passes in (  # Each test keeps the separators that pass it, if any does.
+        lambda sep: sep == expected == "\t" or sep == usual,
+        lambda sep: len({line.count(sep) for line in lines}) == 1,
+        lambda sep: spread[sep] * _CLEAR_LEAD > most,
+    ):
+        present = list(filter(passes, present)) or present
+    if not expected and spread[present[0]] * _CLEAR_LEAD_OF_SPACES < spread[" "]:
         present.append(" ")
     if len(present) > 1:
-        options = " or ".join(f'sep="{_spelled(sep)}"' for sep in present)
-        raise InputError(f"cannot tell what separates the cells of {file.name}; pass {options}")
+        raise _doubt("several characters may separate its cells", present)
     return present[0]
 
 
-def parse(lines: list[str], sep: str) -> list[Row]:
-    """The rows of a sample that are not blank. Faults are left for the tokenizer to name."""
-    lines = [line.replace("\0", " ") for line in lines]
+def parse(lines: list[str], sep: str) -> dict[int, list[str]]:
+    """The rows that are not blank, by their first line. Faults are left for the tokenizer."""
+    lines = [line.replace("\0", " ").lstrip("\ufeff") for line in lines]
     if sep == " ":
         lines = [line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-    rows, line = [], 0
+    reader, rows, line = csv.reader(lines, delimiter=sep, skipinitialspace=True), {}, 0
     try:
         for cells in reader:
-            cells = list(map(str.strip, cells))
-            if any(cells):
-                rows.append(Row(cells, line))
-            line = reader.line_num
+            rows[line], line = list(map(str.strip, cells)), reader.line_num
     except csv.Error:  # A cell is longer than the csv module takes.
-        rows = rows or [Row(lines[line].split(sep), line)]
-    return rows
+        rows[line] = lines[line].strip().split(sep)
+    return {line: cells for line, cells in rows.items() if any(cells)}
 
 
-def _unseen_separator(file: File, sample: list[str], hints: Hints, spaced: bool) -> str:
+def _unseen_separator(
+    file: File, text: str, hints: Hints, expected: str | None, spaced: bool
+) -> str:
     """The sample's lines hold one cell each, or words with spaces between them."""
-    expected = _BY_SUFFIX.get(file.suffix)
-    if spaced and not expected:
-        return " "
-    if sum(bool(re.match('".*[,;]', line)) for line in sample) * 2 > len(sample):
-        raise InputError(
-            f"each line of {file.name} is one quoted cell; remove the quotes around the lines, "
-            'or pass sep="," if a line is one item'
-        )
-    with file.open(len("".join(sample).encode()), hints.encoding) as stream:
-        while block := stream.read(CHUNK_BYTES):
-            later = _unquoted(block.decode(errors="ignore"))
+    if hints.item_sep:
+        return "\t"
+    with file.open(len(text.encode()), hints.encoding) as stream:
+        while (expected or not spaced) and (block := stream.read(CHUNK_BYTES)):
+            later = _QUOTED.sub("q", block.decode(errors="ignore"))
             if any(sep in later for sep in _SEPARATORS):
                 return max(_SEPARATORS, key=later.count)
-            if " " in later and not expected:
-                return " "
-    if spaced:
-        raise InputError(
-            f'{file.name} has spaces but no other separator; pass sep="space" if they separate '
-            f'items, or sep="{_spelled(expected or ",")}" if a line is one item'
-        )
+            spaced |= " " in later and not expected
+    if spaced and expected:
+        raise _doubt("it has spaces but no other separator", [expected, " "])
     return expected or " "
 
 
-def _unquoted(text: str) -> str:
-    return _QUOTED.sub("q", text)
-
-
-def _spelled(sep: str) -> str:
-    return {" ": "space", "\t": "tab"}.get(sep, sep)
+def _doubt(cause: str, separators: list[str]) -> Doubt:
+    return Doubt(cause, [{"sep": {" ": "space", "\t": "tab"}.get(s, s)} for s in separators])

@@ -1,169 +1,176 @@
-"""Works out from its first lines how a text file is written, or says why it cannot."""
+"""Works out from its first lines how a text file is written: its separator, header and layout."""
 
 import re
 from collections import Counter
-from itertools import islice, zip_longest
+from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from fimdist.errors import InputError
 from fimdist.sources.formats.file import File
+from fimdist.sources.formats.text import orange
 from fimdist.sources.formats.text.lines import Extent
 from fimdist.sources.hints import Hints
-from fimdist.sources.infer import foreign, shapes
+from fimdist.sources.infer import signs
+from fimdist.sources.infer.doubts import settle
 from fimdist.sources.infer.head import Head
-from fimdist.sources.infer.layout import Heading, Layout, choose_layout
-from fimdist.sources.infer.separators import INTEGERS, Row, find_separator, parse
-from fimdist.sources.infer.shapes import Sample
+from fimdist.sources.infer.layout import Layout, choose_layout
+from fimdist.sources.infer.readings import Doubt
+from fimdist.sources.infer.sample import MAX_TITLE_ROWS, Sample, fold, row_with_names
+from fimdist.sources.infer.separators import INTEGERS, find_separator, parse
+from fimdist.sources.infer.signs import Rows
 
 _SAMPLE_LINES = 1000
-
-_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*[\r\n]*', re.IGNORECASE)
-_ITEM_NAME = re.compile(r"@ITEM=(\d+)=(.*\S)")
+_KNOWN_CELLS = 200  # They travel with every task.
+_SEP_LINE = re.compile(r'"?sep=([\t -~])"?[,;\t]*[\r\n]*', re.IGNORECASE)
+_SPMF_NAME = re.compile(r"@ITEM=(\d+)=\s*(.*\S)")
+_EITHER = [{"header": True}, {"header": False}]
 
 
 class Dialect(NamedTuple):
     layout: Layout  # for baskets, no item columns stand for all cells
     sep: str
-    header: bool
+    header: list[str]  # empty if there is none
+    header_is_data: bool  # a row like the header is a transaction, not a repeat of it
     width: int  # how many of the layout's columns the file holds; Hive folders give the others
     data: Extent  # the rows below the header
     item_names: dict[str, str]  # from the @ITEM= lines of SPMF
     bytes_per_item: float
+    known: set[str]  # its most frequent cells, by which the input's other files are judged
 
 
-def sniff(head: Head, hints: Hints, usual_sep: str | None) -> Dialect | None:
-    """None if the file has no rows of data. `usual_sep` is that of the input's other files."""
-    file, lines = head.file, head.lines
-    skipped, sep = 0, hints.sep
-    if lines and (stated := _SEP_LINE.fullmatch(lines[0])) and stated[1].isascii():
-        skipped, sep = 1, sep or stated[1]
-    may_be_spmf = hints.layout in (None, "baskets") and not hints.names
-    comments = _comments(lines[skipped:]) if may_be_spmf else []
-    skipped += len(comments)
-    sample = lines[skipped : skipped + _SAMPLE_LINES]
-    if not "".join(sample).strip():
+_Reading = tuple[Layout, Sample, Dialect]
+
+
+def sniff(head: Head, hints: Hints, like: Dialect | None) -> Dialect | None:
+    """None if the file has no rows of data. `like` is that of the input's largest file."""
+    if re.search(r"\w\0+\w", "".join(head.lines)):  # Around a cell, NULs are padding.
+        raise InputError(
+            f"{head.file.name} holds NUL bytes, so it is not UTF-8 text; if it is text, name its "
+            'encoding, such as encoding="utf-16-le"'
+        )
+    found = settle(head.file.name, partial(_attempt, head, like), hints)
+    return found[2] if found else None
+
+
+def _attempt(head: Head, like: Dialect | None, hints: Hints) -> _Reading | None:
+    file, stated = head.file, _SEP_LINE.fullmatch("".join(head.lines[:1]))
+    is_spmf = hints.layout in (None, "baskets") and not hints.names
+    comments = _comments(head.lines[bool(stated) :]) if is_spmf else []
+    skipped = bool(stated) + len(comments)
+    lines = head.lines[skipped : skipped + _SAMPLE_LINES]
+    if orange.has_type_rows(file.suffix, lines):
+        lines[1:3], hints = ["\n", "\n"], hints._replace(header=hints.header is not False)
+    usual, known = (like.sep, like.known) if like else ("", set())
+    sep = hints.sep or (stated[1] if stated else find_separator(file, lines, hints, usual, known))
+    cut = orange.QUANTITY if file.suffix == ".basket" else like and like.layout.cut
+    parsed = parse(lines, sep)
+    # Files that were joined end to end repeat their header, after a byte-order mark.
+    rows = [row for at, row in parsed.items() if lines[at][0] != "\ufeff" or row != parsed.get(0)]
+    if not (rows := [[re.sub(cut, "", cell) for cell in row] for row in rows] if cut else rows):
         return None
-    foreign.refuse_binary(file, sample)
-    if not sep:
-        foreign.refuse_foreign_lines(file, sample)
-        sep = find_separator(file, sample, hints, usual_sep)
-    rows = parse(sample, sep)
-    if not rows:
+    top = _header_row(file, rows, sep, hints, like, set_apart=list(parsed)[:3] == [0, 2, 3])
+    header, below = ([], rows) if top is None else (rows[top], rows[top + 1 :])
+    others = [row for row in below if row != header]
+    is_data = not set(signs.filled(header)).isdisjoint(chain(*others))
+    is_data |= len(header) == 1 and not signs.are_usual_names(header)
+    if not (data := below if is_data else others):
         return None
-    layout, data, header, width = _arrange(file, rows, sep, hints)
-    if not data:
-        return None
-    if hints.item is not None and not hints.sep:
-        keys = [tuple(_cell(row, key) for key in layout.keys) or (row.line,) for row in data]
-        foreign.refuse_joined_items(file, keys, [_cell(row, layout.items[0]) for row in data])
-    extent = head.extent_from(skipped + data[0].line)._replace(quoted_by=sep)
-    names = {found[1]: found[2].strip() for found in map(_ITEM_NAME.match, comments) if found}
-    items = len(rows) if layout.kind == "long" else sum(len(row.cells) for row in rows)
-    return Dialect(layout, sep, header, width, extent, names, len("".join(sample)) / items)
-
-
-def _cell(row: Row, column: int) -> str:
-    return row.cells[column] if column < len(row.cells) else ""
+    sample = _sample(file, header, data, sep, hints, like)
+    try:
+        layout = choose_layout(sample, hints)
+    except Doubt as doubt:
+        if top is None and hints.header is None and sample.has_columns and _may_name(rows):
+            doubt.options = _EITHER[:: -1 if rows[0][0][:1].isdecimal() else 1]
+        raise
+    layout = layout._replace(cut=cut or layout.cut)
+    dialect = Dialect(
+        layout._replace(items=[]) if layout.kind == "baskets" and layout.open_ended else layout,
+        sep,
+        header,
+        is_data,
+        len(header) or len(sample.names) - len(file.constants),
+        head.extent_from(skipped + list(parsed)[len(rows) - len(below)])._replace(quoted_by=sep),
+        {found[1]: found[2] for found in map(_SPMF_NAME.match, comments) if found},
+        sum(map(len, lines)) / (len(rows) if layout.kind == "long" else sum(map(len, rows))),
+        set() if like else set(dict(Counter(chain(*data)).most_common(_KNOWN_CELLS))) - {""},
+    )
+    return layout, sample, dialect
 
 
 def _comments(lines: list[str]) -> list[str]:
     """SPMF's leading lines: they start with #, % or @, and only integers follow."""
     first = next((at for at, line in enumerate(lines) if line.strip()[:1] not in "#%@"), 0)
-    numeric = INTEGERS.fullmatch("".join(lines[first : first + _SAMPLE_LINES]))
-    return lines[:first] if numeric else []
+    return lines[:first] if INTEGERS.fullmatch("".join(lines[first:][:_SAMPLE_LINES])) else []
 
 
-def _arrange(
-    file: File, rows: list[Row], sep: str, hints: Hints
-) -> tuple[Layout, list[Row], bool, int]:
-    """The layout, the rows of data, whether a header stands above them, and their width."""
-    cells = [row.cells for row in rows]
-    top = _header_row(file, cells, sep, hints)
-    if top is None:
-        if hints.layout != "baskets":
-            _refuse_title(file, shapes.stray_title(cells, sep, _is_set_apart(rows)))
-        unasked = hints.header is None  # Then only baskets go without a header.
-        if hints.layout is None and (unasked or shapes.are_baskets(cells, sep, headerless=True)):
-            _refuse_title(file, shapes.unlikely_basket(cells, sep))
-            if unasked:
-                _refuse_lone_row(file, cells, sep)
-            hints = hints._replace(layout="baskets")
-        widths = Counter(map(len, cells))
-        width = max(widths) if hints.layout == "baskets" else widths.most_common(1)[0][0]
-        names = [str(column + 1) for column in range(width)]
-        return _layout(file, names, cells, hints, headerless=True), rows, False, width
-    names, *data = cells[top:]
-    stated_above_baskets = hints.header and shapes.are_ragged(data)
-    if hints.layout is None and (stated_above_baskets or shapes.is_numbered_header(cells[top:])):
-        hints = hints._replace(layout="baskets")
-    return _layout(file, names, data, hints, headerless=False), rows[top + 1 :], True, len(names)
-
-
-def _header_row(file: File, rows: Sample, sep: str, hints: Hints) -> int | None:
-    """As stated, or else as is usual for the layout, unless the rows speak against that."""
+def _header_row(
+    file: File, rows: Rows, sep: str, hints: Hints, like: Dialect | None, set_apart: bool
+) -> int | None:
+    """As stated, or else as is certain. `set_apart` says that a blank line follows the first."""
+    top, spaced = _title_rows(rows), sep == " "
+    shown = f"its first row, {sep.join(signs.filled(rows[0]))[:80]!r},"
+    has_columns = hints.layout not in (None, "baskets")
     if hints.header is False:
+        if top and has_columns and signs.may_be_header(rows, spaced):
+            raise InputError(f"{file.name}: {shown} looks like a title; remove it")
         return None
-    if (named := shapes.row_with_names(rows, hints.names)) is not None:
+    if (named := row_with_names(rows, hints.names)) is not None:
         return named
-    top = shapes.title_rows(rows)
-    if hints.header:
-        return 0 if hints.layout == "baskets" or shapes.are_ragged(rows[top:]) else top
-    if hints.names or (hints.layout in (None, "baskets") and shapes.is_numbered_header(rows[top:])):
+    if signs.is_header(rows[top], rows[top + 1 :]) or (like and rows[top] == like.header):
         return top
-    if hints.layout is None:
-        return None if shapes.are_baskets(rows, sep) else top
-    if hints.layout == "baskets":
-        if not shapes.has_header(rows[top:]):
-            return None
-    elif hints.layout != "long" and not shapes.lacks_header(rows[top:], hints.layout):
+    if hints.header or hints.names:
+        return top if has_columns or signs.are_even(rows[top:]) else 0
+    if hints.layout in ("onehot", "table") and _may_name(rows[top:]):
         return top
-    shown = ", ".join(map(repr, rows[top][:6]))[:200]
-    raise InputError(
-        f"cannot tell whether the first row of {file.name} ({shown}) names the columns; "
-        "pass header=True if it does, or header=False"
+    is_doubtful = has_columns or (signs.are_usual_names(rows[0]) and rows[0] not in rows[1:])
+    if not (is_doubtful or hints.layout):
+        is_title = set_apart and top and " " in rows[0][0] and rows[0][0] not in chain(*rows[1:])
+        is_doubtful = (
+            is_title or signs.may_be_header(rows, spaced) or signs.may_be_catalogue(rows, spaced)
+        )
+    if is_doubtful:
+        raise Doubt(f"{shown} may be a header or title", _EITHER)
+    return None
+
+
+def _title_rows(rows: Rows) -> int:
+    """How many rows of one cell, or comments, stand above the first row of several."""
+    several = (
+        len(signs.filled(r)) > 1 and not r[0].startswith("# ") for r in rows[: MAX_TITLE_ROWS + 1]
     )
+    return next((at for at, is_wide in enumerate(several) if is_wide), 0)
 
 
-def _layout(file: File, names: list[str], rows: Sample, hints: Hints, headerless: bool) -> Layout:
-    constants = {key: value for key, value in file.constants.items() if key not in names}
-
-    def sample() -> list[list[str]]:
-        columns = islice(zip_longest(names, *rows, fillvalue=""), len(names))
-        return [list(column[1:]) for column in columns] + [[v] for v in constants.values()]
-
-    heading = Heading(file.name, [*names, *constants], sample, headerless=headerless)
-    layout = choose_layout(heading, hints)
-    if layout.kind != "baskets" or hints.item is not None:
-        return layout
-    if headerless or 0 not in layout.items:
-        return layout._replace(items=[])
-    if names[0] and shapes.starts_with_ids([names, *rows]):
-        raise InputError(
-            f"{file.name}: the column {names[0]!r} holds numbers or ids, not items; "
-            f'pass transaction="{names[0]}" to leave it out'
-        )
-    index = [] if names[0] else [0]
-    return layout._replace(keys=layout.keys + index, items=[])
+def _may_name(rows: Rows) -> bool:
+    """Whether most cells of the first row are not seen again in their columns."""
+    columns = [column for column in zip(*rows, strict=False) if column[0]]
+    are_flags = all(map(signs.is_flag, signs.filled(rows[0])))
+    return not are_flags and 2 * sum(name in cells for name, *cells in columns) < len(columns)
 
 
-def _is_set_apart(rows: list[Row]) -> bool:
-    """Whether a blank line follows the first row, but not the second."""
-    return len(rows) > 2 and rows[1].line > rows[0].line + 1 and rows[2].line == rows[1].line + 1
+def _sample(
+    file: File, header: list[str], data: Rows, sep: str, hints: Hints, like: Dialect | None
+) -> Sample:
+    widths = Counter(map(len, data))
+    width = max(widths) if hints.layout in (None, "baskets") else widths.most_common(1)[0][0]
+    names = header or [str(column + 1) for column in range(width)]
+    if like and like.header and header:
+        spelled = {fold(name): name for name in like.header}
+        if spelled.keys().isdisjoint(map(fold, header)) and not like.known.isdisjoint(header):
+            raise InputError(
+                f"{file.name} starts with {', '.join(header)[:80]!r}, not with a header like that "
+                f"of {like.data.file.name}; give it one"
+            )
+        names = [spelled.get(fold(name), name) for name in names]
+    constants = [(key, value) for key, value in file.constants.items() if key not in names]
 
+    @cache
+    def column(at: int) -> list[str]:
+        if at >= len(names):
+            return [constants[at - len(names)][1]] * len(data)
+        return [row[at] if at < len(row) else "" for row in data]
 
-def _refuse_title(file: File, title: str | None) -> None:
-    """With no header to mark where the data starts, a title could as well be a transaction."""
-    if title:
-        raise InputError(
-            f"{file.name} starts with {title[:60]!r}, which looks like a title or comment; "
-            'remove it, or pass layout="baskets" if it is a transaction'
-        )
-
-
-def _refuse_lone_row(file: File, rows: Sample, sep: str) -> None:
-    """An export without rows still has its header, which looks just like one basket."""
-    if len(rows) == 1 and sep != " " and shapes.may_be_names(rows[0]):
-        raise InputError(
-            f"{file.name} has only one row, which may be a header with no data below it; "
-            'pass layout="baskets" if it is a transaction'
-        )
+    return Sample(
+        file.name, names + [key for key, _ in constants], column, (), data, not header, sep == " "
+    )

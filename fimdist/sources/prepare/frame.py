@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fimdist.core.arrow import from_numpy, from_strings, to_numpy
+from fimdist.core.arrow import from_numpy, from_strings, to_mask, to_numpy
 from fimdist.core.labels.encoding import (
     Encoded,
     common_type,
@@ -15,11 +15,13 @@ from fimdist.core.labels.encoding import (
     filled_mask,
     is_list,
     label_type,
+    plain,
     relabel,
 )
 from fimdist.errors import InputError
 from fimdist.sources.batch import Batch, check_lengths, from_rows, weigh
 from fimdist.sources.infer.layout import Layout
+from fimdist.sources.prepare.labels import cut
 from fimdist.sources.prepare.quantities import to_quantities, to_weights
 
 
@@ -53,7 +55,7 @@ def to_batch(frame: Frame, layout: Layout) -> Batch:
     elif layout.kind == "table":
         batch = _from_table(frame, layout.names_of(layout.items))
     else:
-        batch = _from_padded(frame)
+        batch = cut(_from_padded(frame), layout.cut)
     check_lengths(batch.offsets, frame.locate)
     if frame.weights is None:
         return batch
@@ -144,17 +146,29 @@ def _from_onehot(frame: Frame, names: list[str]) -> Batch:
     for _, arrays in groupby(frame.items, key=lambda array: array.type):
         cells = pa.concat_arrays(list(arrays))
         quantities = to_quantities(cells)
-        if not (valid := quantities >= 0).all():
-            row, column = map(int, np.unravel_index(done + valid.argmin(), shape, order))
-            raise InputError(
-                f"{frame.locate(row)}: the column {names[column]!r} holds "
-                f"{cells[int(valid.argmin())].as_py()!r}, but a one-hot cell is 0 or 1, true or "
-                "false, or a quantity; leave out a column of ids with transaction=..."
-            )
         np.greater(quantities, 0, out=present[done : done + len(cells)])
+        if not (quantities >= 0).all():
+            odd = np.flatnonzero(~(quantities >= 0))
+            rows, columns = np.unravel_index(done + odd, shape, order)
+            values = cells.take(from_numpy(odd))
+            if not (named := _are_names(values, from_strings(names), columns)).all():
+                at = int(named.argmin())
+                raise InputError(
+                    f"{frame.locate(int(rows[at]))}: the column {names[columns[at]]!r} holds "
+                    f"{values[at].as_py()!r}, but a one-hot cell is 0 or 1, true or false, or a "
+                    "quantity that is not negative; correct the cell"
+                )
+            present[done + odd] = True
         done += len(cells)
     offsets, columns = true_cells(present.reshape(shape, order=order))
     return from_rows(offsets, Encoded(columns.view(np.uint32), from_strings(names), None))
+
+
+def _are_names(values: pa.Array, names: pa.Array, columns: np.ndarray) -> np.ndarray:
+    """Which values repeat the name of their column."""
+    import pyarrow.compute as pc
+
+    return to_mask(pc.equal(plain(values).cast(pa.string()), names.take(from_numpy(columns))))
 
 
 def true_cells(present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

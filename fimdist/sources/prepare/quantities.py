@@ -28,7 +28,7 @@ def to_weights(values: pa.Array, locate: Callable[[int], str]) -> np.ndarray:
 
 def to_quantities(cells: pa.Array) -> np.ndarray:
     """Only the sign counts, so single precision will do. NaN where a cell is no quantity."""
-    return _to_numbers(cells, _parse_sign, missing=np.float32(0))
+    return _to_numbers(cells, parse_sign, missing=np.float32(0))
 
 
 def _to_numbers(
@@ -53,7 +53,8 @@ def _parse_weight(text: str) -> float:
     return float(whole) if exact else np.nan
 
 
-def _parse_sign(text: str) -> float:
+def parse_sign(text: str) -> float:
+    """1 for a one-hot cell that is present, 0 for absent, -1 for negative, NaN for all else."""
     word = text.strip().lower()
     if word in _PRESENT or word in _ABSENT:
         return word in _PRESENT

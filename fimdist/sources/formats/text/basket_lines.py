@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from fimdist.core.arrow import from_strings
-from fimdist.core.labels.encoding import Encoded, relabel, trimmed
+from fimdist.core.labels.encoding import Encoded, trimmed
 from fimdist.core.labels.interner import Interner
 from fimdist.sources.batch import Batch, check_lengths, from_rows, joined, kept_offsets, weigh
 from fimdist.sources.formats.text.cells import Rows
 from fimdist.sources.formats.text.delimited import DelimitedPiece
 from fimdist.sources.formats.text.lines import CHUNK_BYTES
-from fimdist.sources.formats.text.tokenizer import tokenize
+from fimdist.sources.prepare.labels import cut, renamed
 from fimdist.sources.prepare.quantities import to_weights
 
 # Of the 40 bytes of memory an item, the labels may take these, and twice that as they grow.
@@ -27,7 +27,7 @@ class BasketsPiece(DelimitedPiece):
         interner, parts, held, is_ascii = Interner(), [], 0, True
         chunk_items = max_items // _LEAST_CHUNKS_PER_BATCH + 1
         chunk_bytes = min(CHUNK_BYTES, chunk_items * _LEAST_BYTES_PER_ITEM)
-        for rows in tokenize(self.extent, self.dialect.sep, chunk_bytes, padded=True):
+        for rows in self._rows(chunk_bytes, padded=True):
             parts.append(self._baskets(rows, interner))
             held += len(parts[-1].items) + len(parts[-1].weights)
             is_ascii &= rows.ascii
@@ -56,11 +56,8 @@ class BasketsPiece(DelimitedPiece):
         return weigh(batch, to_weights(rows.column(weight), rows.locate))
 
     def _labelled(self, batch: Batch, is_ascii: bool) -> Batch:
-        """Apply what is done once a label: trimming Unicode's spaces, and SPMF's names."""
+        """Apply what is done once a label: trimming Unicode's spaces, SPMF's names, and `cut`."""
         labels = batch.labels if is_ascii else trimmed(batch.labels)
         if names := self.dialect.item_names:
             labels = from_strings([names.get(label, label) for label in labels.to_pylist()])
-        if labels is batch.labels or labels == batch.labels:
-            return batch
-        merged = from_rows(batch.offsets, relabel(batch.items, labels))
-        return merged._replace(weights=batch.weights, dropped=batch.dropped + merged.dropped)
+        return cut(renamed(batch, labels), self.layout.cut)

@@ -12,6 +12,8 @@ from fimdist.core.labels.interner import Interner, Spans
 from fimdist.errors import InputError
 from fimdist.sources.formats.text.lines import Extent
 
+_LOWER_CASE = 0x20  # the bit that ASCII's small letters have
+
 
 class Rows(NamedTuple):
     """Row r has the cells from offsets[r] to offsets[r + 1]. Valid until the next rows are read."""
@@ -56,20 +58,28 @@ class Rows(NamedTuple):
                 "columns; a cell that holds the separator needs quotes around it"
             )
 
-    def without(self, header: dict[int, str]) -> "Rows":
-        """Less the rows with these cells in these columns. Only the rows' starts stay valid."""
-        repeats = np.arange(len(self.starts))
-        for column, name in header.items():
+    def without(self, header: list[str]) -> "Rows":
+        """Less the rows that repeat the header, in upper or lower case."""
+        names, widths = [name.encode() for name in header], np.diff(self.offsets)
+        while not names[-1]:
+            names.pop()
+        repeats = np.flatnonzero(widths >= len(names))
+        for column, name in enumerate(names):
             cells = self.cells.select(self.offsets[repeats] + column)
-            alike = cells.ends - cells.starts == len(name.encode())
+            alike = cells.ends - cells.starts == len(name)
             repeats, starts = repeats[alike], cells.starts[alike]
-            for at, byte in enumerate(name.encode()):
-                alike = cells.text[starts + at] == byte
+            for at, byte in enumerate(name):
+                alike = cells.text[starts + at] | _LOWER_CASE == byte | _LOWER_CASE
                 repeats, starts = repeats[alike], starts[alike]
                 if not len(repeats):
                     return self
-        offsets, starts = np.delete(self.offsets, repeats), np.delete(self.starts, repeats)
-        return self._replace(offsets=offsets, starts=starts)
+        kept = np.ones(len(widths), bool)
+        kept[repeats] = False
+        return self._replace(
+            cells=self.cells.select(np.repeat(kept, widths)),
+            offsets=np.concatenate([[0], np.cumsum(widths[kept])]),
+            starts=self.starts[kept],
+        )
 
     def _trimmed(self, strings: pa.Array) -> pa.Array:
         """The tokenizer knows only ASCII's white space."""

@@ -23,17 +23,21 @@ class DelimitedPiece(TextPiece):
         return cls(dialect.layout, pa.string(), size, dialect.data, dialect)
 
     def frames(self, max_items: int) -> Iterator[Frame]:
-        layout, dialect = self.layout, self.dialect
-        written = [column for column in layout.columns if column < dialect.width]
-        # Files that were joined end to end repeat their header. One cell could as well be data.
-        may_repeat_header = dialect.header and len(written) > 1 and layout.kind != "onehot"
-        for rows in tokenize(self.extent, dialect.sep, min(CHUNK_BYTES, max_items), padded=False):
-            rows.require_column(max(written, default=0))
-            rows.refuse_cells_past(dialect.width)
-            if may_repeat_header:
-                rows = rows.without({column: layout.names[column] for column in written})
+        width = self.dialect.width
+        last = max((column for column in self.layout.columns if column < width), default=0)
+        for rows in self._rows(min(CHUNK_BYTES, max_items), padded=False):
+            rows.require_column(last)
+            rows.refuse_cells_past(width)
+            yield self._frame(rows)
+
+    def _rows(self, chunk_bytes: int, *, padded: bool) -> Iterator[Rows]:
+        """Files that were joined end to end repeat their header, which is left out."""
+        dialect = self.dialect
+        for rows in tokenize(self.extent, dialect.sep, chunk_bytes, padded=padded):
+            if dialect.header and not dialect.header_is_data:
+                rows = rows.without(dialect.header)
             if len(rows.starts):
-                yield self._frame(rows)
+                yield rows
 
     def _frame(self, rows: Rows) -> Frame:
         layout = self.layout

@@ -140,12 +140,16 @@ class Lines:
             self._window += block if self._unread else block + b"\n"
 
 
-def decode(text: bytes | bytearray | memoryview, extent: Extent, position: int) -> str:
+def decode(
+    text: bytes | bytearray | memoryview, extent: Extent, position: int, codec: str = "utf-8-sig"
+) -> str:
     try:
-        return str(text, "utf-8-sig")
+        return str(text, codec)
     except UnicodeDecodeError as error:
         fault = error.object[error.start :]
         raise InputError(
             f"{extent.locate(position + len(text) - len(fault))}: the byte 0x{fault[0]:02X} is not "
-            'UTF-8; name the file\'s encoding, such as encoding="cp1252" or encoding="utf-16"'
+            "UTF-8; name the file's encoding with encoding=..., such as gb18030 (Chinese, GBK), "
+            "cp932 (Japanese), cp949 (Korean), cp1251 (Cyrillic), cp1252 (Western European) or "
+            "utf-16. A wrong one garbles the items, so check the first transaction in the summary"
         ) from None

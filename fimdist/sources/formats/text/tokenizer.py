@@ -4,6 +4,7 @@ Line ends are LF, CRLF or CR. Blanks around a cell do not belong to it. A quote 
 start of a cell, and is doubled within it. A row without a filled cell is no row.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ from fimdist.sources.formats.text.lines import MAX_QUOTED_BYTES, Extent, decode
 _BLOCK = PADDING
 _TAB, _LF, _CR, _SPACE, _QUOTE = b'\t\n\r "'
 _DONE, _OPEN_QUOTE, _TEXT_AFTER_QUOTE, _FULL = range(4)
+# Files that were joined end to end have a byte-order mark each. It counts as blanks.
+_LEADING_BOM = re.compile(rb"\xef\xbb\xbf(?<![^\r\n]...)", re.DOTALL)
 
 
 class _Output(NamedTuple):
@@ -41,8 +44,9 @@ def tokenize(extent: Extent, sep: str, chunk_bytes: int, *, padded: bool) -> Ite
             if len(text) < 2 * (end + 2 * _BLOCK):
                 text, output = _allocate(end + end // 4)
             text[:end] = np.frombuffer(chunk, np.uint8)
-            if not (is_ascii := text[:end].max() < 128):
-                decode(chunk, extent, lines.position)
+            is_ascii = text[:end].max() < 128
+            if not is_ascii and "\ufeff" in decode(chunk, extent, lines.position, "utf-8"):
+                text[:end] = np.frombuffer(_LEADING_BOM.sub(b"   ", chunk), np.uint8)
             rows, used, outcome, at = _split(text, end, ord(sep), padded, output)
             if outcome == _TEXT_AFTER_QUOTE or (
                 outcome == _OPEN_QUOTE and (lines.at_end or end - at > MAX_QUOTED_BYTES)

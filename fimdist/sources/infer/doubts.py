@@ -1,0 +1,57 @@
+"""A doubt becomes an error that offers each reading, with the first transaction that it gives."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from fimdist.errors import AmbiguousInput, InputError, OptionError
+from fimdist.sources.hints import Hints
+from fimdist.sources.infer.layout import Layout
+from fimdist.sources.infer.readings import Doubt, Options
+from fimdist.sources.infer.sample import Sample
+from fimdist.sources.prepare.quantities import parse_sign
+
+Found = TypeVar("Found", bound=tuple | None)  # starts with a layout and the sample that it reads
+
+_MOST_READINGS = 12
+
+
+def settle(where: str, attempt: Callable[[Hints], Found], hints: Hints) -> Found:
+    """What `attempt` finds. Each offer has been attempted, so it leaves no further doubt."""
+
+    def readings(given: Options, options: list[Options]) -> Iterator[tuple[Options, list[str]]]:
+        for option in (given | option for option in options):
+            try:
+                if found := attempt(tried := hints._replace(**option).checked()):
+                    yield _plain(option), _first_transaction(found[0], found[1], tried.item_sep)
+            except Doubt as further:
+                yield from readings(option, further.options)
+            except (InputError, OptionError):
+                continue
+
+    try:
+        return attempt(hints)
+    except Doubt as doubt:
+        offered = list(islice(readings({}, doubt.options), _MOST_READINGS))
+        raise AmbiguousInput(f"cannot tell the layout of {where}: {doubt.cause}", offered) from None
+
+
+def _plain(options: Options) -> Options:
+    return {k: v[0] if isinstance(v, tuple) and len(v) == 1 else v for k, v in options.items()}
+
+
+def _first_transaction(layout: Layout, sample: Sample, item_sep: str | None) -> list[str]:
+    if layout.kind == "long":
+        keys = list(zip(*map(sample.column, layout.keys), strict=False))
+        lines = zip(keys, sample.column(layout.items[0]), strict=False)
+        cells = [("", cell) for key, cell in lines if key == keys[0]]
+    elif layout.kind == "baskets" and layout.open_ended:
+        cells = [("", c) for row in sample.rows(layout.keys + layout.weights)[:1] for c in row]
+    else:
+        cells = [(layout.names[at], c) for at in layout.items for c in sample.column(at)[:1]]
+    if layout.kind == "onehot":
+        return [name for name, cell in cells if cell == name or parse_sign(cell) > 0]
+    parts = [(n, p) for n, cell in cells for p in (cell.split(item_sep) if item_sep else [cell])]
+    items = [(name, re.sub(layout.cut or "", "", part.strip())) for name, part in parts]
+    return list(dict.fromkeys(f"{n}={i}" if layout.kind == "table" else i for n, i in items if i))
