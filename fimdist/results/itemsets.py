@@ -1,7 +1,6 @@
 """The result of mining."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,11 +14,10 @@ from fimdist.jobs.named_items import remark_on_infrequent
 from fimdist.options import Query, check_choice
 from fimdist.results.rules import Rules
 from fimdist.results.table import Table
-from fimdist.rules.selection import Selection
+from fimdist.rules.selection import Ranking, Selection
 from fimdist.runtime.run import Run
 from fimdist.store.contents import Contents
-from fimdist.store.parts import Mined, write_part
-from fimdist.store.rows.forms import RuleForm
+from fimdist.store.parts import Mined
 from fimdist.store.rows.ranking import Scores
 
 
@@ -40,28 +38,47 @@ class Itemsets(Table[CodedItemsets]):
     def rules(
         self,
         *,
-        min_confidence: Any = 0.8,
+        min_confidence: Any = None,
         min_lift: Any = None,
+        min_improvement: Any = None,
+        significance: Any = None,
+        drop_redundant: bool = False,
+        top_k: int | None = None,
+        by: Ranking = "leverage",
+        min_length: int = 1,
+        max_length: int | None = None,
         max_consequent: int | None = 1,
         antecedent: Any = (),
+        antecedent_from: Any = (),
         consequent: Any = (),
-        drop_redundant: bool = False,
-        measures: str | Iterable[str] = (),
+        measures: Any = (),
         out: str | os.PathLike | None = None,
         overwrite: bool = False,
         **how: Any,
     ) -> Rules:
-        """The association rules X => Y for which X and Y together are one of these itemsets.
+        """The association rules X => Y whose X and Y together lie within one of these itemsets.
+
+        A *subrule* has the same Y and a proper part of X.
 
         Args:
-            min_confidence: The least share of the transactions with X that hold Y too.
+            min_confidence: The least share of the transactions with X that hold Y too. By default
+                0.8, and none with `top_k`.
             min_lift: The least ratio of that share to the support of Y.
+            min_improvement: The least gain in confidence over every subrule, and over Y alone.
+            significance: Keep only rules in which every item of X matters by Fisher's test, so
+                that the chance of any false rule is at most this, such as 0.05.
+            drop_redundant: Drop a rule if a subrule is at least as confident.
+            top_k: Keep the k best of the rules that pass all other options.
+            by: What is best for `top_k`: "leverage", "lift" or "confidence".
+            min_length: The fewest items in X and Y together.
+            max_length: The most items in X and Y together.
             max_consequent: The most items in Y; None for any number.
             antecedent: Keep only rules whose X holds one of these items.
+            antecedent_from: Keep only rules whose X holds nothing but these items.
             consequent: Keep only rules whose Y holds one of these items.
-            drop_redundant: Drop a rule if one with the same Y and a part of X is as confident.
             measures: Further columns: "jaccard", "kulczynski", "certainty", "zhang",
-                "chi_squared", "fisher_p", or "all".
+                "chi_squared", "fisher_p", "imbalance", "cosine", "odds_ratio", or "all" of
+                those; and "improvement" or "productive_p", which take longer.
             out: A folder or a file for the rules, as for `mine`.
             overwrite: Replace another result at `out`.
             how: memory, workers, client, work_dir and progress, as for `mine`. Those of the run
@@ -70,21 +87,31 @@ class Itemsets(Table[CodedItemsets]):
         selection = Selection(
             min_confidence=min_confidence,
             min_lift=min_lift,
+            min_improvement=min_improvement,
+            significance=significance,
+            drop_redundant=drop_redundant,
+            top_k=top_k,
+            by=by,
+            min_length=min_length,
+            max_length=max_length,
             max_consequent=max_consequent,
             antecedent=antecedent,
+            antecedent_from=antecedent_from,
             consequent=consequent,
-            drop_redundant=drop_redundant,
-            measures=measures,  # type: ignore[arg-type]
+            measures=measures,
         )
         self._require_subset_counts()
-        remark_on_infrequent(selection.antecedent + selection.consequent, self.catalog.labels)
-        return Rules.produce(
+        remark_on_infrequent(selection.named, self.catalog.labels)
+        rules = Rules.produce(
             partial(self._derive, selection),
             replace(self._resources, **how),
             out=out,
             overwrite=overwrite,
             identity=lambda: self._identity() | {"options": selection.as_record()},
         )
+        if not len(rules) and max(self.by_length, default=0) > 1:
+            selection.remark_on_default_confidence()
+        return rules
 
     def _scores(self, by: str | None) -> Scores[CodedItemsets]:
         check_choice("by", by := by or "count", tuple(self.schema.names[1:]))
@@ -105,20 +132,7 @@ class Itemsets(Table[CodedItemsets]):
         raise OptionError(f"rules need the counts of each itemset's subsets, and {cause}")
 
     def _derive(self, selection: Selection, run: Run) -> Contents:
-        from fimdist.jobs.rules.derive import Request, derive
+        from fimdist.jobs.rules.from_itemsets import derive
 
         shelf, parts = self._shelf.share(self._contents.parts, run)
-        codebook = self._form.codebook
-        request = Request(
-            read=shelf.read,
-            write=partial(write_part, RuleForm(self.catalog, selection.measures)),
-            closed=self.options["target"] == "closed",
-            item_counts=self.catalog.item_counts,
-            transactions=self.n_transactions,
-            selection=selection,
-            antecedent_items=codebook.mask(selection.antecedent) if selection.antecedent else None,
-            consequent_items=codebook.mask(selection.consequent) if selection.consequent else None,
-        )
-        rule_parts, by_length = derive(request, parts, self.by_length, run)
-        options = self.options | selection.as_record()
-        return Contents("rules", options, self.summary, self.catalog, by_length, rule_parts)
+        return derive(self._contents._replace(parts=parts), shelf.read, selection, run)

@@ -11,7 +11,7 @@ from fimdist.core.coded import CodedRules
 from fimdist.core.keywords import checks_keywords
 from fimdist.options import check_choice, whole_number
 from fimdist.results.table import Table
-from fimdist.rules.measures import MEASURES, ranked_by
+from fimdist.rules.measures import MEASURES, ranked_by, top_k_scores
 from fimdist.store.rows.ranking import Scores
 
 if TYPE_CHECKING:
@@ -56,7 +56,13 @@ class Rules(Table[CodedRules]):
         return self._recommender.batches(baskets, whole_number("n", n), by, resources)
 
     def _scores(self, by: str | None) -> Scores[CodedRules]:
-        check_choice("by", by := by or "lift", ("count", *MEASURES))
+        if by is None and "by" in self.options:
+            return partial(top_k_scores, self.options["by"], self.n_transactions)
+        check_choice("by", by := by or "lift", ("count", *MEASURES, *self._form.extras))
+        if by in self._form.extras:
+            at, sign = list(self._form.extras).index(by), -1 if by == "productive_p" else 1
+            ties = partial(ranked_by, "leverage", self.n_transactions)
+            return lambda rules: [sign * e for e in rules.extras[at : at + 1]] + list(ties(rules))
         return partial(ranked_by, by, self.n_transactions)
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fimdist.core.coded import CodedRules
+from fimdist.core.coded import CodedRules, lengths
 from fimdist.core.jit.arrays import ConstFloat64s, Float64s
 from fimdist.core.jit.compiler import kernel
 from fimdist.rules.fisher import log_fisher_p
@@ -80,6 +80,8 @@ EXTRA: dict[str, Measure] = {
     "odds_ratio": _odds_ratio,
 }
 MEASURES = STANDARD | EXTRA
+# These take the counts of other rules, so they are stored.
+AGAINST_SUBRULES = ("improvement", "productive_p")
 
 
 def ranked_by(measure: str, transactions: int, rules: CodedRules) -> Iterator[np.ndarray]:
@@ -90,6 +92,11 @@ def ranked_by(measure: str, transactions: int, rules: CodedRules) -> Iterator[np
             yield -_log_fisher_p(counts)
         else:
             yield rules.counts if name == "count" else MEASURES[name](counts)
+
+
+def top_k_scores(measure: str, transactions: int, rules: CodedRules) -> list[np.ndarray]:
+    """The order of top-k, largest first. Ties go to the larger count, then to the shorter rule."""
+    return [MEASURES[measure](Counts.of(rules, transactions)), rules.counts, -lengths(rules)]
 
 
 @kernel

@@ -1,5 +1,3 @@
-from collections import Counter
-from fractions import Fraction
 from unittest import mock
 
 import numpy as np
@@ -10,25 +8,16 @@ from hypothesis import strategies as st
 import fimdist
 from fimdist.core.coded import CodedItemsets, CodedRules, Lists
 from fimdist.errors import OptionError, RunError
-from fimdist.jobs.rules import derive as job
+from fimdist.jobs.rules import consequents, join
 from fimdist.jobs.rules.join_plan import plan_join
-from fimdist.rules import redundancy
+from fimdist.rules import generators, redundancy, subrules
 from fimdist.rules.candidates import Subsets, whole
 from fimdist.rules.counts import CountTable
 from tests.rules import naive
 from tests.rules.naive import Rule, rules_of
 
-some_items = st.sets(st.sampled_from("abcz"), max_size=2).map(sorted)
-selections = st.fixed_dictionaries(
-    {
-        "min_confidence": st.sampled_from([0, Fraction(1, 2), Fraction(2, 3), 0.75, 1]),
-        "min_lift": st.sampled_from([None, None, 1, Fraction(4, 3)]),
-        "max_consequent": st.sampled_from([1, 2, None]),
-        "drop_redundant": st.booleans(),
-        "antecedent": st.just([]) | some_items,
-        "consequent": st.just([]) | some_items,
-    }
-)
+pytestmark = pytest.mark.filterwarnings("ignore::fimdist.FimdistWarning")
+
 plans = st.fixed_dictionaries(
     {
         "buckets": st.integers(1, 5),
@@ -40,37 +29,21 @@ plans = st.fixed_dictionaries(
 
 def planned(**changes):
     """Force the join into a shape that only large inputs reach."""
-    return mock.patch.object(job, "plan_join", lambda *args: plan_join(*args)._replace(**changes))
+    return mock.patch.object(join, "plan_join", lambda *args: plan_join(*args)._replace(**changes))
 
 
-def expected(baskets, min_count, target, selection):
-    def holds(side, wanted):
-        return not wanted or bool(set(side) & set(wanted))
-
-    rules = [
-        rule
-        for rule in naive.all_rules(baskets, min_count, closed=target == "closed")
-        if rule.confidence >= selection["min_confidence"]
-        and len(rule.consequent) <= (selection["max_consequent"] or 99)
-    ]
-    return sorted(
-        rule
-        for rule in rules
-        if rule.lift(len(baskets)) >= (selection["min_lift"] or 0)
-        and holds(rule.antecedent, selection["antecedent"])
-        and holds(rule.consequent, selection["consequent"])
-        and not (selection["drop_redundant"] and naive.is_redundant(rule, rules))
-    )
-
-
-@settings(max_examples=150)
-@given(naive.databases, st.integers(1, 3), st.sampled_from(["all", "closed"]), selections, plans)
+@settings(max_examples=200)
+@given(
+    naive.databases | naive.weighted_databases.map(naive.repeated),
+    st.integers(1, 3),
+    st.sampled_from(["all", "closed"]),
+    naive.selections(),
+    plans,
+)
 def test_rules_match_their_definition(baskets, min_count, target, selection, plan):
     with planned(**plan):
         rules = fimdist.mine(baskets, min_count=min_count, target=target).rules(**selection)
-    right = expected(baskets, min_count, target, selection)
-    assert sorted(rules_of(rules.to_arrow())) == right
-    assert rules.by_length == Counter(len(r.antecedent + r.consequent) for r in right)
+    naive.check(rules, baskets, min_count, **selection)
 
 
 @pytest.fixture(scope="module")
@@ -90,11 +63,48 @@ EVERYTHING = {
 
 
 def test_redundancy_takes_several_passes_where_memory_is_short(baskets, monkeypatch):
-    monkeypatch.setattr(job, "WITNESS_BYTES", 10**15)
-    with mock.patch.object(job, "Sieve", wraps=redundancy.Sieve) as sieve:
+    monkeypatch.setattr(consequents, "RULE_BYTES", 10**15)
+    spy = mock.patch.object(consequents, "RedundancyFilter", wraps=redundancy.RedundancyFilter)
+    with spy as passes:
         rules = fimdist.mine(baskets, min_count=8).rules(**EVERYTHING)
-    assert sieve.call_count > 10
-    assert sorted(rules_of(rules.to_arrow())) == expected(baskets, 8, "all", EVERYTHING)
+    assert passes.call_count > 3
+    naive.check(rules, baskets, 8, **EVERYTHING)
+
+
+def test_improvement_takes_a_few_consequents_at_a_time_where_memory_is_short(baskets, monkeypatch):
+    monkeypatch.setattr(consequents, "RULE_BYTES", 10**15)
+    options = {"min_confidence": 0.5, "min_improvement": 0, "max_consequent": 2}
+    with mock.patch.object(consequents, "Judge", wraps=subrules.Judge) as passes:
+        rules = fimdist.mine(baskets, min_count=10).rules(**options)
+    assert passes.call_count > 3
+    naive.check(rules, baskets, 10, **options)
+    with pytest.raises(RunError, match="too many to compare"):
+        fimdist.mine([list(range(9))], min_count=1).rules(min_improvement=0)
+
+
+@pytest.mark.parametrize("drop_redundant", [False, True])
+def test_closed_itemsets_that_do_not_fit_are_streamed(baskets, drop_redundant):
+    closed = fimdist.mine([[*basket, "z"] for basket in baskets], min_count=5, target="closed")
+    options = {"min_confidence": 0.5, "drop_redundant": drop_redundant}
+    whole = closed.rules(**options)
+    with (
+        mock.patch.object(generators, "CELL_BYTES", 500_000),
+        mock.patch.object(generators, "_below", wraps=generators._below) as below,
+    ):
+        streamed = closed.rules(**options, memory="512MB", workers=2)
+    assert max(len(call.args[1]) for call in below.call_args_list) >= 2
+    assert sorted(rules_of(streamed.to_arrow())) == sorted(rules_of(whole.to_arrow()))
+
+
+def test_closed_itemsets_give_the_rules_of_their_subsets():
+    rules = fimdist.mine([["a", "b", "c"]] * 3 + [["d"]], min_count=1, target="closed").rules()
+    assert rules.recommend(["a"])["item"].to_pylist() == ["b", "c"]
+
+
+def test_no_rule_at_the_default_confidence_gets_a_remark():
+    itemsets = fimdist.mine([["a", "b"], ["a"], ["b"]], min_count=1)
+    with pytest.warns(fimdist.FimdistWarning, match="80% by default"):
+        assert not len(itemsets.rules())
 
 
 @pytest.mark.parametrize("target", ["all", "closed"])
@@ -104,7 +114,7 @@ def test_from_a_folder_into_a_folder(baskets, target, tmp_path):
         first = fimdist.load(tmp_path / "itemsets").rules(**EVERYTHING, out=tmp_path / "rules")
     stored = fimdist.load(tmp_path / "rules")
     assert isinstance(stored, fimdist.Rules)
-    assert sorted(rules_of(stored.to_arrow())) == expected(baskets, 5, target, EVERYTHING)
+    naive.check(stored, baskets, 5, **EVERYTHING)
 
     again = fimdist.load(tmp_path / "itemsets").rules(**EVERYTHING, out=tmp_path / "rules")
     assert again.run_report is None
@@ -119,12 +129,12 @@ def test_from_a_folder_into_a_folder(baskets, target, tmp_path):
 
 def test_an_interrupted_run_resumes(baskets, tmp_path):
     itemsets = fimdist.mine(baskets, min_count=5)
-    with mock.patch.object(job, "_finish", side_effect=RunError), pytest.raises(RunError):
+    with mock.patch.object(join, "_finish", side_effect=RunError), pytest.raises(RunError):
         itemsets.rules(**EVERYTHING, out=tmp_path / "rules")
     assert not (tmp_path / "rules").exists()
     rules = itemsets.rules(**EVERYTHING, out=tmp_path / "rules")
     assert rules.run_report.tasks_resumed >= 4
-    assert sorted(rules_of(rules.to_arrow())) == expected(baskets, 5, "all", EVERYTHING)
+    naive.check(rules, baskets, 5, **EVERYTHING)
 
 
 @pytest.mark.parametrize("source", ["memory", "cluster", "folder"])
@@ -133,14 +143,14 @@ def test_on_a_cluster(baskets, source, client, tmp_path):
     where = {"memory": {}, "cluster": how, "folder": {"out": tmp_path / "itemsets"}}[source]
     with planned(buckets=3, broadcast=False):
         rules = fimdist.mine(baskets, min_count=5, **where).rules(**EVERYTHING, **how)
-    assert sorted(rules_of(rules.to_arrow())) == expected(baskets, 5, "all", EVERYTHING)
+    naive.check(rules, baskets, 5, **EVERYTHING)
 
 
 @pytest.mark.parametrize("target", ["all", "closed"])
 @pytest.mark.parametrize("limit", [{"min_count": 5, "max_length": 3}, {"top_k": 40}])
 def test_results_that_are_cut_short_still_give_right_counts(baskets, target, limit):
     itemsets = fimdist.mine(baskets, target=target, **limit)
-    kept = set(map(tuple, itemsets.to_arrow()["items"].to_pylist()))
+    kept = {z for items in itemsets.to_arrow()["items"].to_pylist() for z in naive.subsets(items)}
     right = [
         r for r in naive.all_rules(baskets, 1) if tuple(sorted(r.antecedent + r.consequent)) in kept
     ]
@@ -173,9 +183,10 @@ def test_all_rules_of_one_basket():
 
 def test_a_long_closed_itemset():
     itemsets = fimdist.mine([list(range(600)), list(range(599))], min_count=1, target="closed")
-    assert len(itemsets.rules(min_confidence=1)) == 599 + 599
-    with pytest.raises(OptionError, match="lower max_consequent"):
-        itemsets.rules(max_consequent=None)
+    assert len(itemsets.rules(min_confidence=1, drop_redundant=True)) == 599 * 598 + 599
+    assert len(itemsets.rules(min_confidence=1, max_length=2)) == 599 * 598 + 599
+    with pytest.raises(RunError, match=r"more than 100,000,000 itemsets.*drop_redundant"):
+        itemsets.rules()
 
 
 def test_itemsets_that_no_disk_can_hold_are_refused_at_once():
@@ -211,6 +222,10 @@ def test_results_without_the_counts_are_refused(options, cause):
         ({"min_confidence": float("nan")}, "must be a number"),
         ({"min_lift": -1}, "negative"),
         ({"max_consequent": 0}, "at least 1"),
+        ({"max_length": 1}, "no room for a rule"),
+        ({"significance": 0}, "above 0"),
+        ({"significance": 0.05, "max_consequent": 2}, "one item on the right"),
+        ({"top_k": 5, "by": "support"}, "leverage, lift, confidence"),
         ({"measures": ["gini"]}, "one of jaccard"),
     ],
 )
@@ -236,7 +251,7 @@ def test_redundancy_is_exact_for_huge_counts():
         right = Lists(np.array([0, 1, 2], np.int32), np.array([2, 2], np.uint32))
         counts, antecedent_counts = np.array([2**54, count]), np.array([2**55, 2**55])
         rules = CodedRules(left, right, counts, antecedent_counts, counts)
-        return len(redundancy.Sieve(10, 3).sift(rules)[0].counts)
+        return len(redundancy.RedundancyFilter(10, 3).apply(rules)[0].counts)
 
     assert (kept(2**54), kept(2**54 + 1)) == (1, 2)
 

@@ -1,0 +1,43 @@
+"""The job that derives rules from a result's itemsets."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from fimdist.core.coded import CodedItemsets
+from fimdist.jobs.rules.join import StoredItemsets, join
+from fimdist.jobs.rules.request import Request, Written, parts_of
+from fimdist.rules.selection import Selection
+from fimdist.runtime.run import Run
+from fimdist.store.contents import Contents
+
+# Within closed itemsets. More would take minutes, and give about a billion rules.
+_MOST_ITEMSETS = 10**8
+
+
+def derive(
+    itemsets: Contents,
+    read: Callable[[Any], Iterable[CodedItemsets]],
+    selection: Selection,
+    run: Run,
+) -> Contents:
+    """`read` gives the rows of one of the parts."""
+    distinct_items = itemsets.summary.distinct_items
+    request = Request.of(selection, itemsets.catalog, distinct_items, _MOST_ITEMSETS, run)
+    stored = StoredItemsets(read, itemsets.parts, itemsets.by_length)
+    written = rules_of(request, stored, itemsets.options["target"] == "closed", run)
+    parts, by_length = parts_of(request, written, run)
+    return itemsets._replace(
+        kind="rules",
+        options=itemsets.options | selection.as_record(),
+        by_length=by_length,
+        parts=parts,
+        extras=selection.extras,
+    )
+
+
+def rules_of(request: Request, itemsets: StoredItemsets, closed: bool, run: Run) -> list[Written]:
+    if closed:
+        from fimdist.jobs.rules.closed import from_closed
+
+        return from_closed(request, itemsets, run)
+    return join(request, itemsets, run)

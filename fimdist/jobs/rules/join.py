@@ -1,0 +1,175 @@
+"""Derives rules from itemsets that hold all their subsets, as a hash join that spills.
+
+1. "index": each itemset goes to the bucket of its hash, and starts as the parent Z => {}.
+2. "rules 1", "rules 2", ...: a bucket loads its counts and joins them to those children whose
+   antecedent it holds. The confident ones are rules, and the parents of the next level.
+3. "consequents", for rules that still need the count of a longer consequent or a comparison with
+   their subrules: both happen in the bucket of the consequent.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fimdist.core.coded import CodedItemsets, CodedRules, as_rules, split, take
+from fimdist.jobs.rules import consequents, routing
+from fimdist.jobs.rules.join_plan import Plan, plan_join
+from fimdist.jobs.rules.request import Request, Written, keep
+from fimdist.rules.candidates import CANDIDATE_CODES, child_antecedents, children, whole
+from fimdist.rules.counts import CountTable
+from fimdist.runtime.run import Run, Task
+from fimdist.runtime.spill.spill_files import Spill
+
+
+class StoredItemsets(NamedTuple):
+    """Itemsets in the codes of a request's catalog."""
+
+    read: Callable[[Any], Iterable[CodedItemsets]]  # one of the parts
+    parts: list
+    by_length: dict[int, int]
+
+
+class _Job(NamedTuple):
+    request: Request
+    plan: Plan
+    read: Callable[[Any], Iterable[CodedItemsets]]
+
+
+class _Bucket(NamedTuple):
+    number: int
+    counts: Spill
+    rules: Spill
+
+
+def join(request: Request, itemsets: StoredItemsets, run: Run) -> list[Written]:
+    longest = request.selection.max_length or np.inf
+    by_length = {length: n for length, n in itemsets.by_length.items() if length <= longest}
+    if max(by_length, default=0) < 2:
+        return []
+    most, parts = request.selection.max_consequent, itemsets.parts
+    plan = run.remember("join plan", lambda: plan_join(by_length, most, run))
+    job = _Job(request, plan, itemsets.read)
+
+    def stage(name: str, function: Callable, inputs: Iterable) -> list:
+        prefix = name.replace(" ", "-")
+        named = ((f"{prefix}-{n:05}", each) for n, each in enumerate(inputs))
+        tasks = [Task(task, function, (job, task, each)) for task, each in named]
+        return list(run.stage(name, tasks).values())
+
+    def buckets(spills: Sequence[Spill], keys_each: int) -> Iterator[_Bucket]:
+        itemsets, rules = Spill.join(counts), Spill.join(spills)
+        for n in range(plan.buckets):
+            keys = range(n * keys_each, (n + 1) * keys_each) if keys_each else range(1)
+            yield _Bucket(n, itemsets.select(range(n, n + 1)), rules.select(keys))
+
+    shares = [parts[n :: plan.readers] for n in range(min(plan.readers, len(parts)))]
+    counts, parents = zip(*stage("index", _index, shares), strict=True)
+    written: list[Written] = []
+    waiting: list[Spill] = []
+    for level in range(1, plan.depth + 1):
+        inputs = buckets(parents, 0 if plan.broadcast else 1)
+        done, later, next_parents = zip(
+            *stage(f"rules {level}", partial(_join, level), inputs), strict=True
+        )
+        run.storage.delete(parents)
+        written += done
+        waiting += later
+        if not _any_block(parents := next_parents):
+            break
+    if _any_block(waiting):
+        written += stage("consequents", _finish, buckets(waiting, consequents.KEYS_PER_BUCKET))
+    run.storage.delete([*counts, *waiting])
+    return written
+
+
+def _any_block(spills: Sequence[Spill]) -> bool:
+    return any(len(spill.keys) for spill in spills)
+
+
+def _index(job: _Job, name: str, parts: list) -> tuple[Spill, Spill]:
+    storage, plan = job.request.storage, job.plan
+    by_itemset = partial(routing.by_itemset, plan.buckets)
+    with (
+        storage.spill(f"{name}-counts") as counts_spill,
+        storage.spill(f"{name}-parents") as parents_spill,
+        routing.shuffle(counts_spill, by_itemset, plan.routed_codes) as counts,
+        routing.shuffle(parents_spill, _parent_route(plan), plan.routed_codes) as parents,
+    ):
+        for batch in chain.from_iterable(map(job.read, parts)):
+            itemsets = take(batch._replace(extras=()), batch.items.lengths() <= plan.longest)
+            counts.add(itemsets)
+            parents.add(as_rules(_promising(job, itemsets)))
+    return counts_spill.spill, parents_spill.spill
+
+
+def _promising(job: _Job, itemsets: CodedItemsets) -> CodedItemsets:
+    """The itemsets that may give a wanted rule, or a subrule that it is compared with."""
+    request = job.request
+    needed = [request.consequent, request.antecedent_from]
+    if not consequents.compares(request):
+        needed += [request.antecedent, *request.include]
+    for items in needed:
+        if items is not None:
+            itemsets = take(itemsets, itemsets.items.hold_any(items))
+    return itemsets
+
+
+def _join(level: int, job: _Job, name: str, bucket: _Bucket) -> tuple[Written, Spill, Spill]:
+    """The rules with `level` items in the consequent: finished, waiting, and as next parents."""
+    request, plan, storage = job.request, job.plan, job.request.storage
+    with (
+        storage.spill(f"{name}-waiting") as waiting_spill,
+        storage.spill(f"{name}-parents") as parents_spill,
+        routing.shuffle(waiting_spill, consequents.route(plan.buckets), plan.routed_codes) as later,
+        routing.shuffle(parents_spill, _parent_route(plan), plan.routed_codes) as next_parents,
+    ):
+
+        def finished() -> Iterator[CodedRules]:
+            for rules in _confident(job, bucket):
+                if level < plan.depth:
+                    next_parents.add(rules)
+                rules = request.with_wanted_sides(rules)
+                if level > 1 or consequents.compares(request):
+                    later.add(rules)
+                else:
+                    yield rules
+
+        written = keep(request, name, finished())
+    return written, waiting_spill.spill, parents_spill.spill
+
+
+def _confident(job: _Job, bucket: _Bucket) -> Iterator[CodedRules]:
+    table, request = _load_counts(job, bucket), job.request
+    least = consequents.least_confidence(request)
+    for block in routing.read(request.storage, bucket.rules, CodedRules):
+        for batch in split(block, CANDIDATE_CODES):
+            antecedents = child_antecedents(batch, bucket.number, job.plan.buckets)
+            found = table.look_up(batch.antecedents, antecedents)
+            kept = np.flatnonzero(batch.counts[antecedents.rows] / found >= least)
+            yield from children(batch, antecedents.select(kept), found[kept], request.item_counts)
+
+
+def _finish(job: _Job, name: str, bucket: _Bucket) -> Written:
+    table = _load_counts(job, bucket) if job.plan.depth > 1 else None
+
+    def with_consequent_counts(rules: CodedRules) -> CodedRules:
+        if table is None:
+            return rules
+        found = table.look_up(rules.consequents, whole(rules.consequents))
+        return rules._replace(consequent_counts=found)
+
+    request = job.request
+    rules = consequents.compared(request, name, bucket.rules, with_consequent_counts)
+    return keep(request, name, rules)
+
+
+def _load_counts(job: _Job, bucket: _Bucket) -> CountTable:
+    itemsets = routing.read(job.request.storage, bucket.counts, CodedItemsets)
+    return CountTable.build(itemsets, int(bucket.counts.sizes.sum()))
+
+
+def _parent_route(plan: Plan) -> routing.Route[CodedRules]:
+    return routing.to_all if plan.broadcast else partial(routing.by_children, plan.buckets)

@@ -1,0 +1,179 @@
+"""What every task of a rules job knows, and the last step that all its rules take."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fimdist.core.coded import (
+    CodedRules,
+    concatenate,
+    from_block,
+    lengths,
+    n_rows,
+    no_rows,
+    size,
+    split,
+    take,
+    to_block,
+)
+from fimdist.errors import RunError
+from fimdist.options import reaches
+from fimdist.rules.branch_and_bound import Rank
+from fimdist.rules.measures import MEASURES, Counts, top_k_scores
+from fimdist.rules.selection import Selection
+from fimdist.rules.subrules import Criteria
+from fimdist.runtime.records import recorded
+from fimdist.runtime.run import Run
+from fimdist.runtime.spill.storage import Storage
+from fimdist.store.catalog import Catalog
+from fimdist.store.parts import Part, write_part
+from fimdist.store.rows import ranking
+from fimdist.store.rows.forms import RuleForm
+
+# The k best rules are held in memory, several times over while they are ranked.
+_RANKING_BYTES_PER_CODE = 250
+
+
+@recorded
+class Written(NamedTuple):
+    """A task's rules: a part of the result or None; for top-k, a spill of the task's best."""
+
+    part: Any
+    by_length: dict[int, int]
+
+
+class Request(NamedTuple):
+    """The selection, with its items as masks over the codes. None stands for no condition."""
+
+    selection: Selection
+    criteria: Criteria
+    form: RuleForm
+    antecedent: np.ndarray | None
+    antecedent_from: np.ndarray | None
+    consequent: np.ndarray | None
+    include: list[np.ndarray]
+    max_itemsets: int  # that a search for the rules may visit
+    storage: Storage
+    task_bytes: int
+
+    @classmethod
+    def of(
+        cls, selection: Selection, catalog: Catalog, distinct_items: int, limit: int, run: Run
+    ) -> "Request":
+        form = RuleForm(catalog, selection.measures, selection.extras)
+        antecedent, antecedent_from, consequent = (
+            form.codebook.mask(labels) if labels else None
+            for labels in (selection.antecedent, selection.antecedent_from, selection.consequent)
+        )
+        include = [form.codebook.mask([label]) for label in selection.include]
+        criteria = Criteria.of(selection, catalog.transactions, distinct_items)
+        masks = antecedent, antecedent_from, consequent, include
+        return cls(selection, criteria, form, *masks, limit, run.storage, run.task_bytes)
+
+    @property
+    def item_counts(self) -> np.ndarray:
+        return self.form.catalog.item_counts
+
+    def with_wanted_sides(self, rules: CodedRules) -> CodedRules:
+        """These conditions also hold for a rule's subrules, so they can be applied at once."""
+        if self.consequent is not None:
+            rules = take(rules, rules.consequents.hold_any(self.consequent))
+        if self.antecedent_from is not None:
+            rules = take(rules, ~rules.antecedents.hold_any(~self.antecedent_from))
+        return rules
+
+    def wanted(self, rules: CodedRules) -> CodedRules:
+        """These come last, since a rule that they drop may be the better subrule of another."""
+        if self.selection.min_lift is not None:
+            lift = MEASURES["lift"](Counts.of(rules, self.criteria.transactions))
+            rules = take(rules, reaches(lift, self.selection.min_lift))
+        if self.selection.min_length > 2:
+            rules = take(rules, lengths(rules) >= self.selection.min_length)
+        if self.antecedent is not None:
+            rules = take(rules, rules.antecedents.hold_any(self.antecedent))
+        for item in self.include:
+            rules = take(rules, rules.antecedents.hold_any(item) | rules.consequents.hold_any(item))
+        return rules
+
+
+class Best:
+    """The k best of the rules that it has been given."""
+
+    def __init__(self, request: Request) -> None:
+        self._request, self._k = request, request.selection.top_k or 0
+        self._held, self._n_held = [no_rows(CodedRules)], 0
+        self._codes = 0
+        self._scores = partial(top_k_scores, request.selection.by, request.criteria.transactions)
+        self.bound = Rank()
+        """The k-th rule's rank, when it was last worked out."""
+
+    def add(self, rules: CodedRules) -> None:
+        rules = take(rules, self._scores(rules)[0] >= self.bound.score)
+        self._held.append(rules)
+        self._n_held, self._codes = self._n_held + n_rows(rules), self._codes + size(rules)
+        if self._n_held >= self._k + self._k // 2:
+            self.rules()
+        if self._codes * _RANKING_BYTES_PER_CODE > self._request.task_bytes:
+            raise RunError(
+                f"the best {self._k:,} rules do not fit in memory; lower top_k, give more memory, "
+                "or use thresholds in its place"
+            )
+
+    def rules(self) -> CodedRules:
+        """Best first."""
+        rules = ranking.best([concatenate(self._held)], self._scores, self._k)
+        self._held, self._n_held, self._codes = [rules], n_rows(rules), size(rules)
+        if self._n_held == self._k:
+            score, count, shortness = (column[-1] for column in self._scores(rules))
+            self.bound = Rank(float(score), int(count), -int(shortness))
+        return rules
+
+
+def keep(
+    request: Request, name: str, batches: Iterable[CodedRules], best: Best | None = None
+) -> Written:
+    """Write those of a task's rules that are wanted. They have passed against their subrules."""
+    batches = map(request.wanted, batches)
+    if not request.selection.top_k:
+        return _write(request, name, batches)
+    best = best or Best(request)
+    for rules in batches:
+        best.add(rules)
+    with request.storage.spill(f"{name}-best") as writer:
+        for rules in filter(n_rows, split(best.rules(), request.form.batch_codes)):
+            writer.add(0, *to_block(rules))
+    return Written(writer.spill, {})
+
+
+def best_of(request: Request, written: list[Written]) -> Best:
+    best = Best(request)
+    for block in request.storage.read(each.part for each in written):
+        best.add(from_block(CodedRules, block))
+    best.rules()
+    return best
+
+
+def parts_of(request: Request, written: list[Written], run: Run) -> tuple[list[Part], dict]:
+    """The parts of the result, and how many of its rules have each length."""
+    if request.selection.top_k:
+        spills, best = [each.part for each in written], best_of(request, written).rules()
+        written = [run.remember("best rules", lambda: _write(request, "best", [best]))]
+        if not run.storage.durable:  # A resumed run would read them again.
+            run.storage.delete(spills)
+    by_length = sum((Counter(each.by_length) for each in written), Counter())
+    return [each.part for each in written if each.part], dict(sorted(by_length.items()))
+
+
+def _write(request: Request, name: str, batches: Iterable[CodedRules]) -> Written:
+    by_length: Counter[int] = Counter()
+
+    def counted() -> Iterator[CodedRules]:
+        for rules in batches:
+            tally = np.bincount(lengths(rules))
+            by_length.update({length: n for length, n in enumerate(tally.tolist()) if n})
+            yield rules
+
+    return Written(write_part(request.form, request.storage, name, counted()), dict(by_length))
