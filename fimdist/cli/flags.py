@@ -66,45 +66,77 @@ INPUT = Flags(
     click.option("--encoding", metavar="NAME", help="The text's encoding, if not UTF-8."),
 )
 
-SHAPE = Flags(
-    _choice("--target", Target, "Which frequent itemsets.  [default: all]"),
-    _number("--max-length", "Only itemsets of at most N items."),
-)
-
-QUERY = Flags(
+_TARGET = _choice("--target", Target, "Which frequent itemsets.  [default: all]")
+_LIMIT = _number("--max-itemsets", "Stop with an error past N itemsets.  [default: 1000000000]")
+_SEARCH = Flags(
     click.option("--min-support", metavar="SHARE", help="The least support, as 0.01 or 1%."),
     _number("--min-count", "The least number of transactions."),
-    _number("--top-k", "The N most frequent itemsets, above any threshold."),
-    SHAPE,
-    _number("--min-length", "Only itemsets of at least N items."),
-    _labels("--include", "Only itemsets that hold this item."),
+    _labels("--include", "Only rows that hold this item."),
     _labels("--exclude", "Remove this item from the data."),
     _choice("--algorithm", Algorithm, "The engine; the answer is the same.  [default: afopt]"),
 )
 
-MINE = Flags(
-    QUERY, _number("--max-itemsets", "Stop with an error past N itemsets.  [default: 1000000000]")
+SHAPE = Flags(_TARGET, _number("--max-length", "Only itemsets of at most N items."))
+
+QUERY = Flags(
+    _SEARCH,
+    _number("--top-k", "The N most frequent itemsets, above any threshold."),
+    SHAPE,
+    _number("--min-length", "Only itemsets of at least N items."),
 )
 
-RULES = Flags(
-    click.option("--min-confidence", metavar="SHARE", help="As 0.5 or 50%.  [default: 0.8]"),
+MINE = Flags(QUERY, _LIMIT)
+
+# The options of rules that `mine` does not have too.
+RULES_ONLY = Flags(
+    click.option(
+        "--by",
+        metavar="MEASURE",
+        help="For --top-k: leverage, lift or confidence.  [default: leverage]",
+    ),
+    click.option(
+        "--significance",
+        metavar="RISK",
+        help="Only rules in which every item on the left matters, at this risk of any false rule.",
+    ),
+    click.option(
+        "--min-confidence",
+        metavar="SHARE",
+        help="As 0.5 or 50%.  [default: 0.8; none with --top-k]",
+    ),
     click.option("--min-lift", metavar="NUMBER", help="Only rules with at least this lift."),
-    _number("--max-consequent", "The most items in a consequent.  [default: 1]"),
-    _labels("--antecedent", "Only rules with one of these items on the left."),
-    _labels("--consequent", "Only rules with one of these items on the right."),
+    click.option(
+        "--min-improvement",
+        metavar="SHARE",
+        help="The least gain in confidence over every rule with a part of the left side.",
+    ),
     click.option(
         "--drop-redundant",
         is_flag=True,
         help="Drop a rule when one with a smaller antecedent is at least as confident.",
     ),
+    _labels("--antecedent", "Only rules with one of these items on the left."),
+    _labels("--antecedent-from", "Only rules with nothing but these items on the left."),
+    _labels("--consequent", "Only rules with one of these items on the right."),
+    _number("--max-consequent", "The most items in a consequent.  [default: 1]"),
     click.option(
         "--measures",
         multiple=True,
         metavar="NAME",
         help="Add jaccard, kulczynski, certainty, zhang, chi_squared, fisher_p, imbalance, cosine, "
-        "odds_ratio or all. Repeats.",
+        "odds_ratio or all of those; or improvement or productive_p. Repeats.",
     ),
 )
+
+RULES = Flags(
+    _number("--top-k", "The N best rules that pass all else."),
+    RULES_ONLY,
+    _number("--min-length", "Only rules of at least N items, on both sides together."),
+    _number("--max-length", "Only rules of at most N items, on both sides together."),
+)
+
+# What `mine_rules` takes beside those.
+MINE_RULES = Flags(_SEARCH, _TARGET, _LIMIT)
 
 HOW = Flags(
     click.option(

@@ -114,7 +114,7 @@ def _below(
         counts = np.zeros(len(ranks), np.int64)
         for batch in holding(own)():
             np.maximum.at(counts, batch.items.codes, batch.counts.repeat(batch.items.lengths()))
-        item, others = own[0], ranks[(counts > 0) & (ranks != own[0])]
+        item, others = ranks[own[0]], ranks[(counts > 0) & (ranks != own[0])]
         codes = np.append(item, np.column_stack([others, np.full_like(others, item)]))
         offsets = np.arange(-1, len(codes) + 1, 2, dtype=np.int32).clip(0)
         pairs = CodedItemsets(Lists(offsets, codes), counts[np.append(item, others)])
