@@ -33,7 +33,10 @@ def settle(where: str, attempt: Callable[[Hints], Found], hints: Hints) -> Found
     try:
         return attempt(hints)
     except Doubt as doubt:
-        offered = list(islice(readings({}, doubt.options), _MOST_READINGS))
+        distinct = {
+            str(offer): offer for offer in islice(readings({}, doubt.options), _MOST_READINGS)
+        }
+        offered = list(distinct.values())
         raise AmbiguousInput(f"cannot tell the layout of {where}: {doubt.cause}", offered) from None
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from fimdist.sources.hints import Hints
@@ -38,20 +39,20 @@ def possible_layouts(sample: Sample, hints: Hints, columns: list[int]) -> list[O
 
     options = [layout("baskets", columns[:count]) for count in range(ids, -1, -1)]
     if not sample.has_columns or len(columns) < 2:
-        return _order_lines(sample, hints, [], columns) + options
+        return options
+    lines, table = _order_lines(sample, hints, columns, columns), layout("table", columns[:ids])
     if joined := [at for at in columns if signs.joiner(sample.column(at), len(columns) < 3)]:
-        options = [{"layout": "baskets", "item": name} for name in sample.named(*joined[:2])]
-    else:
-        options.insert(len(options) * signs.are_padded(rows), layout("table", columns[:ids]))
-        if len(columns) == 2 and " " in "".join(sample.column(columns[1])):
-            options.append({"item": sample.named(columns[1])[0], "item_sep": "space"})
-    lines = _order_lines(sample, hints, columns, columns)
-    options = options + lines if signs.are_padded(rows) else lines + options
-    words = [at for at in columns if holds_ids(sample, at)]
-    counts = {cell for at in columns if at not in words for cell in sample.column(at)}
-    if 2 * len(words) <= len(columns) and 0 in map(parse_sign, counts):
-        options.insert(0, layout("onehot", sorted({*words, *columns[:ids]})))
-    return options
+        return lines + [{"layout": "baskets", "item": name} for name in sample.named(*joined[:2])]
+    if len(columns) == 2 and " " in "".join(sample.column(columns[1])):
+        options.append({"item": sample.named(columns[1])[0], "item_sep": "space"})
+    left_out = sorted({*columns[:ids], *(at for at in columns if holds_ids(sample, at))})
+    counts = [parse_sign(c) for at in columns if at not in left_out for c in sample.column(at)]
+    onehot = [layout("onehot", left_out)] * (2 * len(left_out) <= len(columns) and 0 in counts)
+    if signs.are_padded(signs.unpadded(rows)):
+        return [*options, *onehot, table, *lines]
+    if onehot and len(columns) > 4 * len(left_out) and 3 * counts.count(0) > len(counts):
+        return [*onehot, table]
+    return [*onehot, *lines, table, *options]
 
 
 def holds_ids(sample: Sample, column: int, by_name: bool = False) -> bool:
@@ -66,12 +67,13 @@ def holds_ids(sample: Sample, column: int, by_name: bool = False) -> bool:
 
 
 def _order_lines(sample: Sample, hints: Hints, keys: list[int], items: list[int]) -> list[Options]:
-    """The two likeliest keys, each with its two likeliest columns of items."""
+    """The likeliest key with its likeliest column of items, and the next where it is close."""
     names, cells = sample.names, sample.column
 
     def as_key(at: int) -> tuple:
         is_named = bool(_KEY_NAME.search(names[at]) or _ID_NAME.fullmatch(names[at]))
-        return not _ITEM_NAME.search(names[at]), is_named, signs.runs(cells(at))
+        may_be = len(set(cells(at))) > 1 and not _ITEM_NAME.search(names[at])
+        return may_be, is_named, bool(runs := signs.runs(cells(at))), runs
 
     def as_item(at: int) -> tuple:
         has_words = any(cell[:1].isalpha() for cell in cells(at))
@@ -81,15 +83,17 @@ def _order_lines(sample: Sample, hints: Hints, keys: list[int], items: list[int]
         orders, lines = len(set(cells(key))), set(zip(cells(key), cells(at), strict=False))
         return at != key and (len(lines) > orders or orders == len(cells(key)))
 
-    items = sorted(items, key=as_item, reverse=True)
+    def likeliest(columns: Iterable[int], score: Callable[[int], tuple]) -> list[int]:
+        ranked = sorted(columns, key=score, reverse=True)[:2]
+        return [at for at in ranked if score(at)[:-1] == score(ranked[0])[:-1]]
+
     if hints.transaction:
-        return [{"item": name} for name in sample.named(*items[:2]) if sample.has_columns]
+        return [{"item": name} for name in sample.named(*likeliest(items, as_item))]
     options = []
-    keys = sorted((at for at in keys if all(cells(at))), key=as_key, reverse=True)
-    for key in keys[: 1 if keys and len(keys) < 3 and any(as_key(keys[0])[1:]) else 2]:
+    for key in likeliest((at for at in keys if all(cells(at))), as_key):
         varying = [at for at in items if varies(at, key)]
         days = [at for at in varying if re.search("(?i)date|day", names[at])][:1]
-        for item in sample.named(*[at for at in varying if at not in days][:2]):
+        for item in sample.named(*likeliest(set(varying) - set(days), as_item)):
             for order in dict.fromkeys([(key, *days), (key,)]):
                 options.append({"transaction": sample.named(*order), "item": item})
     return options

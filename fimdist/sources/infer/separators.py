@@ -19,6 +19,7 @@ _BY_SUFFIX = {".csv": ",", ".basket": ",", ".tsv": "\t", ".tab": "\t"}
 # The separator is on so many times as many lines as another. Names often hold spaces.
 _CLEAR_LEAD, _CLEAR_LEAD_OF_SPACES = 3, 9
 _QUOTED = re.compile(r'"(?<![^\s,;|\ufeff]")[^"]*+(?:""[^"]*+)*+"')
+_DECIMAL_IN_NAME = re.compile(r"[^\W\d] \d+,\d")  # as in cola 0,5l
 # Lines that would split without a fault, but not into their items.
 _FOREIGN = {
     r"\[.*\]|\{.*\}|\('.*',?\)": "has brackets around its lines; remove them, or save JSON Lines",
@@ -58,6 +59,7 @@ def find_separator(file: File, sample: list[str], hints: Hints, usual: str, know
     most = spread[present[0]]
     for passes in (  # Each test keeps the separators that pass it, if any does.
         lambda sep: sep == expected == "\t" or sep == usual,
+        lambda sep: sep != "," or "," in _DECIMAL_IN_NAME.sub("", text),
         lambda sep: len({line.count(sep) for line in lines}) == 1,
         lambda sep: spread[sep] * _CLEAR_LEAD > most,
     ):

@@ -134,7 +134,7 @@ def rises(cells: list[str]) -> bool:
 
 def runs(cells: list[str]) -> int:
     """How many values there are, if equal ones stand together as the keys of order lines do."""
-    return len(set(cells)) * (len(set(cells)) == len(list(groupby(cells))) < len(cells))
+    return len(set(cells)) * (1 < len(set(cells)) == len(list(groupby(cells))) < len(cells))
 
 
 def are_table(rows: Rows, spaced: bool) -> bool:
@@ -185,6 +185,11 @@ def padding(rows: Rows, numbers: bool) -> str | None:
             if (repeats or trails) if mark.lower() in _MISSING else (repeats and trails):
                 return mark
     return None
+
+
+def unpadded(rows: Rows) -> Rows:
+    mark = padding(rows, numbers=True)
+    return [["" if cell == mark else cell for cell in row] for row in rows] if mark else rows
 
 
 def _mostly(tests: Iterable[bool]) -> bool:
