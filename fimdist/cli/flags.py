@@ -138,6 +138,21 @@ RULES = Flags(
 # What `mine_rules` takes beside those.
 MINE_RULES = Flags(_SEARCH, _TARGET, _LIMIT)
 
+FILTER = Flags(
+    click.option("--where", metavar="SQL", help='A condition on the numbers, such as "lift > 3".'),
+    _labels("--include", "Only rows that hold this item."),
+    _labels("--exclude", "Only rows that lack this item."),
+    _labels("--antecedent", "Only rules with one of these items on the left."),
+    _labels("--consequent", "Only rules with one of these items on the right."),
+    click.option("--min-support", metavar="SHARE", help="A higher least support, as 0.01 or 1%."),
+    _number("--min-count", "A higher least number of transactions."),
+    click.option("--min-confidence", metavar="SHARE", help="A higher least confidence."),
+    click.option("--min-lift", metavar="NUMBER", help="A higher least lift."),
+    _number("--min-length", "Only rows of at least N items."),
+    _number("--max-length", "Only rows of at most N items."),
+    _choice("--target", Target, "Only the closed or the maximal itemsets."),
+)
+
 HOW = Flags(
     click.option(
         "--memory",
@@ -161,8 +176,8 @@ WHERE = Flags(
     click.option(
         "--out",
         metavar="PATH",
-        help="A folder (Parquet; a stopped run resumes), a .csv, .jsonl, .parquet or .txt file, "
-        "or - for text on standard output.",
+        help="A folder (Parquet; a stopped run resumes), a .csv, .html, .jsonl, .parquet, .txt "
+        "or .xlsx file, or - for text on standard output.",
     ),
     OVERWRITE,
 )
@@ -200,7 +215,7 @@ def as_flags(options: dict[str, Any]) -> str:
 
 def in_flags(message: str) -> str:
     """Reword the Python options in a message as flags: `min_count=5` as `--min-count 5`."""
-    names = Flags(INPUT, MINE, RULES, HOW, WHERE).names
+    names = Flags(INPUT, MINE, RULES, FILTER, HOW, WHERE).names
 
     def reword(match: re.Match) -> str:
         name, value = match[1] or match[3], match[2]

@@ -52,9 +52,12 @@ class Lists(NamedTuple):
         """The same lists with only the codes under a mask."""
         return Lists(_offsets(kept)[self.offsets], self.codes[kept])
 
+    def count_held(self, wanted: np.ndarray) -> Int32s:
+        """For each list, the number of its codes for which wanted[code] is true."""
+        return np.diff(_offsets(wanted[self.codes])[self.offsets])
+
     def hold_any(self, wanted: np.ndarray) -> np.ndarray:
-        """For each list, whether wanted[code] is true for one of its codes."""
-        return np.diff(_offsets(wanted[self.codes])[self.offsets]) > 0
+        return self.count_held(wanted) > 0
 
 
 class ListsBuffer(NamedTuple):

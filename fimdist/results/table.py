@@ -5,7 +5,7 @@ import html
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from itertools import chain
 from typing import Any, Generic, Literal, Self, TypeVar
@@ -17,7 +17,7 @@ from fimdist.core.coded import Rows, no_rows, split
 from fimdist.core.extras import import_extra
 from fimdist.core.keywords import checks_keywords
 from fimdist.errors import OptionError
-from fimdist.options import Resources, check_choice, whole_number
+from fimdist.options import Resources, Target, check_choice, whole_number
 from fimdist.results.export import data_frames, display
 from fimdist.results.export.containers import Containers, collector_paused
 from fimdist.results.export.destination import SingleFile
@@ -58,6 +58,7 @@ class Table(ABC, Generic[Rows]):
         self.summary = contents.summary
         self.catalog = contents.catalog
         self.options = contents.options
+        self.history = contents.history
         self.by_length = contents.by_length
         self.n_transactions = contents.summary.transactions
         self.min_count = contents.summary.min_count
@@ -124,6 +125,49 @@ class Table(ABC, Generic[Rows]):
     def batches(self) -> Iterator[pa.RecordBatch]:
         """All rows, a few megabytes at a time."""
         return self._scan(self._form.to_arrow)
+
+    def filter(
+        self,
+        *,
+        where: str | None = None,
+        include: Any = (),
+        exclude: Any = (),
+        antecedent: Any = (),
+        consequent: Any = (),
+        min_support: Any = None,
+        min_count: int | None = None,
+        min_confidence: Any = None,
+        min_lift: Any = None,
+        min_length: int | None = None,
+        max_length: int | None = None,
+        target: Target | None = None,
+        out: str | os.PathLike | None = None,
+        overwrite: bool = False,
+        **how: Any,
+    ) -> Self:
+        """The rows that meet all of these conditions, as a result of the same type.
+
+        A higher threshold, or a `target`, gives what mining again would. The options that are not
+        listed here are those of `mine` and of `Itemsets.rules`.
+
+        Args:
+            where: An SQL condition on the numeric columns, such as "lift > 3 AND count >= 50".
+            include: Keep the rows that hold all of these items.
+            exclude: Keep the rows that hold none of these items.
+            target: Of itemsets, keep the "closed" or the "maximal" ones.
+        """
+        from fimdist.jobs.filter.conditions import Conditions
+        from fimdist.jobs.filter.filtering import Filter
+
+        given = locals()
+        wanted = Conditions(**{field.name: given[field.name] for field in fields(Conditions)})
+        return self.produce(
+            Filter(self._contents, self._shelf, wanted).run,
+            replace(self._resources, **how),
+            out=out,
+            overwrite=overwrite,
+            identity=lambda: self._identity() | {"filter": wanted.given()},
+        )
 
     def to_arrow(self) -> pa.Table:
         """All rows, in memory."""

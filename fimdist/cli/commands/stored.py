@@ -6,19 +6,26 @@ import click
 
 import fimdist
 from fimdist.cli import display
-from fimdist.cli.arguments import RESULT, destination
-from fimdist.cli.flags import DISPLAY, WHERE
+from fimdist.cli.arguments import RESULT, destination, how_to_run
+from fimdist.cli.flags import DISPLAY, FILTER, HOW, WHERE
 
 
 @click.command()
 @RESULT
+@FILTER
+@click.option(
+    "--by", metavar="COLUMN", help="Rank the rows shown, or a workbook's, by this column."
+)
+@HOW
 @WHERE
 @DISPLAY
 def show(result: str, **flags: Any) -> None:
-    """Show a stored result, or copy it to another format."""
+    """Show a stored result or some of its rows, or copy them to another format."""
     where, table = destination(flags), fimdist.load(result)
-    if flags["out"]:
-        table.write(**where)
+    if conditions := FILTER.given(flags):
+        table = table.filter(**conditions, **how_to_run(flags))
+    if out := flags["out"]:
+        table.write(**where, by=flags["by"] if out.lower().endswith(".xlsx") else None)
     display.result(table, flags)
 
 

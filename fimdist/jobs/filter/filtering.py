@@ -1,0 +1,69 @@
+"""The job that filters a result: a task for each part, after an anti-join if there is a target."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from fimdist.core.coded import lengths, take
+from fimdist.jobs.filter.conditions import ITEM_OPTIONS, Conditions, RowTest
+from fimdist.jobs.filter.outcome import describe
+from fimdist.jobs.named_items import remark_on_infrequent
+from fimdist.runtime.cancel import check_cancelled
+from fimdist.runtime.run import Run, Task
+from fimdist.runtime.spill.storage import Storage
+from fimdist.store.contents import Contents
+from fimdist.store.parts import Part, Shelf, write_part
+from fimdist.store.rows.forms import Form
+
+Written = tuple[Part | None, dict[int, int]]  # and the number of its rows of each length
+
+
+class Filter:
+    """Raises what is wrong with the conditions when it is made, before any work."""
+
+    def __init__(self, contents: Contents, shelf: Shelf, wanted: Conditions) -> None:
+        wanted.check_fit(contents.kind, shelf.form.schema().names)
+        self._before, self._shelf, self._wanted = contents, shelf, wanted
+        self._after, self._test = describe(contents, wanted), RowTest(wanted, shelf.form)
+        named = chain.from_iterable(getattr(wanted, name) for name in ITEM_OPTIONS)
+        remark_on_infrequent(named, contents.catalog.labels)
+
+    def run(self, run: Run) -> Contents:
+        shelf, parts = self._shelf.share(self._before.parts, run)
+        write = partial(_write, shelf.form, self._test, run.storage)
+        if self._wanted.target in (None, self._before.options.get("target")):
+            tasks = (Task(f"{n:05}", _filter, (shelf, p, write, n)) for n, p in enumerate(parts))
+            written = list(run.stage("filter", tasks).values())
+        else:
+            from fimdist.jobs.filter.targets import keep_target
+
+            # These two conditions could take out the superset that beats an itemset.
+            first = RowTest(replace(self._wanted, where=None, max_length=None), shelf.form)
+            targets = self._before.options["target"], str(self._wanted.target)
+            written = keep_target(targets, shelf, parts, first, write, run)
+        by_length = dict(sorted(sum((Counter(rows) for _, rows in written), Counter()).items()))
+        after = self._after._replace(by_length=by_length, parts=[p for p, _ in written if p])
+        if after.kind == "itemsets":
+            return after._replace(summary=after.summary._replace(by_length=by_length))
+        return after
+
+
+def _filter(shelf: Shelf, part: Part, write: partial, number: int) -> Written:
+    return write(f"{number:05}", shelf.read(part))
+
+
+def _write(form: Form, test: RowTest, storage: Storage, name: str, batches: Iterable) -> Written:
+    by_length: Counter[int] = Counter()
+
+    def kept() -> Iterator:
+        for rows in batches:
+            check_cancelled()
+            rows = take(rows, test(rows))
+            by_length.update({k: n for k, n in enumerate(np.bincount(lengths(rows)).tolist()) if n})
+            yield rows
+
+    return write_part(form, storage, name, kept()), dict(by_length)

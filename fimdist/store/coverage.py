@@ -1,0 +1,23 @@
+"""Whether a result still holds all the rows that its options describe."""
+
+from fimdist.store.contents import Contents
+
+
+def is_evaluated(contents: Contents) -> bool:
+    """Whether its counts come from other data than its rows were chosen on."""
+    return any(step["step"] == "evaluate" for step in contents.history)
+
+
+def filtered_out(contents: Contents) -> str | None:
+    """Why rows may be missing that mining with the result's options would give, if they may."""
+    for step in contents.history:
+        if option := step.get("unlike_mining"):
+            return f"a filter with {option} has taken rows out"
+    return None
+
+
+def unlike_mining(contents: Contents) -> str | None:
+    """Why a row's absence says nothing of its count, if it does not."""
+    if is_evaluated(contents):
+        return "these rows were chosen on other data than their counts come from"
+    return filtered_out(contents)
