@@ -28,7 +28,6 @@ class Itemsets(Table[CodedItemsets]):
     @staticmethod
     def contents_of(mined: Mined, query: Query) -> Contents:
         summary, catalog, parts = mined
-        catalog = catalog._replace(counted_within=tuple(map(str, query.include)))
         return Contents("itemsets", query.as_record(), summary, catalog, summary.by_length, parts)
 
     def to_mlxtend(self) -> Any:

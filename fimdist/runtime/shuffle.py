@@ -11,7 +11,16 @@ from typing import Any, Generic, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from fimdist.core.coded import Columns, concatenate, map_columns, n_rows, rows_in, take, to_block
+from fimdist.core.coded import (
+    Columns,
+    concatenate,
+    map_columns,
+    n_rows,
+    rows_in,
+    runs,
+    take,
+    to_block,
+)
 from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s
 from fimdist.core.jit.compiler import kernel
 from fimdist.core.jit.hashing import bucket_of
@@ -126,7 +135,7 @@ class Shuffle(Generic[Columns]):
                 for rows, offsets in zip(batches, bounds, strict=True)
                 if bucket + 1 < len(offsets) and offsets[bucket] < offsets[bucket + 1]
             ]:
-                block = map(_less_unused_labels, to_block(concatenate(parts)))
+                block = map(less_unused_labels, to_block(concatenate(parts)))
                 self._writer.add(bucket, *(map(narrow, block) if self._narrowed else block))
 
 
@@ -184,6 +193,11 @@ def _split(
     return shuffle.result(), len(extremes) == 1
 
 
+def blocks_in(spill: Spill, max_bytes: float) -> list[Spill]:
+    """The spill in runs of adjacent blocks, each of at most `max_bytes` or one block."""
+    return [Spill(spill.names, *rows_in(spill[1:], run)) for run in runs(spill.sizes, max_bytes)]
+
+
 def by_bucket(buckets: np.ndarray, n_buckets: int) -> Iterator[tuple[int, UInt32s]]:
     """Each bucket that is used, with its rows in ascending order."""
     offsets, order = sorted_by(buckets, n_buckets)
@@ -211,7 +225,7 @@ def _with_same_dictionaries(batches: tuple) -> tuple:
     return tuple(zip(*map_columns(unified, *batches), strict=True))
 
 
-def _less_unused_labels(column: Any) -> Any:
+def less_unused_labels(column: Any) -> Any:
     """Every block stores its dictionary, which must not be far larger than its rows need."""
     if not isinstance(column, pa.DictionaryArray):
         return column

@@ -6,10 +6,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from fimdist.core.coded import runs
-from fimdist.core.jit.arrays import ConstInt64s, ConstUInt32s
+from fimdist.core.coded import Lists, concatenate, rows_in, runs, take, to_block
+from fimdist.core.jit.arrays import ConstInt64s
 from fimdist.core.labels.encoding import Encoded
 from fimdist.errors import InputError
+from fimdist.runtime.spill.blocks import Block, narrow
+from fimdist.runtime.spill.spill_files import Spill
+from fimdist.runtime.spill.storage import Storage
 
 # The longest basket still fits the memory of one task under the least budget.
 MAX_BASKET = 1_000_000
@@ -17,16 +20,55 @@ MAX_WEIGHT = 2**31 - 1
 
 
 class Batch(NamedTuple):
-    """Weighted transactions: row r is labels[items[offsets[r]:offsets[r + 1]]].
+    """Weighted transactions, whose items are positions among `labels`.
 
     A row may be empty, and may repeat an item. The arrays may be read-only views of the input.
     """
 
-    offsets: ConstInt64s
-    items: ConstUInt32s
+    items: Lists
     weights: ConstInt64s  # from 1 to MAX_WEIGHT
     labels: pa.Array  # distinct and not null, some maybe unused; one type throughout a source
-    dropped: int  # null and empty items that were left out
+    dropped: int = 0  # null and empty items that were left out
+    keys: tuple[pa.Array, ...] = ()  # the columns that identify each transaction, if asked for
+    groups: tuple[pa.Array, ...] = ()  # each transaction's group, as the columns of `group_by`
+    values: np.ndarray | None = None  # what each of items.codes is worth, if asked for
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return self.items.offsets
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        """The transactions at some positions, or under a mask."""
+        return self._selected(lambda columns: take(columns, rows))
+
+    def view(self, run: slice) -> "Batch":
+        return self._selected(lambda columns: rows_in(columns, run))
+
+    def _selected(self, select: Callable[[tuple], tuple]) -> "Batch":
+        items, weights, keys, groups = select((self.items, self.weights, self.keys, self.groups))
+        values = self.values
+        if values is not None:  # Lists hold 32 bits a code, so a value passes as two codes.
+            (halves,) = select((Lists(2 * self.offsets, values.view(np.uint32)),))
+            values = halves.codes.view(np.float64)
+        return Batch(items, weights, self.labels, self.dropped, keys, groups, values)
+
+    def to_block(self) -> Block:
+        """For a spill, with its items and weights narrowed, since it may wait long in memory."""
+        sizes = np.array([self.dropped, len(self.keys), len(self.groups)])
+        values = () if self.values is None else (self.values,)
+        numbers = self.offsets, narrow(self.items.codes), narrow(self.weights)
+        return (*numbers, self.labels, sizes, *to_block((self.keys, self.groups, values)))
+
+    @classmethod
+    def from_block(cls, block: Block, widen: bool = True) -> "Batch":
+        """Kernels need `widen`. A reader that copies the numbers anyway is faster without."""
+        offsets, codes, weights, labels, sizes, *rest = block
+        if widen:
+            codes, weights = np.asarray(codes, np.uint32), np.asarray(weights, np.int64)
+        dropped, n_keys, n_groups = sizes.tolist()
+        keys, groups = tuple(rest[:n_keys]), tuple(rest[n_keys : n_keys + n_groups])
+        values = rest[n_keys + n_groups :]
+        return cls(Lists(offsets, codes), weights, labels, dropped, keys, groups, *values)
 
 
 class Partition(Protocol):
@@ -36,13 +78,26 @@ class Partition(Protocol):
         """Batches of about `max_items` items and rows, read in 40 bytes of memory for each."""
 
 
-def from_rows(offsets: np.ndarray, items: Encoded) -> Batch:
+class SpilledBatches(NamedTuple):
+    """A partition of batches that were spilled with `Batch.to_block`."""
+
+    storage: Storage
+    spill: Spill
+
+    def batches(self, max_items: int) -> Iterator[Batch]:
+        for block in self.storage.read([self.spill]):
+            yield from slices(Batch.from_block(block), max_items)
+
+
+def from_rows(offsets: np.ndarray, items: Encoded, values: np.ndarray | None = None) -> Batch:
     """Transactions of weight 1, less their null and empty items."""
     codes = items.codes
     if items.filled is not None:
         offsets, codes = kept_offsets(offsets, items.filled), codes[items.filled]
+        values = None if values is None else values[items.filled]
+    lists = Lists(offsets.astype(np.int32, copy=False), codes)
     weights = np.ones(len(offsets) - 1, np.int64)
-    return Batch(offsets, codes, weights, items.labels, len(items.codes) - len(codes))
+    return Batch(lists, weights, items.labels, len(items.codes) - len(codes), values=values)
 
 
 def kept_offsets(offsets: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -52,12 +107,7 @@ def kept_offsets(offsets: np.ndarray, kept: np.ndarray) -> np.ndarray:
 
 def weigh(batch: Batch, weights: np.ndarray) -> Batch:
     """Give the rows their weights, and leave out those that have none."""
-    if weights.all():
-        return batch._replace(weights=weights)
-    lengths, kept = np.diff(batch.offsets), weights > 0
-    offsets = np.concatenate([[0], np.cumsum(lengths[kept])])
-    items = batch.items[np.repeat(kept, lengths)]
-    return batch._replace(offsets=offsets, items=items, weights=weights[kept])
+    return batch._replace(weights=weights).take(weights > 0)
 
 
 def check_lengths(offsets: np.ndarray, locate: Callable[[int], str]) -> None:
@@ -70,27 +120,16 @@ def too_long(where: str) -> InputError:
 
 
 def joined(parts: list[Batch], labels: pa.Array) -> Batch:
-    """One batch of parts whose items all index these labels."""
-    starts = np.cumsum([0, *(len(part.items) for part in parts)])
-    ends = (part.offsets[1:] + start for part, start in zip(parts, starts, strict=False))
-    return Batch(
-        offsets=np.concatenate([starts[:1], *ends]),
-        items=np.concatenate([part.items for part in parts]),
-        weights=np.concatenate([part.weights for part in parts]),
-        labels=labels,
-        dropped=sum(part.dropped for part in parts),
-    )
+    """One batch of parts whose items all index these labels. Keys and values are not kept."""
+    items, weights, groups = concatenate([(p.items, p.weights, p.groups) for p in parts])
+    return Batch(items, weights, labels, sum(part.dropped for part in parts), groups=groups)
 
 
 def slices(batch: Batch, max_items: int) -> Iterator[Batch]:
     """Readers aim at `max_items`, so a batch that is a little over is left whole."""
-    most, dropped = max_items + max_items // 4, batch.dropped
-    if 0 < len(batch.weights) <= most - len(batch.items):
+    most = max_items + max_items // 4
+    if 0 < len(batch.weights) <= most - len(batch.items.codes):
         yield batch
         return
-    for rows in runs(np.diff(batch.offsets) + 1, most):
-        offsets = batch.offsets[rows.start : rows.stop + 1]
-        items = batch.items[offsets[0] : offsets[-1]]
-        offsets = offsets - offsets[0] if rows.start else offsets
-        yield Batch(offsets, items, batch.weights[rows], batch.labels, dropped)
-        dropped = 0
+    for rows in runs(batch.items.lengths() + 1, most):
+        yield batch.view(rows)._replace(dropped=0 if rows.start else batch.dropped)

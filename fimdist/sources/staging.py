@@ -1,9 +1,8 @@
 """A first pass over the input, for transactions that the job cannot read where they lie."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from fimdist.core.labels.encoding import common_type
@@ -12,12 +11,12 @@ from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
-from fimdist.sources.batch import Batch
+from fimdist.sources.batch import SpilledBatches
 from fimdist.sources.piece import Chain, Piece, cast_labels, pack
 
 # A spooled batch is one block of spill, which should have a few MB.
 _ITEMS_PER_BLOCK = 1 << 19
-_BYTES_PER_ITEM = 4
+_BYTES_PER_ITEM = 2
 
 
 class Pass(NamedTuple):
@@ -51,15 +50,6 @@ class Spool(NamedTuple):
     labels: list[pa.Array]  # an empty array of each type of label
 
 
-class Spooled(NamedTuple):
-    storage: Storage
-    spill: Spill
-
-    def batches(self, max_items: int) -> Iterator[Batch]:
-        for offsets, items, weights, labels, dropped in self.storage.read([self.spill]):
-            yield Batch(offsets, items, weights, labels, int(dropped[0]))
-
-
 def spool(first_pass: Pass, partition_size: Callable[[int], int]) -> Staged:
     """Copy the transactions to spill, where any worker can read them, and more than once."""
     spools: list[Spool] = first_pass.apply("read", _spool)
@@ -70,7 +60,7 @@ def spool(first_pass: Pass, partition_size: Callable[[int], int]) -> Staged:
     spills = [spool.spill for spool in spools]
     blocks = [
         (
-            Spooled(first_pass.run.storage, spill.select(range(key, key + 1))),
+            SpilledBatches(first_pass.run.storage, spill.select(range(key, key + 1))),
             size // _BYTES_PER_ITEM,
         )
         for spill in spills
@@ -86,7 +76,7 @@ def _spool(pieces: list[Piece], storage: Storage, name: str) -> Spool:
         for piece in pieces:
             for batch in piece.batches(_ITEMS_PER_BLOCK):
                 labels = cast_labels(batch.labels, piece.label_type or batch.labels.type)
-                writer.add(key, *batch[:3], labels, np.array([batch.dropped]))
+                writer.add(key, *batch._replace(labels=labels).to_block())
                 kinds |= {labels.type} if len(labels) else set()
                 key += 1
     layouts = [piece.layout.kind for piece in pieces]

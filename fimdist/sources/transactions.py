@@ -61,14 +61,17 @@ class Transactions:
         """Raise an error if a file has changed since `partitions` was called."""
         self._source.check_unchanged()
 
-    def partitions(self, run: Run) -> list[Partition]:
-        """The same list each time that a run is resumed. It may take a pass over the input."""
-        partitions = self._partitions(run)
+    def partitions(self, run: Run, keys: bool = False, values: bool = False) -> list[Partition]:
+        """The same list each time that a run is resumed. It may take a pass over the input.
+
+        Batches of order lines have their `keys` and `values` only on request.
+        """
+        partitions = self._partitions(run, keys, values)
         if sep := self._hints.item_sep:
             return [SplitCells(whole, sep, self._hints.layout == "table") for whole in partitions]
         return partitions
 
-    def _partitions(self, run: Run) -> list[Partition]:
+    def _partitions(self, run: Run, keys: bool, values: bool) -> list[Partition]:
         source = self._source
         source.refresh()
         run.require_visible(source.locations())
@@ -84,9 +87,10 @@ class Transactions:
                 return _at_least_one([Chain(pieces, common_type(kinds)) for pieces in inputs])
         first_pass = Pass(run, inputs, on_driver)
         if self._hints.layout == "long":
-            from fimdist.sources.order_lines.partitioning import group
+            from fimdist.sources.order_lines.partitioning import LineColumns, group
 
-            staged = group(first_pass, len(self._hints.transaction), items, size_for)
+            columns = LineColumns(len(self._hints.transaction), 0, keys, values)
+            staged = group(first_pass, columns, items, size_for)
         else:
             staged = spool(first_pass, size_for)
         self._layout, self._spills[id(run.storage)] = staged.layout, staged.spills

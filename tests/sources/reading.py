@@ -29,11 +29,13 @@ def baskets(source, **options):
     for batch in batches(source, **options):
         labels = batch.labels.to_pylist()
         assert len(set(labels)) == len(labels) and None not in labels
-        assert batch.offsets[0] == 0 and batch.offsets[-1] == len(batch.items)
+        assert batch.offsets[0] == 0 and batch.offsets[-1] == len(batch.items.codes)
         rows = pairwise(batch.offsets.tolist())
         for (start, end), weight in zip(rows, batch.weights.tolist(), strict=True):
             assert weight > 0
-            found[frozenset(labels[item] for item in batch.items[start:end].tolist())] += weight
+            found[frozenset(labels[item] for item in batch.items.codes[start:end].tolist())] += (
+                weight
+            )
     return found
 
 

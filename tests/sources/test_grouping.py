@@ -12,9 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fimdist.errors import InputError
+from fimdist.options import Resources
+from fimdist.runtime import shuffle
+from fimdist.runtime.run import open_run
 from fimdist.sources.batch import MAX_BASKET
-from fimdist.sources.order_lines import dealing
-from fimdist.sources.order_lines import partitioning as buckets
+from fimdist.sources.order_lines import partitioning
+from fimdist.sources.read import read
 from tests.sources.reading import bag, baskets, batches
 
 LINES = {"transaction": "order", "item": "sku"}
@@ -62,17 +65,20 @@ def test_long_names_with_a_dictionary_beside_files_without(tmp_path, task_bytes)
 
 
 def test_keys_are_compared_whole(monkeypatch):
-    monkeypatch.setattr(dealing, "hash_rows", lambda keys, _: np.zeros(len(keys[0]), np.uint64))
+    monkeypatch.setattr(shuffle, "hash_rows", lambda keys, _: np.zeros(len(keys[0]), np.uint64))
     table = pa.table({"a": ["1", "12", "1"], "b": ["23", "3", "23"], "sku": ["x", "y", "z"]})
     assert baskets(table, transaction=["a", "b"], item="sku") == bag(["xz", "y"])
 
 
-def test_buckets_that_are_too_large_are_dealt_again(monkeypatch):
-    monkeypatch.setattr(buckets, "_MAX_BUCKETS", 4)
+def test_buckets_that_are_too_large_are_split_again(monkeypatch):
+    monkeypatch.setattr(partitioning, "MAX_BUCKETS", 4)
+    monkeypatch.setattr(shuffle, "MAX_BUCKETS", 4)
     keys, items = np.random.default_rng(0).integers(0, [[5000], [30]], (2, 40_000))
     table = pa.table({"order": keys, "sku": items})
     assert baskets(table, task_bytes=60_000, **LINES) == naive(keys.tolist(), items.tolist())
-    assert max(len(batch.items) for batch in batches(table, task_bytes=60_000, **LINES)) < 2000
+    assert (
+        max(len(batch.items.codes) for batch in batches(table, task_bytes=60_000, **LINES)) < 2000
+    )
 
 
 def test_an_order_spread_over_files_with_other_integer_types(tmp_path, tiny_partitions):
@@ -105,3 +111,19 @@ def test_an_order_past_the_limit_is_named(task_bytes):
     keys = np.concatenate([np.arange(50), np.full(MAX_BASKET, 7)])
     with pytest.raises(InputError, match="transaction '7': a transaction may have at most"):
         baskets(pa.table({"order": keys, "sku": keys}), task_bytes=task_bytes, **LINES)
+
+
+@pytest.mark.parametrize("column", ["sku", "order"])
+def test_long_labels_with_a_dictionary_are_never_spelled_out(column):
+    codes = np.random.default_rng(2).integers(0, [[300], [300]], (2, 50_000))
+    names = pa.array([f"{number}".ljust(2000, "x") for number in range(300)])
+    missing = (codes[0] == 7) & (column == "sku")
+    coded = pa.DictionaryArray.from_arrays(codes[0].astype(np.int32), names, mask=missing)
+    table = pa.table({"order": codes[1], "sku": codes[1]} | {column: coded})
+    transactions = read(table, **LINES)
+    with open_run(Resources(workers=2)) as run:
+        run.storage._held.hold = lambda *_: False
+        run.task_bytes = 8_000_000
+        transactions.partitions(run)
+        assert run.report().bytes_spilled < 50_000 * 2000 / 20
+    assert baskets(table, **LINES) == naive(table["order"].to_pylist(), table["sku"].to_pylist())

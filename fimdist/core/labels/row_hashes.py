@@ -1,5 +1,7 @@
 """Hashes that route rows: the same in any process, whatever the width of a column's type."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -9,7 +11,7 @@ from fimdist.core.labels.encoding import is_text
 from fimdist.core.labels.interner import Spans, fill_keys
 
 
-def hash_rows(columns: list[pa.Array], salt: int) -> np.ndarray:
+def hash_rows(columns: Sequence[pa.Array], salt: int) -> np.ndarray:
     """A 64-bit hash for each row of columns that hold no nulls."""
     hashes = np.full(1, salt, np.uint64) * GOLDEN
     for column in columns:
@@ -18,6 +20,8 @@ def hash_rows(columns: list[pa.Array], salt: int) -> np.ndarray:
 
 
 def _words(values: pa.Array) -> np.ndarray:
+    if pa.types.is_dictionary(values.type):
+        return _words(values.dictionary).take(to_numpy(values.indices))
     if pa.types.is_floating(values.type):
         return (to_numpy(values).astype(np.float64) + 0).view(np.uint64)
     if pa.types.is_integer(values.type) or pa.types.is_temporal(values.type):

@@ -1,152 +1,189 @@
-"""Scan 1: count the items of each partition, and keep an encoded copy of it for scan 2.
+"""Scan 1: count the items of each partition, and keep an encoded copy of it for later scans.
 
 Parsing costs more than reading the copy does, and some sources can be read only once.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from fimdist.core.jit.arrays import ConstInt64s, ConstUInt32s, Int64s, UInt32s, signed, unsigned
+from fimdist.core.coded import Lists, ListsBuffer, list_at
+from fimdist.core.jit.arrays import ConstFloat64s, ConstInt64s, Float64s, Int64s, signed, unsigned
 from fimdist.core.jit.compiler import kernel
 from fimdist.engines.search.state import COUNT_BITS
 from fimdist.errors import InputError
+from fimdist.jobs.encode.encoded import EncodedTransactions, Totals
 from fimdist.jobs.encode.vocabulary import LabelCounter, as_text
-from fimdist.jobs.warmup import compile_engine_apart
-from fimdist.options import Query
-from fimdist.runtime.memory.budget import AMPLE_TASK_BYTES
-from fimdist.runtime.records import recorded
+from fimdist.jobs.named_items import remark_on_absent
 from fimdist.runtime.run import Run, Task
-from fimdist.runtime.spill.blocks import Block, narrow
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.batch import Batch, Partition
 from fimdist.sources.transactions import Transactions
 from fimdist.store.catalog import positions
+from fimdist.store.summary import NAMED_FILES
 
 # Larger batches repeat fewer labels, but a resumed run must handle them in the least budget.
 _BYTES_PER_ITEM, _MOST_ITEMS = 80, 1 << 21
 
 
-@recorded
-class Totals(NamedTuple):
-    """`rows` are the transactions that hold every included item, and `weight` is theirs."""
+def encode(
+    transactions: Transactions,
+    run: Run,
+    *,
+    include: tuple = (),
+    named: tuple = (),
+    keys: bool = False,
+    values: bool = False,
+) -> EncodedTransactions:
+    """Read the input, and remark on those of the included and `named` items that it lacks.
 
-    transactions: int = 0
-    weight: int = 0
-    rows: int = 0
-    dropped: int = 0
-    repeated: int = 0
-    longest: int = 0
-
-    def plus(self, other: "Totals") -> "Totals":
-        sums = (mine + theirs for mine, theirs in zip(self, other, strict=True))
-        return Totals(*sums)._replace(longest=max(self.longest, other.longest))
-
-
-class Scan(NamedTuple):
-    totals: Totals
-    encoded: list[Spill]  # blocks of offsets, weights, items and the labels that those index
-    label_counts: list[Spill]
-
-
-def count_items(transactions: Transactions, query: Query, run: Run) -> Scan:
-    if run.local and run.task_bytes < AMPLE_TASK_BYTES:
-        compile_engine_apart(query.algorithm)  # now, before the data takes its share
-    tasks = [
-        Task(f"{number:05}", _count_partition, (partition, query, run.storage, run.task_bytes))
-        for number, partition in enumerate(transactions.partitions(run))
-    ]
-    scan = Scan(Totals(), [], [])
-    for totals, encoded, label_counts in run.stage("count", tasks).values():
-        scan.encoded.append(encoded)
-        scan.label_counts.append(label_counts)
-        scan = scan._replace(totals=scan.totals.plus(totals))
+    Args:
+        include: Copy only the transactions that hold all these items. That is quicker than
+            `holding` afterwards, but the copy then serves no other question.
+        keys: Keep the keys of order lines.
+        values: Keep the values of order lines, those of an item in one order added up.
+    """
+    partitions = transactions.partitions(run, keys, values)
+    encoded = encode_partitions(partitions, describe(transactions), run, include)
     transactions.check_unchanged()
     transactions.release(run)
-    if scan.totals.transactions >= 2**COUNT_BITS:
+
+    def remark() -> None:
+        counts = encoded.all_label_counts
+        remark_on_absent(
+            include + named, lambda: (labels for labels, _ in run.storage.read(counts))
+        )
+
+    run.remember("remarks", remark)  # A resumed run may no longer have the labels.
+    return encoded
+
+
+def describe(transactions: Transactions) -> dict[str, Any]:
+    """The fields of a `Summary` that describe the input, once a run has opened it."""
+    names = transactions.file_names()
+    shown = list(dict.fromkeys(names))[:NAMED_FILES]
+    return {"layout": transactions.layout, "files": len(names), "file_names": shown}
+
+
+def holding(encoded: EncodedTransactions, include: tuple, run: Run) -> EncodedTransactions:
+    """A new copy, of the transactions that hold all these items."""
+    assert not encoded.included, "only a copy of all transactions can be narrowed"
+    held = encode_partitions(
+        encoded.partitions(run.storage), encoded.about, run, include, "count 1"
+    )
+    repeated = encoded.totals.repeated
+    return held._replace(totals=held.totals._replace(repeated=repeated))
+
+
+def encode_partitions(
+    partitions: Sequence[Partition],
+    about: dict[str, Any],
+    run: Run,
+    include: tuple = (),
+    stage: str = "count",
+) -> EncodedTransactions:
+    tasks = [
+        Task(f"{number:05}", _count_partition, (partition, include, run.storage, run.task_bytes))
+        for number, partition in enumerate(partitions)
+    ]
+    totals, blocks, within, whole = Totals(), [], [], []
+    for own_totals, own_blocks, own_within, own_whole in run.stage(stage, tasks).values():
+        totals = totals.plus(own_totals)
+        blocks.append(own_blocks)
+        within.append(own_within)
+        whole.append(own_whole)
+    if totals.transactions >= 2**COUNT_BITS:
         raise InputError(f"the transactions' weights must add up to less than 2**{COUNT_BITS}")
-    return scan
+    if include:
+        return EncodedTransactions(totals, blocks, within, about, include, whole)
+    return EncodedTransactions(totals, blocks, whole, about)
+
+
+def batch_items(task_bytes: int) -> int:
+    """The size of the batches that a task of scan 1 asks for."""
+    return min(task_bytes // _BYTES_PER_ITEM, _MOST_ITEMS)
 
 
 def _count_partition(
-    partition: Partition, query: Query, storage: Storage, memory: int
-) -> tuple[Totals, Spill, Spill]:
-    totals = Totals()
-    with storage.spill("encoded") as encoded, storage.spill("labels") as labels:
-        counter = LabelCounter(memory // 4)
-        batches = partition.batches(min(memory // _BYTES_PER_ITEM, _MOST_ITEMS))
-        for number, batch in enumerate(batches):
-            baskets, counts, batch_totals = _encode(batch, query)
-            encoded.add(number, *baskets, batch.labels)
-            counter.add(batch.labels, counts)
-            if counter.is_full():
-                counter.spill_to(labels)
-            totals = totals.plus(batch_totals)
-        counter.spill_to(labels)
-    return totals, encoded.spill, labels.spill
+    partition: Partition, include: tuple, storage: Storage, memory: int
+) -> tuple[Totals, Spill, Spill, Spill]:
+    """The totals, the copy, and the label counts: within `include`, if any, and in the whole."""
+    totals, share = Totals(), memory // (8 if include else 4)
+    with (
+        storage.spill("encoded") as copy,
+        storage.spill("labels") as within_spill,
+        storage.spill("labels") as whole_spill,
+    ):
+        within, whole = LabelCounter(share, within_spill), LabelCounter(share, whole_spill)
+        for number, given in enumerate(partition.batches(batch_items(memory))):
+            batch, counts, own = _count_batch(given)
+            whole.add(batch.labels, counts)
+            if include:
+                batch, counts, held = _count_batch(_rows_holding(batch, include))
+                within.add(batch.labels, counts)
+                own = own._replace(weight=held.weight, rows=held.rows, longest=held.longest)
+            copy.add(number, *batch.to_block())
+            totals = totals.plus(own)
+        within.spill()
+        whole.spill()
+    return totals, copy.spill, within_spill.spill, whole_spill.spill
 
 
-class _Encoded(NamedTuple):
-    offsets: UInt32s
-    weights: UInt32s
-    items: UInt32s
+def _rows_holding(batch: Batch, include: tuple) -> Batch:
+    held = np.zeros(len(batch.weights), np.int64)
+    for code in positions(as_text(include), batch.labels):
+        held[
+            np.searchsorted(batch.offsets, np.flatnonzero(batch.items.codes == code), "right") - 1
+        ] += 1
+    return batch.take(held == len(include))
 
 
-def _encode(batch: Batch, query: Query) -> tuple[Block, Int64s, Totals]:
-    """The batch without repeats, and each label's count: -1 if it is not there at all."""
-    weights = batch.weights
-    for included in _positions(batch.labels, query.include):
-        holders = np.searchsorted(batch.offsets, np.flatnonzero(batch.items == included), "right")
-        weights = np.where(np.bincount(holders - 1, minlength=len(weights)), weights, 0)
-    n = len(weights)
-    out = _Encoded(*(np.empty(size, np.uint32) for size in (n + 1, n, len(batch.items))))
-    tallies = np.zeros(2 * len(batch.labels), np.int64)
-    rows, repeated, longest = _count(batch.offsets, batch.items, weights, tallies, out)
-    counts, seen = tallies[0::2].copy(), tallies[1::2] > 0
-    named = _positions(batch.labels, query.include + query.exclude)
-    counts[named[named >= 0]] = 0
-    counts[~seen] = -1
-    kept = (
-        out.offsets[: rows + 1].copy(),
-        narrow(out.weights[:rows]),
-        narrow(out.items[: out.offsets[rows]]),
-    )
-    totals = int(batch.weights.sum()), int(weights.sum()), rows, batch.dropped, repeated, longest
-    return kept, counts, Totals(*totals)
-
-
-def _positions(labels: pa.Array, named: tuple) -> Int64s:
-    """Where the labels that a user named are, or -1."""
-    return positions(as_text(named), labels) if named else np.zeros(0, np.int64)
+def _count_batch(batch: Batch) -> tuple[Batch, Int64s, Totals]:
+    """The batch without repeats, each label's count, and the totals."""
+    rows, size = len(batch.weights), len(batch.items.codes)
+    out, tallies = ListsBuffer.allocate(rows, size), np.zeros(2 * len(batch.labels), np.int64)
+    longest = _count(batch.items, batch.weights, tallies, out)
+    items, values = out.filled(rows), batch.values
+    if values is not None and len(items.codes) < size:
+        sums, places = np.zeros(len(items.codes)), np.empty(len(batch.labels), np.int64)
+        _add_up_values(batch.items, values, items, places, sums)
+        values = sums
+    weight = int(batch.weights.sum())
+    totals = Totals(weight, weight, rows, batch.dropped, size - len(items.codes), longest)
+    return batch._replace(items=items, values=values), tallies[0::2].copy(), totals
 
 
 @kernel
-def _count(
-    offsets: ConstInt64s, items: ConstUInt32s, weights: ConstInt64s, tallies: Int64s, out: _Encoded
-) -> tuple[int, int, int]:
-    """Count and copy each row's distinct items. Returns the rows kept, repeats and longest row.
+def _count(items: Lists, weights: ConstInt64s, tallies: Int64s, out: ListsBuffer) -> int:
+    """Count and copy each row's distinct items, and return the most that a row has.
 
     An item's count and the last row that had it, counted from 1, share a cache line in `tallies`.
     """
-    rows = repeated = longest = out.offsets[0] = 0
-    end = unsigned(0)
+    longest, end = 0, unsigned(0)
     for row, weight in enumerate(weights):
         start = end
-        for item in items[offsets[row] : offsets[row + 1]]:
+        for item in list_at(items, row):
             at = unsigned(item) << unsigned(1)
             if tallies[at + unsigned(1)] > row:
-                repeated += 1
                 continue
             tallies[at] += weight
             tallies[at + unsigned(1)] = row + 1
-            out.items[end] = item
+            out.codes[end] = item
             end += unsigned(1)
-        if weight:
-            longest = max(longest, signed(end - start))
-            out.weights[rows], out.offsets[rows + 1] = weight, end
-            rows += 1
-        else:
-            end = start
-    return rows, repeated, longest
+        longest = max(longest, signed(end - start))
+        out.offsets[unsigned(row + 1)] = end
+    return longest
+
+
+@kernel
+def _add_up_values(
+    items: Lists, values: ConstFloat64s, distinct: Lists, places: Int64s, sums: Float64s
+) -> None:
+    """Add each value to the place of its item among the distinct items of its row."""
+    for row in range(len(items.offsets) - 1):
+        for at in range(distinct.offsets[row], distinct.offsets[row + 1]):
+            places[distinct.codes[at]] = at
+        for at in range(items.offsets[row], items.offsets[row + 1]):
+            sums[places[items.codes[at]]] += values[at]

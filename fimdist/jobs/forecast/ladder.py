@@ -7,10 +7,10 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 
-from fimdist.jobs.encode.count import count_items
-from fimdist.jobs.encode.vocabulary import find_frequent, find_spectrum, most_frequent_items
+from fimdist.jobs.encode.vocabulary import find_frequent, find_histogram, most_frequent_items
 from fimdist.jobs.forecast.long_baskets import describe_long_baskets
 from fimdist.jobs.forecast.probe import Estimate, Prober
+from fimdist.jobs.mine.driver import encode_for
 from fimdist.jobs.mine.job import goal_of, make_job
 from fimdist.jobs.mine.plan import Plan
 from fimdist.jobs.mine.project import Shards, project
@@ -41,32 +41,32 @@ def forecast(
 ) -> pa.Table:
     started = time.perf_counter()
     query = Query(min_count=1, target=target, max_length=max_length, max_itemsets=None)
-    scan = count_items(transactions, query, run)
-    spectrum = find_spectrum(scan.label_counts, run)
+    encoded = encode_for(query, transactions, run)
+    histogram = find_histogram(encoded.label_counts, run, "count 2")
     ladder = [
         count
-        for count in _ladder(scan.totals.transactions)
-        if 0 < sum(n for c, n in spectrum.items() if c >= count) <= most_frequent_items(run)
+        for count in _ladder(encoded.totals.transactions)
+        if 0 < sum(n for c, n in histogram.items() if c >= count) <= most_frequent_items(run)
     ]
     rows = []
     if ladder:
-        frequent = find_frequent(scan.label_counts, ladder[-1], run, "count 3")
-        job, root = make_job(query, goal_of(query, ladder[-1], True), frequent, scan.totals, run)
+        frequent = find_frequent(encoded.label_counts, ladder[-1], run, "count 3")
+        job, root = make_job(query, goal_of(query, ladder[-1], True), frequent, encoded.totals, run)
         plan = Plan(*[np.array([0, root.n_tail])] * 3)
-        shards = Shards(root, plan, project(scan, frequent.labels, plan, run, "project"))
+        shards = Shards(root, plan, project(encoded, frequent.labels, plan, run, "project"))
         scans = time.perf_counter() - started
         estimates = Prober(job, shards, run).estimates(ladder)
         for min_count, estimate in zip(ladder, estimates, strict=True):
             items = int(np.count_nonzero(root.counts >= min_count))
             seconds = scans + (estimate.seconds + estimate.itemsets * _WRITE_SECONDS) / run.workers
-            support = min_count / scan.totals.transactions
+            support = min_count / encoded.totals.transactions
             size = _output_bytes(estimate, items)
             rows.append(
                 (support, min_count, items, estimate.itemsets, estimate.kind, size, seconds)
             )
             if estimate.kind == "lower bound" or estimate.itemsets > _HOPELESS:
                 break
-    note = describe_long_baskets(scan, run)
+    note = describe_long_baskets(encoded, run)
     table = [dict(zip(SCHEMA.names, row, strict=True)) for row in rows]
     return pa.Table.from_pylist(table, SCHEMA.with_metadata({"note": note} if note else {}))
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fimdist.core.arrow import from_numpy
-from fimdist.jobs.encode.count import Scan
+from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
+from fimdist.sources.batch import Batch
 
 _LONG = 30  # items that occur together make a billion itemsets
 _NAMED, _LABELS_SHOWN = 3, 3
@@ -20,11 +21,11 @@ class _Basket(NamedTuple):
     labels: list
 
 
-def describe_long_baskets(scan: Scan, run: Run) -> str:
+def describe_long_baskets(encoded: EncodedTransactions, run: Run) -> str:
     """A note on the longest transactions, if any is long."""
-    if scan.totals.longest < _LONG:
+    if encoded.totals.longest < _LONG:
         return ""
-    tasks = [Task(f"{n:05}", _find_longest, (s, run.storage)) for n, s in enumerate(scan.encoded)]
+    tasks = [Task(f"{n:05}", _find_longest, (s, run.storage)) for n, s in enumerate(encoded.blocks)]
     longest: list[_Basket] = []
     before = n_long = 0
     for baskets, long, rows in run.stage("forecast 0", tasks).values():
@@ -45,7 +46,8 @@ def _find_longest(encoded: Spill, storage: Storage) -> tuple[list[_Basket], int,
     """The longest baskets, the number of long ones, and the number of all."""
     longest: list[_Basket] = []
     rows = long = 0
-    for offsets, _, items, labels in storage.read([encoded]):
+    for batch in map(Batch.from_block, storage.read([encoded])):
+        (offsets, items), labels = batch.items, batch.labels
         lengths = np.diff(offsets).astype(np.int64)
         chosen = np.flatnonzero(lengths >= _LONG)
         for row in chosen[np.argsort(-lengths[chosen], kind="stable")[:_NAMED]].tolist():

@@ -3,51 +3,84 @@
 from collections import Counter
 from itertools import chain
 
-from fimdist.engines.search.state import ALL, Goal
+from fimdist.engines.search.state import ALL
 from fimdist.engines.task import Node
-from fimdist.jobs.encode.count import Scan, count_items
-from fimdist.jobs.encode.vocabulary import Frequent, find_frequent
+from fimdist.jobs.encode.count import encode, holding
+from fimdist.jobs.encode.encoded import EncodedTransactions
+from fimdist.jobs.encode.vocabulary import counts_of, find_frequent, find_histogram
 from fimdist.jobs.mine.count_ahead import mine_all
 from fimdist.jobs.mine.job import Job, goal_of, make_job
 from fimdist.jobs.mine.merge import keep_candidates, merge
 from fimdist.jobs.mine.project import project_in_waves
 from fimdist.jobs.mine.shards import Kept, mine_shards, total_of, write_part
-from fimdist.jobs.named_items import remark_on_absent
+from fimdist.jobs.warmup import compile_engine_apart
 from fimdist.options import Query
+from fimdist.runtime.memory.budget import AMPLE_TASK_BYTES
 from fimdist.runtime.run import Run
 from fimdist.sources.transactions import Transactions
 from fimdist.store.parts import Mined
-from fimdist.store.summary import NAMED_FILES, Summary
+from fimdist.store.summary import Summary
 
 
 def mine(transactions: Transactions, query: Query, run: Run, tally_only: bool = False) -> Mined:
-    scan = count_items(transactions, query, run)
-    remark_on_absent(
-        query.include + query.exclude, lambda: (b[0] for b in run.storage.read(scan.label_counts))
-    )
-    goal = goal_of(query, query.threshold(scan.totals.transactions), tally_only)
+    encoded = encode_for(query, transactions, run)
+    mined = mine_encoded(encoded, query, run, tally_only, last_use=True)
+    transactions.check_unchanged()
+    return mined
+
+
+def encode_for(query: Query, transactions: Transactions, run: Run) -> EncodedTransactions:
+    """Scan 1, for this query alone."""
+    prepare_engine(query.algorithm, run)
+    return encode(transactions, run, include=query.include, named=query.exclude)
+
+
+def prepare_engine(algorithm: str, run: Run) -> None:
+    """Where memory is short, compile now, before the data takes its share."""
+    if run.local and run.task_bytes < AMPLE_TASK_BYTES:
+        compile_engine_apart(algorithm)
+
+
+def mine_encoded(
+    encoded: EncodedTransactions,
+    query: Query,
+    run: Run,
+    tally_only: bool = False,
+    last_use: bool = False,
+) -> Mined:
+    """After its `last_use`, the encoded copy is deleted as soon as it has been projected."""
+    if query.include != encoded.included:
+        encoded, last_use = holding(encoded, query.include, run), True
+    goal = goal_of(query, query.threshold(encoded.totals.transactions), tally_only)
     if query.top_k:
         from fimdist.jobs.top_k.rising_bound import mine_top_k
 
-        job, frequent, parts = mine_top_k(scan, query, goal, run)
+        job, frequent, parts = mine_top_k(encoded, query, goal, run)
     else:
-        frequent = find_frequent(scan.label_counts, goal.min_count, run, "count 2")
-        run.storage.delete(scan.label_counts)
-        job, root = make_job(query, goal, frequent, scan.totals, run)
-        parts = _mine_at_threshold(job, root, scan, run)
-    transactions.check_unchanged()
-    summary = _summarize(transactions, query, job.wanted, scan, frequent, parts)
-    job.check_size(Counter(summary.by_length))
-    return Mined(summary, job.catalog, [part.where for part in parts if part.where])
+        named = query.include + query.exclude
+        frequent = find_frequent(encoded.label_counts, goal.min_count, run, "count 2", named)
+        job, root = make_job(query, goal, frequent, encoded.totals, run)
+        parts = _mine_at_threshold(job, root, encoded, run, last_use)
+    job.check_size(total_of(parts))
+    catalog, histogram = job.catalog, frequent.histogram
+    if whole := encoded.whole_counts:  # A result tells of its items in all of the data.
+        catalog = catalog._replace(item_counts=counts_of(catalog.labels, whole, run, "count 4"))
+        histogram = find_histogram(whole, run, "count 5", query.exclude)
+    if last_use:
+        encoded.delete(run.storage)
+    summary = _summarize(encoded, query, job.wanted.min_count, histogram, parts)
+    return Mined(summary, catalog, [part.where for part in parts if part.where])
 
 
 def count(transactions: Transactions, query: Query, run: Run) -> Summary:
     return mine(transactions, query, run, tally_only=True).summary
 
 
-def _mine_at_threshold(job: Job, root: Node, scan: Scan, run: Run) -> list[Kept]:
+def _mine_at_threshold(
+    job: Job, root: Node, encoded: EncodedTransactions, run: Run, last_use: bool
+) -> list[Kept]:
     found: list[Kept] = []
-    for wave, shards in enumerate(project_in_waves(job, root, scan, run, last_use=True)):
+    for wave, shards in enumerate(project_in_waves(job, root, encoded, run, last_use=last_use)):
         if job.wanted.target == ALL:
             found += mine_all(job, shards, total_of(found), run, wave)
         else:
@@ -59,25 +92,21 @@ def _mine_at_threshold(job: Job, root: Node, scan: Scan, run: Run) -> list[Kept]
 
 
 def _summarize(
-    transactions: Transactions,
+    encoded: EncodedTransactions,
     query: Query,
-    goal: Goal,
-    scan: Scan,
-    frequent: Frequent,
+    min_count: int,
+    histogram: Counter[int],
     parts: list[Kept],
 ) -> Summary:
-    file_names = transactions.file_names()
     return Summary(
-        layout=transactions.layout,
         target=query.target,
-        transactions=scan.totals.transactions,
-        min_count=goal.min_count,
-        distinct_items=frequent.spectrum.total(),
-        frequent_items=int((frequent.counts >= goal.min_count).sum()),
-        largest_item_count=max(frequent.spectrum, default=0),
-        dropped_items=scan.totals.dropped,
-        repeated_items=scan.totals.repeated,
+        transactions=encoded.totals.transactions,
+        min_count=min_count,
+        distinct_items=histogram.total(),
+        frequent_items=sum(n for count, n in histogram.items() if count >= min_count),
+        largest_item_count=max(histogram, default=0),
+        dropped_items=encoded.totals.dropped,
+        repeated_items=encoded.totals.repeated,
         by_length=dict(sorted(total_of(parts).items())),
-        files=len(file_names),
-        file_names=list(dict.fromkeys(file_names))[:NAMED_FILES],
+        **encoded.about,
     )

@@ -13,7 +13,7 @@ from fimdist.engines.miner import Setup
 from fimdist.engines.search.state import ALL, NO_LIMIT, TARGETS, Goal
 from fimdist.engines.task import Node
 from fimdist.errors import TooLarge
-from fimdist.jobs.encode.count import Totals
+from fimdist.jobs.encode.encoded import Totals
 from fimdist.jobs.encode.vocabulary import BYTES_PER_FREQUENT_ITEM, Frequent, as_text
 from fimdist.jobs.mine.plan import suits_bitmaps
 from fimdist.options import Query

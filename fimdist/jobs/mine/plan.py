@@ -13,7 +13,7 @@ import numpy as np
 from fimdist.core.jit.arrays import Int64s
 from fimdist.engines.database.rows import HEADER, is_dense
 from fimdist.engines.task import Node, cut
-from fimdist.jobs.encode.count import Totals
+from fimdist.jobs.encode.encoded import Totals
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run
 

@@ -11,17 +11,14 @@ from fimdist.core.arrow import from_numpy
 from fimdist.core.jit.arrays import Int64s, UInt32s
 from fimdist.engines import task as engine
 from fimdist.engines.database.projection import BLOCK_CELLS, Dealer, to_blocks
-from fimdist.engines.task import cut
-from fimdist.jobs.encode.count import Scan
+from fimdist.jobs.encode.encoded import EncodedTransactions, codes_among
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.plan import Plan, make_plan, tray_cells
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.blocks import narrow
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
-from fimdist.store.catalog import positions
-
-_TASK_BYTES = 64 << 20  # of the encoded copy; a file that could not be split is shared out here
+from fimdist.sources.batch import Batch
 
 
 class Shards(NamedTuple):
@@ -47,7 +44,12 @@ class Shards(NamedTuple):
 
 
 def project_in_waves(
-    job: Job, root: engine.Node, scan: Scan, run: Run, name: str = "0", last_use: bool = False
+    job: Job,
+    root: engine.Node,
+    encoded: EncodedTransactions,
+    run: Run,
+    name: str = "0",
+    last_use: bool = False,
 ) -> Iterator[Shards]:
     """Plan, and project as much at a time as the disk holds. A wave's spill lasts until the next.
 
@@ -57,25 +59,23 @@ def project_in_waves(
         yield Shards(root, Plan(*[np.zeros(1, np.int64)] * 3), [])
         return
     waves = run.remember(
-        f"plan {name}", lambda: make_plan(root, scan.totals, job.setup.bitmaps_first, run)
+        f"plan {name}", lambda: make_plan(root, encoded.totals, job.setup.bitmaps_first, run)
     ).in_waves()
     labels = job.catalog.labels.take(from_numpy(job.catalog.decoder.codes[: root.n_tail]))
     for number, plan in enumerate(waves, 1):
-        spills = project(scan, labels[: plan.groups[-1]], plan, run, f"project {name} {number}")
+        spills = project(encoded, labels[: plan.groups[-1]], plan, run, f"project {name} {number}")
         if last_use and number == len(waves):
-            run.storage.delete(scan.encoded)
+            run.storage.delete(encoded.blocks)
         yield Shards(root, plan, spills)
         run.storage.delete(spills)
 
 
-def project(scan: Scan, labels: pa.Array, plan: Plan, run: Run, stage: str) -> list[Spill]:
-    pieces = [
-        spill.select(range(start, stop))
-        for spill in scan.encoded
-        for start, stop in pairwise(cut(spill.sizes, _TASK_BYTES).tolist())
-    ]
-    longest = min(scan.totals.longest, len(labels))
+def project(
+    encoded: EncodedTransactions, labels: pa.Array, plan: Plan, run: Run, stage: str
+) -> list[Spill]:
+    longest = min(encoded.totals.longest, len(labels))
     args = (labels, plan.groups, longest, run.storage, run.task_bytes)
+    pieces = (partition.spill for partition in encoded.partitions(run.storage))
     tasks = [Task(f"{number:05}", _project, (piece, *args)) for number, piece in enumerate(pieces)]
     return [Spill.join(list(run.stage(stage, tasks).values()))]
 
@@ -83,10 +83,11 @@ def project(scan: Scan, labels: pa.Array, plan: Plan, run: Run, stage: str) -> l
 def _project(
     encoded: Spill, labels: pa.Array, groups: Int64s, longest: int, storage: Storage, memory: int
 ) -> Spill:
+    batches = (Batch.from_block(block, widen=False) for block in storage.read([encoded]))
     blocks = (
         block
-        for offsets, weights, items, own_labels in storage.read([encoded])
-        for block in to_blocks(offsets, weights, items, _ranks(own_labels, labels))
+        for (offsets, items), weights, own_labels, *_ in batches
+        for block in to_blocks(offsets, weights, items, codes_among(own_labels, labels))
     )
     with storage.spill("projected") as writer:
         if groups.tolist() == [0, len(labels)]:
@@ -106,7 +107,3 @@ def _dealt(
     for block in blocks:
         yield from dealer.deal(block)
     yield from dealer.finish()
-
-
-def _ranks(labels: pa.Array, frequent: pa.Array) -> UInt32s:
-    return positions(labels, frequent).astype(np.uint32)  # which turns -1 into DROPPED

@@ -15,8 +15,8 @@ from fimdist.engines.miner import Found, Miner
 from fimdist.engines.search.state import ALL, Goal
 from fimdist.engines.tally import distinct_values, members
 from fimdist.engines.task import Node, Task
-from fimdist.jobs.encode.count import Scan
-from fimdist.jobs.encode.vocabulary import Frequent, find_frequent, find_spectrum
+from fimdist.jobs.encode.encoded import EncodedTransactions
+from fimdist.jobs.encode.vocabulary import Frequent, find_frequent, find_histogram
 from fimdist.jobs.mine.job import Job, make_job
 from fimdist.jobs.mine.merge import keep_candidates, merge
 from fimdist.jobs.mine.project import Shards, project_in_waves
@@ -72,18 +72,23 @@ class _Best(NamedTuple):
     bound: int
 
 
-def mine_top_k(scan: Scan, query: Query, goal: Goal, run: Run) -> tuple[Job, Frequent, list[Kept]]:
+def mine_top_k(
+    encoded: EncodedTransactions, query: Query, goal: Goal, run: Run
+) -> tuple[Job, Frequent, list[Kept]]:
     k = sought = query.top_k or 0
     n_items = k if goal.min_length == 1 else max(k, _FEWEST_ITEMS)
     if goal.target != ALL:
         sought = math.ceil(k * _CANDIDATES_PER_CLOSED)
-    spectrum = find_spectrum(scan.label_counts, run)
-    items = Histogram._make(np.array([*spectrum.items(), (0, 0)]).T)
+    named = query.include + query.exclude
+    histogram = find_histogram(encoded.label_counts, run, "count 2", named)
+    items = Histogram._make(np.array([*histogram.items(), (0, 0)]).T)
     for attempt in count():
-        floor = max(_floor(_total([items], n_items), n_items, scan.totals.weight), goal.min_count)
-        frequent = find_frequent(scan.label_counts, floor, run, f"count 3 {attempt}")
-        job, root = make_job(query, goal._replace(min_count=floor), frequent, scan.totals, run)
-        found, bound = _search(job, root, scan, sought, run, str(attempt))
+        floor = max(
+            _floor(_total([items], n_items), n_items, encoded.totals.weight), goal.min_count
+        )
+        frequent = find_frequent(encoded.label_counts, floor, run, f"count 3 {attempt}", named)
+        job, root = make_job(query, goal._replace(min_count=floor), frequent, encoded.totals, run)
+        found, bound = _search(job, root, encoded, sought, run, str(attempt))
         if goal.target != ALL:
             keep = partial(_keep_closed, k)
             found = merge(job, found, keep, run, f"merge {attempt}")
@@ -97,7 +102,7 @@ def mine_top_k(scan: Scan, query: Query, goal: Goal, run: Run) -> tuple[Job, Fre
     least = best.bound(k, goal.min_count)
     job = job._replace(wanted=job.wanted._replace(min_count=least))
     parts = write_best(job, spills, k - int(best.itemsets[best.counts > least].sum()), run)
-    run.storage.delete([*spills, *scan.encoded, *scan.label_counts])
+    run.storage.delete(spills)
     return job, frequent, parts
 
 
@@ -112,11 +117,11 @@ def _floor(items: Histogram, k: int, weight: int) -> int:
 
 
 def _search(
-    job: Job, root: Node, scan: Scan, k: int, run: Run, name: str
+    job: Job, root: Node, encoded: EncodedTransactions, k: int, run: Run, name: str
 ) -> tuple[list[Kept], int]:
     """All itemsets, or candidates, down to a count that k of them reach; and that count."""
     search = _Search(job, k, run.remember(f"round {name}", lambda: run.workers), run)
-    for wave, shards in enumerate(project_in_waves(job, root, scan, run, name)):
+    for wave, shards in enumerate(project_in_waves(job, root, encoded, run, name)):
         search.mine_wave(shards, f"mine {name} {wave}")
     return [kept for _, results in search.done for kept in results], search.bound
 

@@ -56,7 +56,7 @@ def _encode(partition: "Partition", labels: pa.Array, storage: Storage) -> Spill
     """Spill the baskets with their known items only, each once."""
     with storage.spill("baskets") as writer:
         for batch in partition.batches(BATCH_CODES):
-            codes = positions(batch.labels, labels)[batch.items]
+            codes = positions(batch.labels, labels)[batch.items.codes]
             rows = np.repeat(np.arange(len(batch.weights)), np.diff(batch.offsets))
             pairs = distinct((rows << 32 | codes)[codes >= 0])
             offsets = np.searchsorted(pairs, np.arange(len(batch.offsets)) << 32)

@@ -1,19 +1,20 @@
 """Groups buckets of order lines into transactions, in memory."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from fimdist.core.arrow import from_numpy, to_numpy
-from fimdist.core.labels.encoding import Encoded, common_type, encode
+from fimdist.core.labels.encoding import Encoded, common_type, encode, plain
+from fimdist.core.labels.keys import number_keys
 from fimdist.errors import InputError
+from fimdist.runtime.shuffle import sorted_by
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.batch import Batch, check_lengths, from_rows, weigh
-from fimdist.sources.order_lines.dealing import Lines, sorted_by
+from fimdist.sources.order_lines.shuffling import Lines
 from fimdist.sources.piece import cast_labels
 
 _USUAL_LINES_PER_ORDER = 8
@@ -24,10 +25,46 @@ class Orders(NamedTuple):
 
     storage: Storage
     spills: list[Spill]
-    keys: int
+    key_types: list[pa.DataType]
+    group_types: list[pa.DataType]
+    with_keys: bool  # whether batches are to name their transactions
 
     def batches(self, max_items: int) -> Iterator[Batch]:
-        yield _group(_joined(self.storage.read(self.spills)), self.keys)
+        yield self._group(_joined(self.storage.read(self.spills)))
+
+    def _group(self, lines: Lines) -> Batch:
+        """An order with lines in two groups is a transaction in each."""
+        n_keys, n_named = len(self.key_types), len(self.key_types) + len(self.group_types)
+        keys, groups, (item, *numbers) = lines[:n_keys], lines[n_keys:n_named], lines[n_named:]
+        orders = number_keys(keys + groups, len(item) // _USUAL_LINES_PER_ORDER)
+        offsets, order = sorted_by(*orders)
+        offsets = offsets[np.diff(offsets, prepend=-1) > 0]  # Some codes may be unused.
+        check_lengths(offsets, lambda row: name_order(keys, order[offsets[row]]))
+        items = encode(item)
+        filled = None if items.filled is None else items.filled.take(order)
+        per_line = {column.type: to_numpy(column).take(order) for column in numbers}
+        values = per_line.pop(pa.float64(), None)
+        batch = from_rows(offsets, Encoded(items.codes.take(order), items.labels, filled), values)
+
+        def per_order(columns: Lines, kinds: list[pa.DataType]) -> tuple:
+            firsts = (plain(column.take(from_numpy(order[offsets[:-1]]))) for column in columns)
+            return tuple(map(cast_labels, firsts, kinds))
+
+        batch = batch._replace(
+            keys=per_order(keys, self.key_types) if self.with_keys else (),
+            groups=per_order(groups, self.group_types),
+        )
+        if not per_line:
+            return batch
+        (line_weights,) = per_line.values()
+        weights = line_weights[offsets[:-1]]
+        if (differs := line_weights != np.repeat(weights, np.diff(offsets))).any():
+            raise InputError(
+                f"{name_order(keys, order[differs.argmax()])} has lines of different weights; "
+                "weight=... says how many times a whole transaction counts, and is not for "
+                "quantities"
+            )
+        return weigh(batch, weights.astype(np.int64))
 
 
 def _joined(blocks: Iterable[tuple]) -> Lines:
@@ -43,34 +80,9 @@ def _joined(blocks: Iterable[tuple]) -> Lines:
 
 
 def _with_dictionary(names: pa.Array) -> pa.Array:
-    is_coded = pa.types.is_dictionary(names.type)
-    return names if is_coded else cast_labels(names, pa.string()).dictionary_encode()
-
-
-def _group(lines: Lines, keys: int) -> Batch:
-    expected = len(lines[0]) // _USUAL_LINES_PER_ORDER
-    orders = encode(lines[0], expected)
-    for column in lines[1:keys]:
-        more = encode(column)
-        pairs = orders.codes * np.int64(len(more.labels)) + more.codes
-        orders = encode(from_numpy(pairs), expected)
-    offsets, order = sorted_by(orders.codes, len(orders.labels))
-    offsets = offsets[np.diff(offsets, prepend=-1) > 0]  # Some codes may be unused.
-    name = partial(name_order, lines[:keys])
-    check_lengths(offsets, lambda row: name(order[offsets[row]]))
-    items = encode(lines[keys])
-    filled = None if items.filled is None else items.filled.take(order)
-    batch = from_rows(offsets, Encoded(items.codes.take(order), items.labels, filled))
-    if len(lines) == keys + 1:
-        return batch
-    line_weights = to_numpy(lines[-1]).take(order)
-    weights = line_weights[offsets[:-1]]
-    if (differs := line_weights != np.repeat(weights, np.diff(offsets))).any():
-        raise InputError(
-            f"{name(order[differs.argmax()])} has lines of different weights; weight=... says "
-            "how many times a whole transaction counts, and is not for quantities"
-        )
-    return weigh(batch, weights.astype(np.int64))
+    if pa.types.is_dictionary(names.type):
+        return names.cast(pa.dictionary(pa.int32(), pa.string()))
+    return cast_labels(names, pa.string()).dictionary_encode()
 
 
 def name_order(keys: list[pa.Array], line: int) -> str:

@@ -1,6 +1,6 @@
 """Rows of a table, from any format, become transactions: each layout but order lines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -33,6 +33,8 @@ class Frame(NamedTuple):
     items: list[pa.Array]  # one for each column, or one with all their cells, row after row
     weights: pa.Array | None
     locate: Callable[[int], str]  # names the file and line of a row
+    groups: Sequence[pa.Array] = ()  # the columns of `group_by`
+    values: np.ndarray | None = None  # of order lines: what each is worth
 
     @classmethod
     def of(cls, layout: Layout, columns: list[pa.Array], locate: Callable[[int], str]) -> "Frame":
@@ -57,6 +59,7 @@ def to_batch(frame: Frame, layout: Layout) -> Batch:
     else:
         batch = cut(_from_padded(frame), layout.cut)
     check_lengths(batch.offsets, frame.locate)
+    batch = batch._replace(groups=tuple(frame.groups))
     if frame.weights is None:
         return batch
     return weigh(batch, to_weights(frame.weights, frame.locate))

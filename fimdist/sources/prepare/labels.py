@@ -19,8 +19,11 @@ def renamed(batch: Batch, labels: pa.Array) -> Batch:
     """The batch with other labels in place of its own. They may repeat, or be empty."""
     if labels is batch.labels or labels == batch.labels:
         return batch
-    merged = from_rows(batch.offsets, relabel(batch.items, labels))
-    return merged._replace(weights=batch.weights, dropped=batch.dropped + merged.dropped)
+    merged = from_rows(batch.offsets, relabel(batch.items.codes, labels), batch.values)
+    dropped = batch.dropped + merged.dropped
+    return batch._replace(
+        items=merged.items, labels=merged.labels, dropped=dropped, values=merged.values
+    )
 
 
 def cut(batch: Batch, pattern: str | None) -> Batch:
@@ -41,20 +44,23 @@ class SplitCells(NamedTuple):
 
     def batches(self, max_items: int) -> Iterator[Batch]:
         for batch in self.whole.batches(max_items // _ITEMS_PER_CELL + 1):
-            if is_text(batch.labels.type) and len(batch.items):
+            if is_text(batch.labels.type) and len(batch.items.codes):
                 yield from self._split(batch, max_items)
             else:
                 yield batch
 
     def _split(self, batch: Batch, max_items: int) -> Iterator[Batch]:
         parts, labels = self._parts(batch.labels)
-        ends = np.concatenate([[0], np.cumsum(parts.lengths()[batch.items], dtype=np.int64)])
+        ends = np.concatenate([[0], np.cumsum(parts.lengths()[batch.items.codes], dtype=np.int64)])
         offsets, dropped = ends[batch.offsets], batch.dropped
         check_lengths(offsets, lambda row: f"cells split at {self.sep!r}")
         for rows in runs(np.diff(offsets) + 1, max_items):
-            cells = batch.items[batch.offsets[rows.start] : batch.offsets[rows.stop]]
-            bounds = offsets[rows.start : rows.stop + 1] - offsets[rows.start]
-            yield Batch(bounds, parts.take(cells).codes, batch.weights[rows], labels, dropped)
+            own = batch.view(rows)
+            split, values = parts.take(own.items.codes), own.values
+            if values is not None:  # A line's items share its value equally.
+                values = np.repeat(values / split.lengths().clip(1), split.lengths())
+            items = Lists(split.offsets[own.offsets], split.codes)
+            yield own._replace(items=items, labels=labels, dropped=dropped, values=values)
             dropped = 0
 
     def _parts(self, cells: pa.Array) -> tuple[Lists, pa.Array]:

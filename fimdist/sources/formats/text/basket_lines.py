@@ -29,7 +29,7 @@ class BasketsPiece(DelimitedPiece):
         chunk_bytes = min(CHUNK_BYTES, chunk_items * _LEAST_BYTES_PER_ITEM)
         for rows in self._rows(chunk_bytes, padded=True):
             parts.append(self._baskets(rows, interner))
-            held += len(parts[-1].items) + len(parts[-1].weights)
+            held += len(parts[-1].items.codes) + len(parts[-1].weights)
             is_ascii &= rows.ascii
             crowded = interner.nbytes > _LABEL_BYTES_PER_ITEM * max_items
             if crowded or held + chunk_items >= max_items:

@@ -1,0 +1,74 @@
+"""Encoded transactions: what scan 1 leaves, and what every job that reads data starts from."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fimdist.core.coded import Lists
+from fimdist.runtime.records import recorded
+from fimdist.runtime.shuffle import blocks_in
+from fimdist.runtime.spill.spill_files import Spill
+from fimdist.runtime.spill.storage import Storage
+from fimdist.sources.batch import Batch, SpilledBatches
+from fimdist.store.catalog import positions
+
+_TASK_BYTES = 64 << 20  # of the encoded copy; a file that could not be split is shared out here
+
+
+@recorded
+class Totals(NamedTuple):
+    """`rows` are the transactions that hold every included item, and `weight` is theirs."""
+
+    transactions: int = 0
+    weight: int = 0
+    rows: int = 0
+    dropped: int = 0
+    repeated: int = 0
+    longest: int = 0
+
+    def plus(self, other: "Totals") -> "Totals":
+        sums = (mine + theirs for mine, theirs in zip(self, other, strict=True))
+        return Totals(*sums)._replace(longest=max(self.longest, other.longest))
+
+
+class EncodedTransactions(NamedTuple):
+    """The transactions in the input's order, empty ones too, with no item twice in a row.
+
+    It only says where things are, so it is cheap to send to a task.
+    """
+
+    totals: Totals
+    blocks: list[Spill]  # for each partition, its batches under their numbers
+    label_counts: list[Spill]  # blocks of labels and their counts in those batches
+    about: dict[str, Any]  # the fields of a `Summary` that describe the input
+    included: tuple = ()  # `blocks` has only the transactions that hold all these items
+    whole_counts: list[Spill] | None = None  # if there are such, the label counts of all the data
+
+    @property
+    def all_label_counts(self) -> list[Spill]:
+        return self.whole_counts or self.label_counts
+
+    def partitions(self, storage: Storage, max_bytes: int = _TASK_BYTES) -> list[SpilledBatches]:
+        """The transactions in order, cut into runs of whole blocks for a task each."""
+        return [
+            SpilledBatches(storage, run) for s in self.blocks for run in blocks_in(s, max_bytes)
+        ]
+
+    def delete(self, storage: Storage) -> None:
+        storage.delete([*self.blocks, *self.label_counts, *(self.whole_counts or ())])
+
+
+def codes_among(labels: pa.Array, among: pa.Array) -> np.ndarray:
+    """The position of each label, or the engines' `DROPPED`."""
+    return positions(labels, among).astype(np.uint32)
+
+
+def recoded(batch: Batch, labels: pa.Array) -> Batch:
+    """The batch with only those of its items that are among `labels`, as positions there."""
+    codes = codes_among(batch.labels, labels).take(batch.items.codes)
+    known = codes < len(labels)
+    values = None if batch.values is None else batch.values[known]
+    return batch._replace(
+        items=Lists(batch.offsets, codes).keep(known), labels=labels, values=values
+    )
