@@ -68,7 +68,7 @@ def mine_encoded(
         histogram = find_histogram(whole, run, "count 5", query.exclude)
     if last_use:
         encoded.delete(run.storage)
-    summary = _summarize(encoded, query, job.wanted.min_count, histogram, parts)
+    summary = summarize(encoded, query, job.wanted.min_count, histogram, parts)
     return Mined(summary, catalog, [part.where for part in parts if part.where])
 
 
@@ -91,7 +91,7 @@ def _mine_at_threshold(
     return found if job.wanted.target == ALL else merge(job, found, write_part, run, "merge")
 
 
-def _summarize(
+def summarize(
     encoded: EncodedTransactions,
     query: Query,
     min_count: int,

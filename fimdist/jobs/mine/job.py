@@ -69,11 +69,7 @@ def make_job(
         given = as_text(included).cast(labels.type)
         labels = pa.concat_arrays([labels, given])
         counts = np.append(counts, [totals.weight] * len(given))
-    by_code = pc.array_sort_indices(labels)
-    codes = np.empty(len(labels), np.uint32)
-    codes[to_numpy(by_code)] = np.arange(len(labels))
-    decoder = Decoder(codes, goal.min_length, goal.max_length)
-    catalog = Catalog(labels.take(by_code), counts[to_numpy(by_code)], totals.transactions, decoder)
+    catalog = catalog_of(labels, counts, totals.transactions, goal.min_length, goal.max_length)
     root = Node.root(frequent.counts, tuple(range(n, len(labels))), totals.weight)
     setup = Setup(
         goal=_candidate_goal(goal, query),
@@ -86,6 +82,21 @@ def make_job(
         top_k=bool(query.top_k),
     )
     return Job(goal, setup, catalog, run.storage, query.max_itemsets, len(included)), root
+
+
+def catalog_of(
+    labels: pa.Array,
+    counts: np.ndarray,
+    transactions: int,
+    min_length: int = 1,
+    max_length: int = NO_LIMIT,
+) -> Catalog:
+    """For a search whose item i is labels[i]."""
+    by_code = pc.array_sort_indices(labels)
+    codes = np.empty(len(labels), np.uint32)
+    codes[to_numpy(by_code)] = np.arange(len(labels))
+    decoder = Decoder(codes, min_length, max_length)
+    return Catalog(labels.take(by_code), counts[to_numpy(by_code)], transactions, decoder)
 
 
 def goal_of(query: Query, min_count: int, tally_only: bool) -> Goal:
