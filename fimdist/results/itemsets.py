@@ -11,12 +11,14 @@ from fimdist.core.coded import CodedItemsets
 from fimdist.core.keywords import checks_keywords
 from fimdist.errors import OptionError
 from fimdist.jobs.named_items import remark_on_infrequent
-from fimdist.options import Query, check_choice
+from fimdist.options import Query, as_labels, check_choice
+from fimdist.results import lookup
 from fimdist.results.rules import Rules
 from fimdist.results.table import Table
 from fimdist.rules.selection import Ranking, Selection
 from fimdist.runtime.run import Run
 from fimdist.store.contents import Contents
+from fimdist.store.coverage import filtered_out
 from fimdist.store.parts import Mined
 from fimdist.store.rows.ranking import Scores
 
@@ -29,6 +31,12 @@ class Itemsets(Table[CodedItemsets]):
     def contents_of(mined: Mined, query: Query) -> Contents:
         summary, catalog, parts = mined
         return Contents("itemsets", query.as_record(), summary, catalog, summary.by_length, parts)
+
+    def count_of(self, items: Any) -> int | None:
+        """The count of one itemset, from all or closed itemsets; None if it is not frequent."""
+        labels = as_labels(items)
+        remark_on_infrequent(labels, self.catalog.labels)
+        return lookup.count_of(labels, self._form.codebook.mask(labels), self._contents, self._scan)
 
     def to_mlxtend(self) -> Any:
         """The pandas frame that mlxtend's `association_rules` takes: `support` and `itemsets`."""
@@ -117,7 +125,9 @@ class Itemsets(Table[CodedItemsets]):
         return lambda rows: [np.nan_to_num(self._form.columns(rows)[by], nan=-np.inf), rows.counts]
 
     def _require_subset_counts(self) -> None:
-        if self.options["target"] == "maximal":
+        if missing := filtered_out(self._contents):
+            cause = f"{missing}; filter the rules instead"
+        elif self.options["target"] == "maximal":
             cause = 'target="maximal" leaves those out; mine with target="all" or target="closed"'
         elif self.options["min_length"] > 1:
             cause = "min_length left the short ones out; mine without min_length"
