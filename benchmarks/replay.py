@@ -35,13 +35,15 @@ DISPATCH_SECONDS = 0.002
 class Replay:
     """A back end that runs each task at once, and keeps the clock of a cluster."""
 
+    local = False
+
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self.tasks = 0
         self.task_seconds = 0.0
         self.clock = 0.0
 
-    def execute(self, stage: str, tasks: Sequence[Task], on_end: OnEnd) -> None:
+    def execute(self, stage: str, tasks: Sequence[Task], on_end: OnEnd, grows: bool) -> None:
         free_at = [self.clock] * self.budget.workers
         waiting = [(self.clock, task) for task in tasks]
         ends = []
@@ -52,7 +54,7 @@ class Replay:
             end = max(heapq.heappop(free_at), ready + ROUND_TRIP_SECONDS) + seconds
             heapq.heappush(free_at, end)
             ends.append(end)
-            waiting += [(end, new) for new in on_end(task.name, Outcome(result, seconds, 0))]
+            waiting += [(end, new) for new in on_end(task.name, Outcome(result, seconds, 0, {}))]
             self.tasks += 1
             self.task_seconds += seconds
         for end in sorted(ends):

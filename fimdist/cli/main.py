@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ from fimdist.cli.display import debugging, say
 from fimdist.cli.flags import in_flags
 from fimdist.cli.program import program
 from fimdist.errors import FimdistError, FimdistWarning, InputError, OptionError
+from fimdist.runtime.memory.allocators import own_the_process
 
 DONE, FAILED, WRONG_CALL, INTERRUPTED = 0, 1, 2, 130
 
@@ -31,6 +33,12 @@ def main() -> NoReturn:
     gc.set_threshold(COLLECT_EVERY)
     for name, value in LIBRARY_SETTINGS.items():
         os.environ.setdefault(name, value)
+    own_the_process()
+    for stream in (sys.stdout, sys.stderr):
+        # A pipe on Windows has a legacy code page, which holds few of the world's letters.
+        if isinstance(stream, io.TextIOWrapper):
+            is_chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = None
 
@@ -57,8 +65,9 @@ def run(arguments: Sequence[str]) -> int:
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except KeyboardInterrupt:
-        say("Interrupted. A run with a folder as --out goes on when it is started again.")
+    except KeyboardInterrupt as interrupt:
+        resumes = "A run with a folder as --out goes on when it is started again."
+        say(f"Interrupted. {_notes(interrupt) or resumes}")
         return INTERRUPTED
     except BrokenPipeError:
         # The reader has all it wants, as with `| head`. Python flushes once more when it exits.
@@ -66,7 +75,7 @@ def run(arguments: Sequence[str]) -> int:
     except Exception as error:
         if debugging():
             raise
-        say(f"Error: {_explain(error)}")
+        say(f"Error: {_explain(error)} {_notes(error)}".rstrip())
         return WRONG_CALL if isinstance(error, OptionError | InputError) else FAILED
     return DONE
 
@@ -86,6 +95,10 @@ def _warnings_as_remarks() -> Iterator[None]:
     with warnings.catch_warnings(action="always", category=FimdistWarning):
         warnings.showwarning = show
         yield
+
+
+def _notes(error: BaseException) -> str:
+    return " ".join(getattr(error, "__notes__", ()))
 
 
 def _explain(error: Exception) -> str:

@@ -9,7 +9,9 @@ from fimdist.results.itemsets import Itemsets
 from fimdist.results.rules import Rules
 from fimdist.runtime.locations import locate
 from fimdist.store.contents import Contents
-from fimdist.store.manifest import DamagedManifest, damaged_part, read_manifest
+from fimdist.store.damage import part_of_wrong_size
+from fimdist.store.manifest import DamagedManifest
+from fimdist.store.versions import pin_result
 
 _KINDS: dict[str, type[Itemsets] | type[Rules]] = {"itemsets": Itemsets, "rules": Rules}
 
@@ -17,18 +19,19 @@ _KINDS: dict[str, type[Itemsets] | type[Rules]] = {"itemsets": Itemsets, "rules"
 @checks_keywords
 def load(path: str | os.PathLike) -> Itemsets | Rules:
     """The result in a folder that `out` or `write` made. Rows are read only when asked for."""
-    folder = locate(path)
+    folder = locate(path).resolved()
     if folder.info().is_file:
         raise InputError(
             f"{folder} is a file, which holds the rows only; "
             "to open a result again, give out the name of a folder"
         )
-    manifest = read_manifest(folder)
+    _pin, manifest = pin_result(folder)
+    if (kind := _KINDS.get(str(manifest.get("kind")))) is None:
+        raise DamagedManifest.of(folder)
     try:
-        contents = Contents.from_manifest(manifest)
-        table = _KINDS[contents.kind](contents, folder, Resources())
+        table = kind(Contents.from_manifest(manifest), folder, Resources())
     except (KeyError, TypeError, ValueError, OSError):
         raise DamagedManifest.of(folder) from None
-    if part := damaged_part(folder, manifest):
+    if part := part_of_wrong_size(folder, manifest):
         raise InputError(f"{folder} has lost or changed its part {part}; restore it, or redo it")
     return table

@@ -19,10 +19,13 @@ _CRC_BYTES = 4
 
 
 class Journal:
+    """`part_checksums` has an entry for each part that a recorded task wrote."""
+
     def __init__(self, folder: Location, run: bytes) -> None:
         self._folder = folder
         self._found: dict[Key, bytes] = {}
-        folder.make_folder()
+        self.part_checksums: dict[str, str] = {}
+        folder.make_folder(private=True)
         files = [folder / name for name in folder.names() if name.isdigit()]
         self._length, self._crc = 0, zlib.crc32(run)
         for entry in for_each(Location.read_bytes, files):
@@ -30,8 +33,9 @@ class Journal:
             crc = zlib.crc32(body, self._crc)
             if not body or crc != int.from_bytes(entry[:_CRC_BYTES]):
                 break
-            key, value = msgpack.unpackb(body, use_list=False)
+            key, value, part_checksums = msgpack.unpackb(body, use_list=False)
             self._found[key] = value
+            self.part_checksums |= part_checksums
             self._length, self._crc = self._length + 1, crc
         for file in reversed(files[self._length :]):
             file.delete_file()
@@ -43,8 +47,8 @@ class Journal:
     def take(self, key: Key) -> Any:
         return unpack(self._found.pop(key))
 
-    def record(self, key: Key, value: Any) -> None:
-        body = msgpack.packb([key, pack(value)])
+    def record(self, key: Key, value: Any, part_checksums: dict[str, str]) -> None:
+        body = msgpack.packb([key, pack(value), part_checksums])
         crc = zlib.crc32(body, self._crc)
         (self._folder / f"{self._length:09d}").write_bytes(crc.to_bytes(_CRC_BYTES) + body)
         self._length, self._crc = self._length + 1, crc

@@ -4,16 +4,16 @@ import errno
 import os
 import re
 import shutil
+import stat
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
-from urllib.parse import quote, urlsplit
 
 from fimdist.errors import OptionError, RunError
+from fimdist.runtime.urls import URL, connect, local_path
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileInfo, FileSystem
@@ -26,9 +26,11 @@ _PARALLEL_REQUESTS = 16
 _LARGEST_COPY_BYTES = 5 << 30
 _COPY_CHUNK_BYTES = 8 << 20
 
-# pyarrow's own file systems. Any other scheme goes through fsspec.
-_ARROW_SCHEMES = {"s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs"}
-_URL = re.compile(r"[a-zA-Z][\w+.-]+://")
+# These need no folder to be made, and making one asks for rights to the whole bucket.
+_OBJECT_STORES = ("s3", "gcs", "abfs")
+# What Windows says of a name that no file can have, such as one with a glob's asterisk.
+_ERROR_INVALID_NAME = 123
+
 _USER = re.compile(r"(?<=://)(?:[^/\s]*|[^/\s]*:[^@\s]*)@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*")
 
@@ -44,7 +46,7 @@ class Location:
 
     @property
     def filesystem(self) -> "FileSystem":
-        return _connect(self.url)[0]
+        return connect(self.url)[0]
 
     @property
     def is_local(self) -> bool:
@@ -62,29 +64,45 @@ class Location:
         """Another path on the same file system."""
         return replace(self, path=path)
 
+    def resolved(self) -> "Location":
+        """The same place, named without symbolic links."""
+        return self.at(Path(self.path).resolve().as_posix()) if self.is_local else self
+
     def __truediv__(self, name: str) -> "Location":
         return self.at(f"{self.path}/{name}")
 
     def __str__(self) -> str:
-        if self.is_local or _URL.match(self.path):
+        if self.is_local or URL.match(self.path):
             return redact(self.path)
         return f"{self.url.partition('://')[0]}://{self.path}"
 
     def info(self) -> "FileInfo":
-        return self.filesystem.get_file_info(self.path)
+        from pyarrow.fs import FileInfo, FileType
+
+        try:
+            return self.filesystem.get_file_info(self.path)
+        except OSError as error:
+            if getattr(error, "winerror", None) != _ERROR_INVALID_NAME:
+                raise
+            return FileInfo(self.path, FileType.NotFound)
 
     def exists(self) -> bool:
         return self.info().type.name != "NotFound"
 
-    def sizes(self) -> dict[str, int | None]:
-        """By name, what lies directly in this folder; nothing if the folder is missing."""
+    def names(self) -> list[str]:
+        """Of what lies directly in this folder; none if the folder is missing."""
+        return sorted(entry.base_name for entry in self._entries(recursive=False))
+
+    def sizes(self) -> dict[str, int]:
+        """Of the files at any depth in this folder, by their paths within it."""
+        files = (entry for entry in self._entries(recursive=True) if entry.is_file)
+        return {file.path.removeprefix(f"{self.path}/"): file.size for file in files}
+
+    def _entries(self, recursive: bool) -> list["FileInfo"]:
         from pyarrow.fs import FileSelector
 
-        entries = self.filesystem.get_file_info(FileSelector(self.path, allow_not_found=True))
-        return {entry.base_name: entry.size for entry in entries}
-
-    def names(self) -> list[str]:
-        return sorted(self.sizes())
+        selector = FileSelector(self.path, allow_not_found=True, recursive=recursive)
+        return self.filesystem.get_file_info(selector)
 
     def read_bytes(self) -> bytes:
         with self.filesystem.open_input_stream(self.path, compression=None) as stream:
@@ -109,14 +127,22 @@ class Location:
 
     def move_to(self, target: "Location") -> None:
         if self.is_local or self.info().size <= _LARGEST_COPY_BYTES:
-            self.filesystem.move(self.path, target.path)
-        else:
-            self.copy_to(target)
-            self.delete_file()
+            with suppress(NotImplementedError):  # Azure moves only in a hierarchical namespace.
+                self.filesystem.move(self.path, target.path)
+                return
+        self.copy_to(target)
+        self.delete_file()
 
-    def make_folder(self) -> None:
+    def make_folder(self, private: bool = False) -> None:
+        """A private one is its owner's alone, unless the umask lets the group write too."""
         with writing(self):
-            self.filesystem.create_dir(self.path)
+            if self.is_local and private and not (folder := Path(self.path)).exists():
+                folder.mkdir(0o770, parents=True, exist_ok=True)
+                if not (mode := folder.stat().st_mode) & stat.S_IWGRP:
+                    with suppress(OSError):  # Some file systems have no modes.
+                        folder.chmod(mode & ~stat.S_IRWXG)
+            elif self.filesystem.type_name not in _OBJECT_STORES:
+                self.filesystem.create_dir(self.path)
 
     def delete_file(self) -> None:
         with suppress(FileNotFoundError):
@@ -131,19 +157,21 @@ def locate(where: "str | os.PathLike[str] | Location") -> Location:
     """The place that a path or URL names. It need not exist."""
     if isinstance(where, Location):
         return where
-    text = os.fspath(where).removeprefix("file://")
-    if not _URL.match(text):
-        return Location(Path(text).expanduser().absolute().as_posix())
+    text = os.fspath(where)
+    if (path := local_path(text)) is not None:
+        return Location(Path(path).expanduser().absolute().as_posix())
     try:
-        return Location(_connect(text)[1].rstrip("/"), text)
+        return Location(connect(text)[1].rstrip("/"), text)
     except (ValueError, OSError, ImportError) as error:
         raise OptionError(redact(f"cannot open {text} ({error})")) from None
 
 
-def for_each(request: Callable[[Location], T], files: Iterable[Location]) -> list[T]:
-    """`request(file)` for each file, many at a time on an object store."""
+def for_each(
+    request: Callable[[Location], T], files: Iterable[Location], parallel: bool = False
+) -> list[T]:
+    """`request(file)` for each file: many at a time on an object store, or if `parallel`."""
     files = list(files)
-    if all(file.is_local for file in files):
+    if len(files) < 2 or (files[0].is_local and not parallel):
         return [request(file) for file in files]
     with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
         return list(pool.map(request, files))
@@ -175,22 +203,3 @@ def writing(location: Location) -> Iterator[None]:
 
 def cause_of(error: OSError) -> str:
     return os.strerror(error.errno) if error.errno else redact(str(error))
-
-
-@cache
-def _connect(url: str) -> tuple["FileSystem", str]:
-    from pyarrow import fs
-
-    if not url:
-        return fs.LocalFileSystem(), ""
-    if urlsplit(url).scheme in _ARROW_SCHEMES:
-        filesystem, path = fs.FileSystem.from_uri(quote(url, safe="%/:?&=@+*"))
-        if filesystem.type_name == "s3":
-            # Background uploads queue in memory without limit, and no URL turns them off.
-            rebuild, (options,) = filesystem.__reduce__()
-            filesystem = rebuild(options | {"background_writes": False})
-        return filesystem, path
-    import fsspec
-
-    filesystem, path = fsspec.url_to_fs(url)
-    return fs.PyFileSystem(fs.FSSpecHandler(filesystem)), path

@@ -1,19 +1,45 @@
-"""One run at a time in a folder. A lock never outlives its process for long, even after a kill."""
+"""Locks on folders and files. None outlives its process for long, even after a kill."""
 
+import os
+import sys
 import threading
 import time
-from contextlib import suppress
-from typing import Protocol
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO, Protocol
 
 from fimdist.errors import RunError
 from fimdist.runtime.locations import Location, unique_token, writing
+
+if sys.platform != "win32":
+    import fcntl
 
 # A lease is renewed this often, and has lapsed when it has stood still for five times as long.
 RENEW_SECONDS = 2.0
 _RENEWALS_MISSED = 5
 
 
+def mark_in_use(file: IO[bytes]) -> None:
+    """Keep `delete_unless_in_use` from the file while it is open. Many processes may do this."""
+    if sys.platform != "win32":
+        with suppress(OSError):  # Where there are no locks, the deletion fails too.
+            fcntl.flock(file, fcntl.LOCK_SH)
+
+
+def delete_unless_in_use(path: Path) -> bool:
+    """Whether the file was deleted. Raises OSError on a file system without locks."""
+    with suppress(BlockingIOError, PermissionError), ExitStack() as stack:
+        if sys.platform != "win32":  # Windows itself refuses to delete an open file.
+            mode = "r+b" if os.access(path, os.W_OK) else "rb"  # NFS locks only for a writer.
+            fcntl.flock(stack.enter_context(path.open(mode)), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        path.unlink()
+        return True
+    return False
+
+
 class Lock(Protocol):
+    """Lets one run at a time into a folder."""
+
     def acquire(self) -> bool:
         """Take the lock, or return False if a live run has it."""
 

@@ -1,12 +1,13 @@
 """A run: stages of tasks on one back end, within one budget, journalled if there is an `out`."""
 
+import copy
 import logging
 import re
 import sys
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from fimdist.options import Resources
@@ -14,6 +15,7 @@ from fimdist.runtime.executors.threads import Threads
 from fimdist.runtime.locations import Location
 from fimdist.runtime.memory.budget import local_budget
 from fimdist.runtime.progress import Progress, open_progress
+from fimdist.runtime.spill.checksums import part_checksums
 from fimdist.runtime.spill.spill_files import file_sizes
 from fimdist.runtime.spill.storage import Storage
 from fimdist.runtime.tasks import Backend, Outcome, Task
@@ -55,19 +57,26 @@ class Run:
         self, backend: Backend, storage: Storage, journal: "Journal | None", progress: Progress
     ) -> None:
         self.task_bytes = backend.budget.task_bytes
-        self.local = isinstance(backend, Threads)
+        self.local = backend.local
         self.storage = storage
         self._backend = backend
         self._journal = journal
         self._progress = progress
         self._seconds: dict[str, float] = {}
         self._spilled: list[int] = []
-        self._tasks = self._resumed = 0
+        self._tasks: Counter[str] = Counter()
+        self._scope = ""
 
     @property
     def workers(self) -> int:
         """How many tasks run at once. On a cluster it may change from one stage to the next."""
         return self._backend.budget.workers
+
+    def scoped(self, name: str) -> "Run":
+        """This run with a part of the journal to itself, so that one job can run in it again."""
+        run = copy.copy(self)
+        run._scope = f"{self._scope}{name}/"
+        return run
 
     def stage(
         self, name: str, tasks: Iterable[Task], follow: Follow | None = None
@@ -81,7 +90,7 @@ class Run:
         """
         started = time.perf_counter()
         title = re.sub(r" \d.*", "", name)
-        given = list(tasks)
+        key, given = self._scope + name, list(tasks)
         results: dict[str, Any] = {}
         admitted: set[str] = set()
 
@@ -96,9 +105,9 @@ class Run:
                 task = queue.popleft()
                 assert task.name not in admitted, f"two tasks of {name} are named {task.name}"
                 admitted.add(task.name)
-                if self._journal and (name, task.name) in self._journal:
-                    self._resumed += 1
-                    queue.extend(accept(task.name, self._journal.take((name, task.name))))
+                if self._journal and (key, task.name) in self._journal:
+                    self._tasks["resumed"] += 1
+                    queue.extend(accept(task.name, self._journal.take((key, task.name))))
                 else:
                     unfinished.append(task)
             self._progress.update(title, len(results), len(admitted))
@@ -106,17 +115,18 @@ class Run:
 
         def on_end(task: str, outcome: Outcome) -> list[Task]:
             if self._journal:
-                self._journal.record((name, task), outcome.result)
+                self._journal.record((key, task), outcome.result, outcome.part_checksums)
+            part_checksums.get({}).update(outcome.part_checksums)
             self._spilled.append(outcome.bytes_spilled)
             log.debug("%s: %s took %.3f s", name, task, outcome.seconds)
             return admit(accept(task, outcome.result))
 
         if unfinished := admit(given):
-            self._backend.execute(title, unfinished, on_end)
+            self._backend.execute(title, unfinished, on_end, grows=follow is not None)
         seconds = time.perf_counter() - started
         self._progress.finish(title, len(results), seconds)
         self._seconds[title] = self._seconds.get(title, 0.0) + seconds
-        self._tasks += len(results)
+        self._tasks["all"] += len(results)
         return {task.name: results.pop(task.name) for task in given} | dict(sorted(results.items()))
 
     def remember(self, name: str, compute: Callable[[], T]) -> T:
@@ -124,12 +134,12 @@ class Run:
 
         Whatever depends on the workers or the budget goes through this, since those may change.
         """
-        key = ("", name)
+        key = ("", self._scope + name)
         if self._journal and key in self._journal:
             return self._journal.take(key)
         value = compute()
         if self._journal:
-            self._journal.record(key, value)
+            self._journal.record(key, value, {})
         return value
 
     def require_visible(self, files: Iterable[Location]) -> None:
@@ -137,7 +147,8 @@ class Run:
         self._backend.require_visible(files)
 
     def report(self) -> RunReport:
-        return RunReport(dict(self._seconds), sum(self._spilled), self._tasks, self._resumed)
+        tasks = self._tasks
+        return RunReport(dict(self._seconds), sum(self._spilled), tasks["all"], tasks["resumed"])
 
 
 @contextmanager
@@ -152,6 +163,7 @@ def open_run(resources: Resources, *, out: Resumable | None = None) -> Iterator[
         else:
             journal = stack.enter_context(out.begin(resources.work_dir))
             storage = Storage(out.spill, backend.budget.shared_bytes, out.parts)
+            stack.callback(part_checksums.reset, part_checksums.set(journal.part_checksums))
             if out.resumed:
                 progress.say("resuming an unfinished run")
         run = Run(backend, storage, journal, progress)
@@ -174,9 +186,12 @@ def _backend(resources: Resources, progress: Progress) -> Backend:
 
 
 def _active_client() -> Any:
-    if "distributed" not in sys.modules:
+    """None within a Dask task, where any earlier task's `get_client` leaves a client active."""
+    if (distributed := sys.modules.get("distributed")) is None:
         return None
-    try:
-        return sys.modules["distributed"].Client.current()
-    except ValueError:
+    with suppress(ValueError):
+        distributed.get_worker()
         return None
+    with suppress(ValueError):
+        return distributed.Client.current()
+    return None

@@ -13,8 +13,10 @@ from dask.delayed import Delayed
 from fimdist.runtime.cancel import check_cancelled, is_cancelled
 from fimdist.runtime.locations import Location
 from fimdist.runtime.memory import reuse
-from fimdist.runtime.memory.allocators import release_freed_memory, tune_malloc
+from fimdist.runtime.memory.allocators import release_freed_memory, tuned_malloc
 from fimdist.runtime.memory.budget import Budget
+from fimdist.runtime.retries import with_retries
+from fimdist.runtime.spill.checksums import part_checksums
 from fimdist.runtime.spill.spill_files import file_sizes
 from fimdist.runtime.spill.storage import Storage
 
@@ -40,6 +42,7 @@ class Outcome(NamedTuple):
     result: Any
     seconds: float
     bytes_spilled: int
+    part_checksums: dict[str, str]
 
 
 OnEnd = Callable[[str, Outcome], Sequence[Task]]
@@ -48,8 +51,11 @@ OnEnd = Callable[[str, Outcome], Sequence[Task]]
 
 class Backend(Protocol):
     budget: Budget
+    local: bool
+    """Whether tasks run in this process."""
 
-    def execute(self, stage: str, tasks: Sequence[Task], on_end: OnEnd) -> None: ...
+    def execute(self, stage: str, tasks: Sequence[Task], on_end: OnEnd, grows: bool) -> None:
+        """Run the tasks. Only if the stage `grows` may `on_end` give more."""
 
     def require_shared(self, storage: Storage) -> None:
         """Raise an error unless every worker can use the storage."""
@@ -93,15 +99,17 @@ def build_graph(
 
 def _attempt(setting: Setting, function: Callable, *args: Any) -> Outcome:
     spilled: list[int] = []
+    checksums: dict[str, str] = {}
     context = copy_context()
     context.run(is_cancelled.set, setting.enter())
     context.run(file_sizes.set, spilled)
+    context.run(part_checksums.set, checksums)
     context.run(check_cancelled)
-    tune_malloc(setting.tight)
     reuse.before_task(function)
     started = time.perf_counter()
-    result = context.run(function, *args)
+    with tuned_malloc(setting.tight):
+        result = context.run(with_retries, partial(function, *args))
     seconds = time.perf_counter() - started
     if setting.tight and seconds > _WORTH_RELEASING_SECONDS:
         release_freed_memory()
-    return Outcome(result, seconds, sum(spilled))
+    return Outcome(result, seconds, sum(spilled), checksums)

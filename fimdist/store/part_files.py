@@ -1,9 +1,9 @@
 """Coded rows to Parquet and back, a bounded row group at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +16,12 @@ from fimdist.errors import InputError
 from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.locations import Location, redact
 from fimdist.store.rows.forms import Form, Piece
+from fimdist.store.versions import read_part
 
 if TYPE_CHECKING:
     import pyarrow.parquet as pq
+
+T = TypeVar("T")
 
 # A dictionary is written whole into each row group; past this size, unused labels are left out.
 _LARGEST_WHOLE_DICTIONARY = 1 << 10
@@ -57,37 +60,61 @@ def write_rows(stream: pa.NativeFile, form: Form[Rows]) -> Iterator[Batcher[Rows
 
 
 def read_rows(file: Location, form: Form[Rows]) -> Iterator[Piece[Rows]]:
-    """A piece for each row group."""
-    with _opened(file, form) as reader:
-        metadata = reader.metadata
+    """A piece for each row group of a stored part."""
+    folder, name = file.parent, file.name
+    metadata = _read(folder, name, form, None, _checked_metadata)
     for group in range(metadata.num_row_groups):
         if metadata.row_group(group).num_rows:
-            yield partial(_read_group, file, form, metadata, group)
+            yield partial(_read, folder, name, form, metadata, partial(_read_group, form, group))
 
 
-def _read_group(file: Location, form: Form[Rows], metadata: "pq.FileMetaData", group: int) -> Rows:
-    check_cancelled()
-    with _opened(file, form, metadata) as reader:
-        table = reader.read_row_group(group, form.stored, use_threads=False)
-        return form.from_arrow(*table.combine_chunks().to_batches())
+def _checked_metadata(reader: "pq.ParquetFile") -> "pq.FileMetaData":
+    """No checksum of Parquet's covers the footer, but it gives the number of rows twice."""
+    metadata = reader.metadata
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    if sum(group.num_rows for group in groups) != metadata.num_rows:
+        raise ValueError("its footer is damaged")
+    return metadata
 
 
-@contextmanager
-def _opened(
-    file: Location, form: Form, metadata: "pq.FileMetaData | None" = None
-) -> Iterator["pq.ParquetFile"]:
+def _read_group(form: Form[Rows], group: int, reader: "pq.ParquetFile") -> Rows:
+    table = reader.read_row_group(group, form.stored, use_threads=False)
+    table.validate(full=True)
+    lists = sum(map(pa.types.is_list, table.schema.types))
+    rows = reader.metadata.row_group(group).num_rows
+    if (*table.shape, lists) != (rows, len(form.stored), len(form.lists)):
+        raise ValueError("its footer does not match its pages")
+    return form.from_arrow(*table.combine_chunks().to_batches())
+
+
+def _read(
+    folder: Location,
+    name: str,
+    form: Form,
+    metadata: "pq.FileMetaData | None",
+    take: Callable[["pq.ParquetFile"], T],
+) -> T:
     import pyarrow.parquet as pq
 
-    try:
+    def read(file: Location) -> T:
         with file.filesystem.open_input_file(file.path) as stream:
-            yield pq.ParquetFile(
-                stream,
-                metadata=metadata,
-                read_dictionary=_leaves(form) if form.words else None,
-                page_checksum_verification=True,
+            words = _leaves(form) if form.words else None
+            return take(
+                pq.ParquetFile(
+                    stream,
+                    metadata=metadata,
+                    read_dictionary=words,
+                    page_checksum_verification=True,
+                )
             )
-    except (OSError, pa.ArrowInvalid) as error:
-        raise InputError(f"cannot read the result's part {file}: {redact(str(error))}") from None
+
+    check_cancelled()
+    try:
+        return read_part(folder, name, read)
+    except (OSError, ValueError, KeyError, pa.ArrowException) as error:
+        is_gone = isinstance(error, FileNotFoundError)
+        cause = "it has been deleted" if is_gone else redact(str(error))
+        raise InputError(f"cannot read the result's part {folder / name}: {cause}") from None
 
 
 def _leaves(form: Form) -> list[str]:

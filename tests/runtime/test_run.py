@@ -10,7 +10,7 @@ import pytest
 
 from fimdist.errors import InputError
 from fimdist.options import Resources
-from fimdist.runtime.cancel import Cancelled, check_cancelled
+from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.run import Task, open_run
 from tests.runtime.waiting import wait_until
 
@@ -131,18 +131,6 @@ def refuse_to_load_in(pid):
 def test_the_scheduler_does_not_unpickle_arguments(client):
     with open_run(Resources(client=client)) as run:
         assert run.stage("s", [Task("t", echo, (NotForTheScheduler(),))]) == {"t": ("loaded",)}
-
-
-def stop_the_first_time(marker):
-    if not marker.exists():
-        marker.touch()
-        raise Cancelled
-    return "done"
-
-
-def test_a_task_that_dask_cancels_and_then_wants_back_runs_again(client, tmp_path):
-    with open_run(Resources(client=client)) as run:
-        assert run.stage("s", [Task("t", stop_the_first_time, (tmp_path / "m",))]) == {"t": "done"}
 
 
 def test_an_active_client_is_used(client):

@@ -2,8 +2,9 @@ import pytest
 
 import fimdist
 from fimdist.errors import InputError
+from fimdist.runtime.locations import locate
 from fimdist.runtime.records import pack
-from fimdist.store.manifest import MANIFEST, read_manifest
+from fimdist.store.manifest import MANIFEST, decode_manifest
 
 
 def test_every_flipped_bit_is_reported_as_damage(tmp_path):
@@ -11,9 +12,8 @@ def test_every_flipped_bit_is_reported_as_damage(tmp_path):
     file = tmp_path / "rules" / MANIFEST
     good = file.read_bytes()
     for bit in range(8 * len(good)):
-        file.write_bytes((int.from_bytes(good) ^ 1 << bit).to_bytes(len(good)))
         with pytest.raises(InputError, match="is damaged"):
-            fimdist.load(file.parent)
+            decode_manifest((int.from_bytes(good) ^ 1 << bit).to_bytes(len(good)), locate(tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -29,4 +29,4 @@ def test_a_folder_without_a_usable_manifest_says_why(tmp_path, manifest, cause):
     if manifest:
         (tmp_path / MANIFEST).write_bytes(manifest)
     with pytest.raises(InputError, match=cause):
-        read_manifest(tmp_path)
+        fimdist.load(tmp_path)

@@ -1,18 +1,19 @@
 """The back end for a `distributed` cluster."""
 
 import pickle
+import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
 from dask import task_spec
-from distributed import Client, Future, KilledWorker, as_completed, get_worker
+from distributed import Client, Future, KilledWorker, as_completed, get_worker, worker_client
 from distributed.client import ClosedClientError, FutureCancelledError
 from distributed.comm import CommClosedError
 from distributed.protocol.pickle import dumps
 
 from fimdist.errors import OptionError, RunError
-from fimdist.runtime.cancel import Cancelled
 from fimdist.runtime.executors.checks import (
     Expectation,
     check_once,
@@ -28,24 +29,36 @@ from fimdist.runtime.tasks import OnEnd, Outcome, Setting, Task, build_graph
 
 # A partitioned table may have thousands of folders, all on one mount.
 _FOLDERS_CHECKED = 16
+# How often a task looks whether its stage has stopped. On an object store that is a request.
+_LOOK_SECONDS = 1.0
 
 
 class Cluster:
+    """Dask cannot stop a running task. So tasks watch a marker file in the work folder, which the
+    driver deletes when their stage fails. The same file proves that a worker shares the folder.
+    """
+
+    local = False
+
     def __init__(self, client: Client, progress: Progress) -> None:
         if not isinstance(client, Client):
             raise OptionError(f"client must be a distributed.Client, not a {type(client).__name__}")
         self._client = client
         self._expected = Expectation(versions())
+        self._folders: list[Location] = []
         while not (workers := client.scheduler_info(n_workers=-1)["workers"]):
             progress.say("waiting for the cluster's first worker")
             client.submit(int, pure=False).result()  # An adaptive cluster grows only for work.
         self.budget = _budget(workers)
+        self._exits = ExitStack()
+        with suppress(ValueError):  # The driver is no Dask task.
+            # A task that waits for others must give up its thread, which they may need.
+            self._exits.enter_context(worker_client())
 
     def require_shared(self, storage: Storage) -> None:
         storage.make_folder()
-        self._expected = self._expected._replace(
-            markers=tuple(_mark(folder) for folder in (storage.folder, storage.parts) if folder)
-        )
+        self._folders = [folder for folder in (storage.folder, storage.parts) if folder]
+        self._place_markers()
         check_workers(self._client, self._expected)
         check_scheduler(self._client)
 
@@ -55,7 +68,8 @@ class Cluster:
         self._expected = self._expected._replace(inputs=tuple(sample))
         check_workers(self._client, self._expected)
 
-    def execute(self, stage: str, tasks: Sequence[Task], on_end: OnEnd) -> None:
+    def execute(self, stage: str, tasks: Sequence[Task], on_end: OnEnd, grows: bool) -> None:
+        self._place_markers()
         # Dask gives up on every task that was near a dying worker, so each gets a turn alone.
         suspects = self._run(stage, tasks, on_end)
         while suspects:
@@ -70,14 +84,19 @@ class Cluster:
         self.budget = self.budget._replace(workers=max(threads, 1))
 
     def close(self) -> None:
-        pass
+        self._exits.close()
+
+    def _place_markers(self) -> None:
+        if not self._expected.markers:
+            self._expected = self._expected._replace(markers=tuple(map(_mark, self._folders)))
+
+    def _stop_tasks(self) -> None:
+        with suppress(OSError):  # Then they run to their end.
+            self._expected.markers[0].delete_file()
+        self._expected = self._expected._replace(markers=())
 
     def _run(self, stage: str, tasks: Sequence[Task], on_end: OnEnd) -> list[Task]:
-        """Run the tasks and their followers. Returns those that dead workers have brought down.
-
-        Dask blames some for the deaths. Others it cancels when their input is lost, and it may
-        want them back after they have begun to stop.
-        """
+        """Run the tasks and their followers. Returns those that Dask blames for dead workers."""
         label = f"{stage}-{unique_token()}"
         setting = Setting(partial(_enter, self._expected), self.budget.is_tight)
         running: dict[Future, Task] = {}
@@ -98,7 +117,7 @@ class Cluster:
                     task = running[future]
                     try:
                         outcome = fetched or future.result()  # which raises the task's error
-                    except (KilledWorker, Cancelled):
+                    except KilledWorker:
                         suspects.append(task)
                     else:
                         submit(on_end(task.name, outcome))
@@ -113,6 +132,8 @@ class Cluster:
         finally:
             for future in running:
                 future.release()
+            if running:
+                self._stop_tasks()
         return suspects
 
     def _fetch(self, futures: list[Future]) -> list[Outcome | None]:
@@ -153,8 +174,16 @@ def _mark(folder: Location) -> Location:
 
 
 def _enter(expected: Expectation) -> Callable[[], bool]:
-    """Check a worker that joined late, and tell its task when the driver has let it go."""
-    worker = get_worker()
-    check_once(worker.address, expected)
-    task = worker.state.tasks[worker.get_current_task()]
-    return lambda: task.state == "cancelled"
+    """Check a worker that joined late. Returns the test for whether the task's stage stopped."""
+    check_once(get_worker().address, expected)
+    next_look = time.monotonic() + _LOOK_SECONDS
+
+    def has_stopped() -> bool:
+        nonlocal next_look
+        if time.monotonic() >= next_look:
+            if not expected.markers[0].exists():
+                return True
+            next_look = time.monotonic() + _LOOK_SECONDS
+        return False
+
+    return has_stopped

@@ -1,10 +1,12 @@
-"""The default back end: Dask's threaded scheduler, in this process."""
+"""The default back end: Dask's local schedulers, on threads of this process."""
 
 import threading
+from collections import deque
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
+import dask
 import dask.threaded
 from dask.task_spec import DataNode
 
@@ -16,31 +18,24 @@ from fimdist.runtime.tasks import OnEnd, Outcome, Setting, Task, build_graph
 
 # How long a stopped stage waits for its tasks. One that is compiling cannot notice sooner.
 _STOP_SECONDS = 1.0
+# On Windows, Ctrl-C is noticed only between waits.
+_WAIT_SECONDS = 0.2
 
 
 class Threads:
+    """Passes `cache` and `chunksize` to Dask, or they would come from the user's configuration."""
+
+    local = True
+
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self._pool = ThreadPoolExecutor(budget.workers, thread_name_prefix="fimdist")
 
-    def execute(self, stage: str, tasks: Sequence[Task], on_end: OnEnd) -> None:
+    def execute(self, stage: str, tasks: Sequence[Task], on_end: OnEnd, grows: bool) -> None:
         stopped = threading.Event()
         setting = Setting(lambda: stopped.is_set, self.budget.is_tight)
-        graph, keys = build_graph(stage, tasks, setting, _as_it_is)
-        ours = set(keys)
-
-        def posttask(key: Any, outcome: Outcome, graph: dict, state: dict, _: int) -> None:
-            if key in ours and (more := on_end(key[-1], outcome)):
-                nodes, followers = build_graph(stage, more, setting, _as_it_is)
-                ours.update(followers)
-                _start_next(nodes, graph, state)
-
-        callbacks = [(None, None, None, posttask, None)]
         try:
-            # Left out, `cache` and `chunksize` would come from the user's Dask configuration.
-            dask.threaded.get(
-                graph, keys, cache={}, chunksize=1, pool=self._pool, callbacks=callbacks
-            )
+            (self._run_each if grows else self._run_graph)(stage, tasks, on_end, setting)
         except BaseException:
             stopped.set()
             self._replace_pool()
@@ -56,6 +51,35 @@ class Threads:
         self._pool.shutdown(wait=False)
         reuse.release()
 
+    def _run_graph(
+        self, stage: str, tasks: Sequence[Task], on_end: OnEnd, setting: Setting
+    ) -> None:
+        """One graph, so that what several tasks take from a Dask collection is computed once."""
+        graph, keys = build_graph(stage, tasks, setting, _as_it_is)
+        ours = set(keys)
+
+        def posttask(key: Any, outcome: Outcome, *_: Any) -> None:
+            if key in ours:
+                on_end(key[-1], outcome)
+
+        callbacks = [(None, None, None, posttask, None)]
+        dask.threaded.get(graph, keys, cache={}, chunksize=1, pool=self._pool, callbacks=callbacks)
+
+    def _run_each(self, stage: str, tasks: Sequence[Task], on_end: OnEnd, setting: Setting) -> None:
+        """A graph for each task, since a running graph takes no more. Followers start next."""
+        waiting = deque(tasks)
+        running: dict[Future[Outcome], Task] = {}
+        while waiting or running:
+            while waiting and len(running) < self.budget.workers:
+                task = waiting.popleft()
+                graph, [key] = build_graph(stage, [task], setting, _as_it_is)
+                future = self._pool.submit(
+                    dask.get, graph, key, cache={}, chunksize=1, callbacks=[]
+                )
+                running[future] = task
+            for future in wait(running, _WAIT_SECONDS, FIRST_COMPLETED).done:
+                waiting.extendleft(reversed(on_end(running.pop(future).name, future.result())))
+
     def _replace_pool(self) -> None:
         waiter = threading.Thread(target=self._pool.shutdown, daemon=True)
         self._pool = ThreadPoolExecutor(self.budget.workers, thread_name_prefix="fimdist")
@@ -65,14 +89,3 @@ class Threads:
 
 def _as_it_is(value: Any) -> DataNode:
     return DataNode(None, value)
-
-
-def _start_next(nodes: dict, graph: dict, state: dict) -> None:
-    """Add tasks to a graph that is running, so that no thread idles until the others end.
-
-    `dask.local` describes the state that it hands to callbacks; "ready" is a stack.
-    """
-    graph.update(nodes)
-    for key in reversed(nodes):
-        state["dependencies"][key] = state["dependents"][key] = set()
-        state["ready"].append(key)

@@ -1,4 +1,4 @@
-"""Large buffers that a process's tasks pass on to each other, since fresh pages are dear.
+"""Large buffers that a process's tasks pass on to each other, since fresh pages are slow.
 
 They go when a task of another kind starts, or when no task has wanted them for a while: a cluster's
 worker is not told that a job has ended.

@@ -1,23 +1,20 @@
 """Where tasks put what they make: spill for later tasks, and the parts of the result."""
 
-import os
 import re
-import shutil
 import threading
-import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from fimdist.runtime.cancel import check_cancelled
+from fimdist.runtime.disk import free_bytes
 from fimdist.runtime.locations import Location, for_each, locate, unique_token, writing
-from fimdist.runtime.locks import Lock
 from fimdist.runtime.spill.blocks import Block
-from fimdist.runtime.spill.scratch import claim_scratch, scratch_root
+from fimdist.runtime.spill.checksums import CHUNK_BYTES, Checksummed, part_checksums
+from fimdist.runtime.spill.scratch import Scratch, remove_abandoned, scratch_root
 from fimdist.runtime.spill.spill_files import HeldBlocks, Spill, SpillFile, read_blocks
 
 PART_NAME = re.compile(r"part-[\w-]*\.[0-9a-f]{12}\.parquet")
@@ -48,16 +45,15 @@ class Storage:
         self.durable = parts is not None
         self._held = HeldBlocks(shared_bytes)
         self._has_folder = False
-        self._is_scratch = False
+        self._scratch: Scratch | None = None
         self._making = threading.Lock()
 
     @classmethod
     def temporary(cls, work_dir: str | None, shared_bytes: int) -> "Storage":
         """A storage whose folder appears when it is first needed, and goes with this object."""
         root = scratch_root() if work_dir is None else locate(work_dir)
-        storage = cls(root / f"fimdist-{unique_token()}", shared_bytes)
-        storage._is_scratch = work_dir is None
-        return storage
+        remove_abandoned(root)
+        return cls(root / f"fimdist-{unique_token()}", shared_bytes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Only the original makes and removes the folder, and has made it before it is sent.
@@ -67,17 +63,17 @@ class Storage:
         with self._making:
             if self._has_folder:
                 return
-            lock = claim_scratch(self.folder) if self._is_scratch else None
-            self.folder.make_folder()
+            if self.durable:
+                self.folder.make_folder(private=True)
+            else:
+                self._scratch = Scratch(self.folder)
             self._has_folder = True
-            if not self.durable:
-                self._finalizer = weakref.finalize(self, _remove, self.folder, lock, os.getpid())
 
     def discard(self) -> None:
         """Remove a temporary storage's spill now."""
         self._held = HeldBlocks(0)
-        if self._has_folder:
-            self._finalizer()
+        if self._scratch:
+            self._scratch.remove()
 
     def spill(self, name: str) -> "SpillWriter":
         """A writer, to use in a `with`. Each call writes its own file, so a task may run twice."""
@@ -99,12 +95,9 @@ class Storage:
             files.update(spill.files())
         for_each(Location.delete_file, (self.folder / name for name in files))
 
-    def free_bytes(self) -> int | None:
-        """The disk space left for spill, or None on an object store."""
-        if not self.folder.is_local:
-            return None
-        folder = Path(self.folder.path)
-        return shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free
+    def free_bytes(self) -> float:
+        """The space left for spill."""
+        return free_bytes(self.folder)
 
     @contextmanager
     def part(self, name: str) -> Iterator[PartFile]:
@@ -113,10 +106,13 @@ class Storage:
         file = self.parts / _file_name(f"part-{name}")
         try:
             with writing(file), file.filesystem.open_output_stream(file.path) as stream:
-                yield PartFile(file.name, stream)
+                summed = Checksummed(stream)
+                with pa.output_stream(summed, buffer_size=CHUNK_BYTES) as buffered:
+                    yield PartFile(file.name, buffered)
         except BaseException:
             file.delete_file()
             raise
+        part_checksums.get({})[file.name] = summed.checksum()
 
 
 class SpillWriter:
@@ -169,12 +165,3 @@ class SpillWriter:
 def _file_name(name: str) -> str:
     stem = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:_LONGEST_STEM]
     return f"{stem}.{unique_token()}.parquet"
-
-
-def _remove(folder: Location, lock: Lock | None, owner: int) -> None:
-    if os.getpid() != owner:  # A forked child inherits finalizers, but not the folder.
-        return
-    if lock:
-        lock.release()
-    with suppress(OSError):
-        folder.delete_folder()

@@ -20,7 +20,7 @@ from tests.runtime.s3 import ACCESS_KEY, SECRET_KEY, files_under
 from tests.runtime.shop import journal_entries
 from tests.runtime.waiting import wait_until, when_a_task_ends
 
-START = Path(__file__).parents[2] / "cluster" / "start.sh"
+START = Path(__file__).parents[3] / "cluster" / "start.sh"
 STAGES = {"group", "count", "project", "mine", "merge"}
 
 

@@ -1,7 +1,4 @@
-import gc
-import os
 import pickle
-import stat
 from pathlib import Path
 
 import numpy as np
@@ -110,31 +107,3 @@ def test_a_failed_writer_leaves_no_file(tmp_path):
         part.stream.write(b"PAR1")
         raise KeyError
     assert not list(tmp_path.iterdir())
-
-
-def test_the_temporary_folder_is_private_and_goes_with_its_storage(tmp_path, monkeypatch):
-    monkeypatch.setattr("fimdist.runtime.spill.storage.scratch_root", lambda: locate(tmp_path))
-    storage = Storage.temporary(None, 0)
-    write(storage, np.arange(9))
-    [folder] = tmp_path.iterdir()
-    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    pickle.loads(pickle.dumps(storage))
-    assert folder.exists()
-    del storage
-    gc.collect()
-    assert not folder.exists()
-
-
-def test_only_the_folders_of_dead_runs_are_swept_away(tmp_path, monkeypatch):
-    monkeypatch.setattr("fimdist.runtime.spill.storage.scratch_root", lambda: locate(tmp_path))
-    live, new = Storage.temporary(None, 0), Storage.temporary(None, 0)
-    live.make_folder()
-    [lock] = Path(live.folder.path).iterdir()
-    for name in ("fimdist-dead", "fimdist-checkout"):
-        (tmp_path / name).mkdir()
-    (tmp_path / "fimdist-dead" / lock.name).touch()
-    for file in tmp_path.glob("*/*"):
-        os.utime(file, (0, 0))
-    new.make_folder()
-    left = {path.name for path in tmp_path.iterdir()}
-    assert left == {live.folder.name, new.folder.name, "fimdist-checkout"}

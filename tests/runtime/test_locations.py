@@ -25,7 +25,7 @@ def test_redaction_removes_credentials_and_nothing_else(text, safe):
 def test_local_paths_become_absolute(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert locate("a b/") == locate(Path("a b")) == locate(f"file://{tmp_path}/a b")
-    assert str(locate("a b")) == str(tmp_path / "a b")
+    assert str(locate("a b")) == (tmp_path / "a b").as_posix()
 
 
 def test_other_schemes_go_through_fsspec():
@@ -71,3 +71,27 @@ def test_a_streamed_copy_that_fails_leaves_nothing(s3, monkeypatch):
     with pytest.raises(OSError, match="reset"):
         (folder / "a").move_to(folder / "b")
     assert folder.names() == ["a"]
+
+
+@pytest.mark.parametrize("name", ["a b/r", "é/100%", "a%20b", "book.xlsx#one"])
+def test_a_file_url_names_what_its_path_names(tmp_path, name):
+    url = (tmp_path / name).as_uri()
+    spellings = [url, url.replace("//", "//localhost", 1), url.replace("//", "", 1)]
+    assert {locate(each) for each in spellings} == {locate(tmp_path / name)}
+
+
+@pytest.mark.parametrize("key", ["at=10%3A30/a", "part-?.csv", "a+b#c", "a%20b"])
+def test_a_key_is_taken_as_it_stands(s3, key):
+    locate(s3.url(f"keys/{key}")).write_bytes(key.encode())
+    assert (locate(s3.url("keys")) / key).read_bytes() == key.encode()
+
+
+def test_a_store_that_cannot_move_copies_and_deletes(monkeypatch):
+    def move(*_):
+        raise NotImplementedError
+
+    monkeypatch.setattr("pyarrow.fs.FSSpecHandler.move", move)
+    folder = locate("memory://no-move")
+    (folder / "a").write_bytes(b"hello")
+    (folder / "a").move_to(folder / "b")
+    assert (folder.names(), (folder / "b").read_bytes()) == (["b"], b"hello")
