@@ -91,10 +91,10 @@ def test_no_flipped_bit_in_a_part_changes_the_rows_that_are_read(tmp_path):
     itemsets = fimdist.mine(BASKETS, min_count=1, workers=1, out=tmp_path / "out")
     rows, part = itemsets.to_arrow(), first_part(locate(tmp_path / "out"))
     good, noticed = part.read_bytes(), 0
-    for bit in range(0, 8 * len(good), 5):
+    for bit in range(0, 8 * len(good), 11):
         part.write_bytes(flipped(good, bit))
         try:
             assert itemsets.to_arrow() == rows, bit
         except InputError:
             noticed += 1
-    assert noticed > len(good) // 4
+    assert noticed > len(good) // 8

@@ -48,7 +48,7 @@ def test_blocks_read_back_by_key_from_memory_disk_or_both(tmp_path, writers, sha
     joined = Spill.join([Spill.join(spills[:2]), *spills[2:]])
     assert [plain(block) for block in storage.read([joined.select(keys)])] == wanted
     storage.delete([joined])
-    assert not storage.folder.names()
+    assert not list(tmp_path.rglob("*.parquet"))
 
 
 def test_a_copy_reads_large_blocks_from_a_valid_parquet_file(place):
