@@ -159,7 +159,8 @@ function picker(title, names, mode) {
     placeholder: "Type to search",
     hidePlaceholder: true,
     closeAfterSelect: true,
-    sortField: [{ field: "$score" }, { field: "text" }],
+    refreshThrottle: 0, // Or a quick Enter takes a suggestion for what was typed before.
+    sortField: "text", // after the closeness of the match
     render: { no_results: () => element("div", { className: "no-results" }, `In no ${noun} here`) },
     onItemAdd: () => select.setTextboxValue(""),
     onChange: update,
@@ -242,7 +243,7 @@ const activeFilters = () => Object.values(filters).filter((filter) => filter.isS
 
 const [GRID_X, GRID_Y] = [100, 50];
 const LIFT_BANDS = [
-  [25, "lift 25 or more", "#f5a300"],
+  [25, "25 or more", "#f5a300"],
   [10, "10 to 25", "#f0622d"],
   [5, "5 to 10", "#d6408f"],
   [2, "2 to 5", "#9366d9"],
@@ -250,7 +251,7 @@ const LIFT_BANDS = [
   [0, "under 1", "#9099a3"],
 ];
 const P_BANDS = [
-  [-0.001, "p-value 0.001 or less", "#f0622d"],
+  [-0.001, "0.001 or less", "#f0622d"],
   [-0.05, "up to 0.05", "#9366d9"],
   [-1, "over 0.05", "#9099a3"],
 ];
@@ -258,21 +259,26 @@ const P_BANDS = [
 function chooseAxes() {
   if (numbers.p) {
     const measure = lists.antecedent ? "confidence" : "support";
-    const strength = numbers.p.map((p) => -p);
-    return { x: `${measure}_before`, y: `${measure}_after`, strength, bands: P_BANDS };
+    const [x, y] = [`${measure}_before`, `${measure}_after`];
+    return { x, y, colour: columns.p, strength: numbers.p.map((p) => -p), bands: P_BANDS };
   }
   if (numbers.lift) {
-    return { x: "count", y: "confidence", strength: numbers.lift, bands: LIFT_BANDS };
+    const [x, y] = ["count", "confidence"];
+    return { x, y, colour: columns.lift, strength: numbers.lift, bands: LIFT_BANDS };
   }
   const y = numbers.value ? "value" : "size";
   return { x: "count", y, strength: numbers[y], bands: [[-Infinity, "", "#5aa5d8"]] };
 }
 const axes = chooseAxes();
+let chosenDot;
 
 function scale(name) {
   const { title, style } = columns[name];
-  const callback = (value) =>
-    style === "percent" ? small(value) : Number.isInteger(value) ? whole(value) : null;
+  const format = formatter({
+    style: style === "percent" ? style : "decimal",
+    maximumSignificantDigits: 6,
+  });
+  const callback = (value) => (style !== "whole" || Number.isInteger(value) ? format(value) : null);
   return {
     type: name === "count" ? "logarithmic" : "linear",
     title: { display: true, text: title },
@@ -290,13 +296,21 @@ const chart = new Chart($("canvas"), {
     maintainAspectRatio: false,
     clip: false,
     layout: { padding: 8 },
-    elements: { point: { radius: 3, hoverRadius: 7, hitRadius: 10, borderWidth: 0 } },
+    elements: {
+      point: {
+        radius: ({ raw }) => (raw === chosenDot ? 8 : 3),
+        hoverRadius: 7,
+        hitRadius: 10,
+        borderWidth: 0,
+      },
+    },
     interaction: { mode: "nearest" },
     scales: { x: scale(axes.x), y: scale(axes.y) },
     plugins: {
       tooltip: { enabled: false }, // It cannot wrap a long name. The text under the chart can.
       legend: {
-        display: axes.bands.length > 1,
+        display: Boolean(axes.colour),
+        title: { display: true, text: `${axes.colour?.title}: ${axes.colour?.meaning}` },
         position: "bottom",
         onClick: null,
         labels: { usePointStyle: true, boxHeight: 7 },
@@ -306,6 +320,7 @@ const chart = new Chart($("canvas"), {
     onClick(_, [hit]) {
       chosenDot = dotAt(hit);
       describeDot(chosenDot);
+      chart.update();
       drawTable();
     },
   },
@@ -402,7 +417,6 @@ function drawBars(name, list) {
 // ---- The table. DataTables asks for one page at a time, as it would ask a server.
 
 let matching = allRows; // the rows that pass the filters
-let chosenDot;
 let inView = allRows; // those in the table, in its order
 const sorted = { "": allRows }; // They come with those that stand out most first.
 
@@ -465,7 +479,7 @@ function drawTable() {
   table.draw();
   const reasons = activeFilters().map((filter) => filter.words());
   if (chosenDot) reasons.push(["In the chosen dot"]);
-  const among = length < total ? `the ${counted(length)} on this page` : counted(length);
+  const among = length < total ? `${counted(length)} on this page` : counted(length);
   const notes = reasons.map((words) => element("span", {}, ...words, "."));
   if (length < total) {
     const picked = ["items", "antecedent", "consequent", "group"].flatMap(
@@ -479,7 +493,7 @@ function drawTable() {
   const count = element(
     "b",
     {},
-    `${reasons.length ? `${whole(inView.length)} of` : "All"} ${among}.`,
+    reasons.length ? `${whole(inView.length)} of ${among}.` : `${among}.`,
   );
   $("#status").replaceChildren(...joined([count, ...notes], " "));
   $("#clear").disabled = !reasons.length;
