@@ -4,6 +4,9 @@ A task sees only the items after its pivots, so what it finds may have a superse
 be the last item in search order that extends such a candidate X. Then X + e is a candidate itself,
 and e is one of its pivots. So each candidate gives a key for each pivot, itself less that item, and
 a candidate is dropped if it equals a key: with the same count, where the target is closed.
+
+The join has a hash table of its own, since it stores only the few keys that pass a Bloom filter.
+Storing every candidate in the rules' `CountTable` measured three to five times as slow.
 """
 
 from collections.abc import Callable, Iterable, Iterator
