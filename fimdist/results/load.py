@@ -8,7 +8,6 @@ from fimdist.options import Resources
 from fimdist.results.itemsets import Itemsets
 from fimdist.results.rules import Rules
 from fimdist.runtime.locations import locate
-from fimdist.store.contents import Contents
 from fimdist.store.damage import part_of_wrong_size
 from fimdist.store.manifest import DamagedManifest
 from fimdist.store.versions import pin_result
@@ -28,10 +27,7 @@ def load(path: str | os.PathLike) -> Itemsets | Rules:
     _pin, manifest = pin_result(folder)
     if (kind := _KINDS.get(str(manifest.get("kind")))) is None:
         raise DamagedManifest.of(folder)
-    try:
-        table = kind(Contents.from_manifest(manifest), folder, Resources())
-    except (KeyError, TypeError, ValueError, OSError):
-        raise DamagedManifest.of(folder) from None
+    table = kind._stored(folder, manifest, Resources())
     if part := part_of_wrong_size(folder, manifest):
         raise InputError(f"{folder} has lost or changed its part {part}; restore it, or redo it")
     return table

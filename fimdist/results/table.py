@@ -16,12 +16,14 @@ from fimdist.core.arrow import from_numpy
 from fimdist.core.coded import Rows, no_rows, split
 from fimdist.core.extras import import_extra
 from fimdist.core.keywords import checks_keywords
-from fimdist.errors import OptionError
+from fimdist.errors import InputError, OptionError
 from fimdist.options import Resources, Target, check_choice, whole_number
 from fimdist.results.export import data_frames, display
 from fimdist.results.export.containers import Containers, collector_paused
 from fimdist.results.export.destination import SingleFile
+from fimdist.results.export.room import require_disk
 from fimdist.results.export.text import TEXT_FORMATS
+from fimdist.results.following import Following
 from fimdist.results.report.section import Section, page_at
 from fimdist.runtime.locations import Location
 from fimdist.runtime.memory.budget import local_budget
@@ -30,8 +32,9 @@ from fimdist.runtime.records import pack
 from fimdist.runtime.run import Run, RunReport, Task, open_run
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
+from fimdist.store.manifest import DamagedManifest, Manifest
 from fimdist.store.output import Output
-from fimdist.store.part_files import write_rows
+from fimdist.store.part_files import parquet_bytes, write_rows
 from fimdist.store.parts import Part, Shelf, write_file
 from fimdist.store.rows import ranking
 from fimdist.store.rows.forms import Form
@@ -45,7 +48,7 @@ _XML_PER_CODE = 16  # A workbook's XML takes about so many times the memory of a
 
 
 @checks_keywords
-class Table(ABC, Generic[Rows]):
+class Table(Following, ABC, Generic[Rows]):
     """A finished result. Its rows stay in their parts until a method asks for them."""
 
     def __init__(
@@ -99,13 +102,32 @@ class Table(ABC, Generic[Rows]):
             return table
         output = Output(out, identity(), overwrite)
         if manifest := output.finished():
-            return cls(Contents.from_manifest(manifest), output.location, resources)
+            return cls._stored(output.location, manifest, resources)
         with open_run(resources, out=output) as run:
             contents = job(run)
             # Readers learn the columns from a part, so an empty result has one too.
             parts = contents.parts or [write_file(contents.form(), run.storage, "empty", [])]
-            output.commit(contents.as_manifest(), map(str, parts))
-        return cls(contents._replace(parts=parts), output.location, resources, run.report())
+            manifest = output.commit(contents.as_manifest(), map(str, parts))
+        table = cls(contents._replace(parts=parts), output.location, resources, run.report())
+        return table._following(output.location, manifest["checksum"])
+
+    @classmethod
+    def _stored(cls, folder: Location, manifest: Manifest, resources: Resources) -> Self:
+        """The result in a folder, now and after an overwrite."""
+        table = cls._from_manifest(folder, manifest, resources)
+        return table._following(folder, manifest["checksum"])
+
+    @classmethod
+    def _from_manifest(cls, folder: Location, manifest: Manifest, resources: Resources) -> Self:
+        try:
+            return cls(Contents.from_manifest(manifest), folder, resources)
+        except (KeyError, TypeError, ValueError, OSError):  # Format version 1 has no checksum.
+            raise DamagedManifest.of(folder) from None
+
+    def _version_of(self, manifest: Manifest) -> Self:
+        if manifest.get("kind") != self._contents.kind:
+            raise InputError(f"{self._shelf.home} no longer holds {self._contents.kind}")
+        return self._from_manifest(self._shelf.home, manifest, self._resources)
 
     def __reduce__(self) -> tuple:
         """A pickle names the result's folder, or else holds the rows: spill ends with its owner."""
@@ -291,7 +313,9 @@ class Table(ABC, Generic[Rows]):
         with file.open() as stream:
             if file.suffix in TEXT_FORMATS:
                 text = TEXT_FORMATS[file.suffix](self._form)
-                for chunk in chain([text.header.encode()], self._scan(text.writer(self._form))):
+                spell = text.writer(self._form)
+                self._require_disk(file.location, lambda sample: sum(map(len, map(spell, sample))))
+                for chunk in chain([text.header.encode()], self._scan(spell)):
                     stream.write(chunk)
             elif file.suffix == ".xlsx":
                 from fimdist.results.export.xlsx import write_workbook
@@ -302,9 +326,15 @@ class Table(ABC, Generic[Rows]):
 
                 stream.write(render([self._section()], []))
             else:
+                self._require_disk(file.location, partial(parquet_bytes, self._form))
                 with write_rows(stream, self._form) as batcher:
                     for rows in self._scan(lambda rows: rows):
                         batcher.add(rows)
+
+    def _require_disk(self, place: Location | None, size_of: Callable[[list[Rows]], int]) -> None:
+        if place:
+            batches = chain.from_iterable(map(self._shelf.read, self._contents.parts))
+            require_disk(place, self._contents, batches, size_of)
 
     def _section(self, key: tuple = ()) -> Section:
         def batches() -> Iterator[pa.RecordBatch]:
@@ -315,6 +345,8 @@ class Table(ABC, Generic[Rows]):
         return Section(self._contents, batches(), key)
 
     def _copy(self, run: Run) -> Contents:
+        size_of = partial(parquet_bytes, self._form)
+        run.remember("it fits", lambda: self._require_disk(run.storage.parts, size_of))
         shelf, parts = self._shelf.share(self._contents.parts, run)
         tasks = [
             Task(f"write-{n}", _copy_part, (shelf, part, run.storage, f"{n:05}"))

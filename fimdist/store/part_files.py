@@ -1,6 +1,6 @@
 """Coded rows to Parquet and back, a bounded row group at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -59,9 +59,16 @@ def write_rows(stream: pa.NativeFile, form: Form[Rows]) -> Iterator[Batcher[Rows
             yield batcher
 
 
-def read_rows(file: Location, form: Form[Rows]) -> Iterator[Piece[Rows]]:
+def parquet_bytes(form: Form[Rows], batches: Iterable[Rows]) -> int:
+    """The size of a file of these rows."""
+    with write_rows(sink := pa.MockOutputStream(), form) as batcher:
+        for rows in batches:
+            batcher.add(rows)
+    return sink.size()
+
+
+def read_rows(folder: Location, name: str, form: Form[Rows]) -> Iterator[Piece[Rows]]:
     """A piece for each row group of a stored part."""
-    folder, name = file.parent, file.name
     metadata = _read(folder, name, form, None, _checked_metadata)
     for group in range(metadata.num_row_groups):
         if metadata.row_group(group).num_rows:

@@ -96,7 +96,7 @@ class Shelf(Generic[Rows]):
 
     def pieces(self, part: Part) -> Iterator[Piece[Rows]]:
         if isinstance(part, str):
-            return read_rows(self.home / part, self.form)
+            return read_rows(self.home, part, self.form)
         return chain.from_iterable(map(self.form.pieces, self.blocks(part)))
 
     def blocks(self, part: Spill | list[Block]) -> Iterable[Block]:

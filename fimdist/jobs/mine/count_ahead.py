@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from fimdist.core.coded import from_block, to_block
 from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
@@ -36,7 +34,7 @@ from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.blocks import encode
 from fimdist.runtime.spill.spill_files import Spill
-from fimdist.store.part_files import write_rows
+from fimdist.store.part_files import parquet_bytes
 from fimdist.store.rows.forms import ItemsetForm
 
 # A task may spend this share of its allowance on output, about a million itemsets, and beyond that
@@ -147,10 +145,6 @@ def _require_disk(job: Job, spills: list[Spill], counted: list[Kept]) -> None:
 
 
 def _parquet_bytes_per_item(job: Job, sample: list[Families]) -> float:
-    form, sink, items = ItemsetForm(job.catalog), pa.MockOutputStream(), 0
-    with write_rows(sink, form) as writer:
-        for families in sample:
-            for piece in islice(form.pieces(to_block(families)), 1):
-                writer.add(rows := piece())
-                items += len(rows.items.codes)
-    return sink.size() / max(items, 1)
+    form = ItemsetForm(job.catalog)
+    batches = [piece() for each in sample for piece in islice(form.pieces(to_block(each)), 1)]
+    return parquet_bytes(form, batches) / max(sum(len(rows.items.codes) for rows in batches), 1)

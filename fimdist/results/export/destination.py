@@ -4,14 +4,16 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import PurePosixPath
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import pyarrow as pa
 
 from fimdist.errors import OptionError
 from fimdist.runtime.locations import Location, locate, unique_token, writing
+from fimdist.runtime.replacing import copy_access, flush_file, flush_folder, rename
+from fimdist.runtime.spill.scratch import Scratch, remove_abandoned
 
 # How the columns of our tables begin: results, comparisons, recommendations and matches.
 _COLUMNS = (
@@ -49,7 +51,7 @@ class SingleFile:
             return cls(None, ".txt", overwrite)
         location = locate(out)
         suffix = PurePosixPath(location.name).suffix.lower()
-        if text.endswith("/") or location.info().type.name == "Directory":
+        if text.endswith(("/", os.sep)) or location.info().type.name == "Directory":
             return None
         if suffix in _OTHER_SUFFIXES:
             raise OptionError(
@@ -70,21 +72,41 @@ class SingleFile:
             yield getattr(sys.stdout, "buffer", None) or _Printer()
             sys.stdout.flush()
             return
-        draft = target.parent / f".fimdist-{unique_token()}.tmp"
-        if target.is_local and target.parent.info().type.name != "Directory":
-            target.parent.make_folder()
-        try:
-            with writing(target):
-                with draft.filesystem.open_output_stream(draft.path) as stream:
-                    yield stream
-                if self.overwrite or not _is_filled(target):
-                    draft.move_to(target)
-                elif not _same_bytes(draft, target):
-                    raise OptionError(
-                        f"{target} holds another result; choose another out, or pass overwrite=True"
-                    )
-        finally:
-            draft.delete_file()
+        with writing(target), _draft_of(target := target.resolved()) as draft:
+            with draft.filesystem.open_output_stream(draft.path) as stream:
+                yield stream
+            if self.overwrite or not _is_filled(target):
+                _put_in_place(draft, target)
+            elif not _same_bytes(draft, target):
+                raise OptionError(
+                    f"{target} holds another result; choose another out, or pass overwrite=True"
+                )
+
+
+@contextmanager
+def _draft_of(target: Location) -> Iterator[Location]:
+    """A place beside `target`. On disk it is private, and the next draft removes a killed one."""
+    place = target.parent / f".fimdist-{unique_token()}"
+    with ExitStack() as stack:
+        if target.is_local:
+            remove_abandoned(target.parent)
+            stack.callback((scratch := Scratch(place)).remove)
+            yield scratch.folder / "draft"
+        else:
+            stack.callback(place.delete_file)
+            yield place
+
+
+def _put_in_place(draft: Location, target: Location) -> None:
+    if not target.is_local:
+        draft.move_to(target)
+        return
+    new, old = Path(draft.path), Path(target.path)
+    flush_file(new)
+    if old.exists():
+        copy_access(old, new)
+    rename(new, old)
+    flush_folder(old.parent)
 
 
 class _Printer:
