@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from fimdist.options import as_threshold, least_count
 from fimdist.results.about.columns import columns_of, percent
 from fimdist.store.contents import Contents
+from fimdist.store.coverage import is_evaluated
+from fimdist.store.summary import Summary
 
 
 class Statement(NamedTuple):
@@ -46,6 +48,7 @@ _SENTENCES = {
     "min_improvement": "Only rules that beat each shorter If side's confidence by {} or more.",
     "significance": "Only rules in which every If item matters beyond chance (risk of error: {}).",
 }
+_TOO_STRICT = "Nothing meets all the conditions that are listed here. Looser ones may find some."
 _SHARES = ("min_support", "min_confidence", "min_improvement", "significance")
 _DEFAULTS = {"target": "all", "min_length": 1, "min_confidence": "0"}
 # These do not change which rows there are.
@@ -54,38 +57,44 @@ _NO_CONDITION = ("step", "algorithm", "measures", "item_name", "by", "unlike_min
 
 def origin(contents: Contents) -> Statement:
     """The data that the counts are from."""
-    summary = contents.summary
-    return data(summary.transactions, summary.file_names, summary.files)
+    if contents.after is None:
+        return _data(contents.summary)
+    before, after = _data(contents.summary), _data(contents.after)
+    template = f"{before.template} (before), against {after.template} (after)"
+    return Statement(template, before.values + after.values)
 
 
-def data(transactions: int, file_names: list[str], files: int) -> Statement:
-    text = counted(transactions, "transaction")
-    if not file_names:
-        return Statement(text)
-    more = files - len(file_names)
-    names = ", ".join(["{}"] * len(file_names))
-    rest = f" and {counted(more, 'more file')}" if more else ""
-    return Statement(f"{text} in {names}{rest}", tuple(file_names))
+def _data(summary: Summary) -> Statement:
+    text, names = _in_files(summary.transactions, summary.file_names)
+    if more := summary.files - len(names):
+        text += f" and {counted(more, 'more file')}"
+    return Statement(text, names)
+
+
+def _in_files(transactions: int, names: list[str]) -> Statement:
+    files = f" in {', '.join(['{}'] * len(names))}" if names else ""
+    return Statement(counted(transactions, "transaction") + files, tuple(names))
 
 
 def conditions(contents: Contents) -> list[Statement]:
     """Each option that decided the rows, and then each later step."""
     later: list[Statement] = []
     filters: list[Statement] = []
-    transactions = contents.summary.transactions
+    # Where a share stands for several counts, none is given.
+    transactions = 0 if contents.after else contents.summary.transactions
     for step in reversed(contents.history):
         if step["step"] == "evaluate":
             transactions = step["transactions_before"]
-            mined = counted(transactions, "transaction")
-            later[:0] = [
-                Statement(f"That was on {mined}. All was then counted anew on other data.")
-            ]
+            text, names = _in_files(transactions, step["file_names_before"])
+            later[:0] = [Statement(f"That was on {text}. All was then counted on new data.", names)]
         else:
             stated = list(_of_options(step, contents.kind, transactions))
             later[:0] = [Statement(f"Filtered afterwards. {text}", given) for text, given in stated]
             filters += stated
     # A filter that equals mining again has also changed the options.
     options = _of_options(contents.options, contents.kind, transactions)
+    if contents.after:
+        later[:0] = [Statement("What met these conditions before or after was counted in both.")]
     return [statement for statement in options if statement not in filters] + later
 
 
@@ -95,6 +104,8 @@ def why_empty(contents: Contents) -> str:
         return "There were no transactions to mine."
     if any(step["step"] == "filter" for step in contents.history):
         return "Nothing is left under the filters that are listed here."
+    if contents.after or is_evaluated(contents):  # The summary is not of the data that was mined.
+        return _TOO_STRICT
     if contents.options.get("include"):
         return "Too few transactions hold all the items that were asked for."
     if summary.largest_item_count < summary.min_count:
@@ -104,7 +115,7 @@ def why_empty(contents: Contents) -> str:
         )
     if contents.kind == "rules" and max(summary.by_length, default=2) < 2:
         return "No two items occur together often enough. A lower threshold may find some."
-    return "Nothing meets all the conditions that are listed here. Looser ones may find some."
+    return _TOO_STRICT
 
 
 def counted(number: int, noun: str) -> str:

@@ -13,6 +13,7 @@ from fimdist.results.about.columns import columns_of
 from fimdist.results.report.best_rows import BestRows
 from fimdist.results.report.findings import scores
 from fimdist.results.report.section import Section
+from fimdist.store.contents import Contents
 
 
 class Gathered:
@@ -70,8 +71,9 @@ class Gathered:
                 if self._grouped:
                     group = np.full(len(batch), self.n_items + number, np.int32)
                     columns["group"] = _lists(np.arange(len(batch) + 1, dtype=np.int32), group)
-                total = np.full(len(batch), contents.summary.transactions, float)
-                table = pa.record_batch(columns | {"transactions": from_numpy(total)})
+                for name, total in _transactions(contents).items():
+                    columns[name] = from_numpy(np.full(len(batch), total, float))
+                table = pa.record_batch(columns)
                 yield table.append_column("score", from_numpy(scores(table)))
 
     def _recoded(self, column: pa.Array, section: int) -> pa.Array:
@@ -82,6 +84,15 @@ class Gathered:
         if column.null_count:
             values = np.where(to_mask(column.is_valid()), values, np.nan)
         return from_numpy(values)
+
+
+def _transactions(contents: Contents) -> dict[str, int]:
+    if contents.after is None:
+        return {"transactions": contents.summary.transactions}
+    return {
+        "transactions_before": contents.summary.transactions,
+        "transactions_after": contents.after.transactions,
+    }
 
 
 def _lists(offsets: np.ndarray, codes: np.ndarray) -> pa.Array:

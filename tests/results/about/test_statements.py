@@ -1,0 +1,84 @@
+"""A result says what it is from, and everything that narrowed it."""
+
+import pytest
+
+import fimdist
+from fimdist.results.about import statements
+from fimdist.results.about.columns import columns_of, format_number
+
+BASKETS = [["tea", "jam", "oat"]] * 5 + [["tea", "jam"]] * 2 + [["fig"]] * 3
+
+
+def said(result):
+    return [str(statement) for statement in statements.conditions(result._contents)]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"min_count": 2}, "at least 2 of the transactions, which is 20.0%"),
+        ({"min_support": "25%"}, "at least 25% of the transactions, which is 3 of them"),
+        ({"top_k": 4}, "the 4 most common"),
+        ({"top_k": 4, "exclude": "fig"}, "left out: “fig”"),
+        ({"top_k": 4, "include": ["tea", "jam"]}, "all of: “jam”, “tea”"),
+        ({"top_k": 4, "min_length": 2}, "2 or more items"),
+        ({"top_k": 4, "max_length": 2}, "no more items than 2"),
+        ({"top_k": 4, "target": "closed"}, "(closed)"),
+        ({"min_count": 4, "target": "maximal"}, "(maximal)"),
+    ],
+)
+def test_each_option_of_mining_is_stated(options, words):
+    assert words in " ".join(said(fimdist.mine(BASKETS, **options)))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({}, "confidence of at least 80%"),
+        ({"min_lift": 1.25}, "lift of at least 1.25"),
+        ({"max_consequent": 2}, "Then side: 2"),
+        ({"antecedent": "oat"}, "If side holds one of: “oat”"),
+        ({"antecedent_from": "oat"}, "nothing but: “oat”"),
+        ({"consequent": "jam"}, "Then side holds one of: “jam”"),
+        ({"drop_redundant": True}, "shorter If side"),
+        ({"min_improvement": 0}, "confidence by 0%"),
+        ({"significance": 0.9}, "risk of error: 90%"),
+        ({"top_k": 2}, "the 2 rules of highest leverage"),
+        ({"min_length": 3}, "3 or more items"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::fimdist.FimdistWarning")
+def test_each_option_of_rules_is_stated_beside_those_of_the_itemsets(options, words):
+    text = " ".join(said(fimdist.mine(BASKETS, top_k=7, max_length=3).rules(**options)))
+    assert words in text
+    assert "the 7 most common" in text and "no more items than 3" in text
+
+
+def test_a_filter_is_stated_once_and_after_the_mining():
+    result = fimdist.mine(BASKETS, min_count=2).filter(include="tea").filter(where="count > 5")
+    assert said(result)[1:] == [
+        "Filtered afterwards. Only combinations that hold all of: “tea”.",
+        "Filtered afterwards. Only rows where count > 5.",
+    ]
+
+
+def test_the_origin_names_files_but_no_folder(tmp_path):
+    (folder := tmp_path / "secret").mkdir()
+    for day in range(12):
+        (folder / f"{day:02}.csv").write_text("tea,jam\ntea\njam,oat,tea\n")
+    fimdist.mine(folder, min_count=1, out=tmp_path / "out")
+    names = ", ".join(f"{day:02}.csv" for day in range(10))
+    origin = statements.origin(fimdist.load(tmp_path / "out")._contents)
+    assert str(origin) == f"36 transactions in {names} and 2 more files"
+
+
+def test_every_measure_is_explained():
+    rules = fimdist.mine(BASKETS, min_count=1).rules(measures="all")
+    assert all(column.meaning for column in columns_of(rules.schema.names))
+
+
+@pytest.mark.parametrize(
+    ("share", "text"), [(0, "0%"), (0.000126, "0.012%"), (0.29, "29.0%"), (0.9999, "99.9%")]
+)
+def test_shares_are_rounded_down(share, text):
+    assert format_number(share, "percent") == text
