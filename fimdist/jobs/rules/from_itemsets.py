@@ -28,7 +28,7 @@ def derive(
     parts, by_length = parts_of(request, written, run)
     return itemsets._replace(
         kind="rules",
-        options=itemsets.options | selection.as_record(),
+        options=_joined(itemsets.options, selection.as_record()),
         by_length=by_length,
         parts=parts,
         extras=selection.extras,
@@ -41,3 +41,13 @@ def rules_of(request: Request, itemsets: StoredItemsets, closed: bool, run: Run)
 
         return from_closed(request, itemsets, run)
     return join(request, itemsets, run)
+
+
+def _joined(of_itemsets: dict, of_rules: dict) -> dict:
+    """The itemsets' limits stay on record where the rules have an option of the same name."""
+    options = of_itemsets | of_rules
+    if of_itemsets["top_k"] and of_rules.get("top_k"):
+        options["itemsets_top_k"] = of_itemsets["top_k"]
+    if of_itemsets["max_length"]:
+        options["max_length"] = min(of_itemsets["max_length"], options["max_length"])
+    return options

@@ -33,6 +33,7 @@ _SENTENCES = {
     "include": "Only combinations that hold all of: {}.",
     "min_support": "Only combinations in at least {} of the transactions.",
     "min_count": "Only combinations in at least {} of the transactions.",
+    "itemsets_top_k": "Only the {} most common combinations.",
     "top_k": "Only the {} most common combinations.",
     "closed": "No combination that is part of a larger one which is just as common (closed).",
     "maximal": "No combination that is part of a larger one which is common enough (maximal).",

@@ -44,6 +44,7 @@ def test_each_option_of_mining_is_stated(options, words):
         ({"min_improvement": 0}, "confidence by 0%"),
         ({"significance": 0.9}, "risk of error: 90%"),
         ({"top_k": 2}, "the 2 rules of highest leverage"),
+        ({"max_length": 9}, "no more items than 3"),
         ({"min_length": 3}, "3 or more items"),
     ],
 )
