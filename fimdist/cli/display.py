@@ -40,7 +40,7 @@ def result(table: fimdist.Itemsets | fimdist.Rules, flags: dict[str, Any]) -> No
     _describe(table.summary, table.run_report, flags)
     if out := flags["out"]:
         return say(f"{_plural(len(table), noun)} in {'all' if out == '-' else out}.")
-    _print_table(table.head(flags["rows"], by=flags.get("by")))
+    _print_table(table.head(flags["rows"], by=flags.get("by")), table._contents.names)
     return _print_total(noun, len(table), flags["rows"])
 
 
@@ -107,11 +107,11 @@ def recommendations(batches: Iterable[pa.RecordBatch], rows: int, flags: dict[st
     return _print_total("recommendation", total, rows) if total > rows else None
 
 
-def _print_table(rows: pa.Table) -> None:
+def _print_table(rows: pa.Table, names: dict | None = None) -> None:
     from fimdist.results.export.display import as_text
 
     if len(rows):
-        click.echo(as_text(rows))
+        click.echo(as_text(rows, names))
 
 
 def _print_total(noun: str, total: int, shown: int) -> None:
@@ -148,6 +148,13 @@ def _describe(summary: Summary, report: RunReport | None, flags: dict[str, Any])
         f"{_plural(summary.distinct_items, 'distinct item')}, "
         f"{summary.frequent_items:,} frequent at a count of {summary.min_count:,}."
     )
+    if "where" in summary.prepared:
+        unread = f", and {_plural(summary.files_skipped, 'whole file')}" * bool(
+            summary.files_skipped
+        )
+        say(f"--where left out {_plural(summary.rows_left_out, 'row')}{unread}.")
+    for column, cuts in summary.cut_points.items():
+        say(f"{column} is cut at {', '.join(f'{cut:.15g}' for cut in cuts) or 'no point'}.")
     if summary.dropped_items:
         say(f"Dropped {_plural(summary.dropped_items, 'null or empty item')}.")
     if summary.repeated_items:

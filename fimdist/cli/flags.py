@@ -44,6 +44,26 @@ def _choice(name: str, literal: Any, text: str) -> Decorator:
     return click.option(name, type=click.Choice(get_args(literal)), help=text)
 
 
+def _split_names(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.strip() for names in lists for name in names.split(","))
+
+
+def _split_bins(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict | None:
+    """With a comma, the numbers are cut points."""
+    bins: dict[str, int | list[float]] = {}
+    for text in given:
+        column, _equals, numbers = text.rpartition("=")
+        try:
+            is_count = numbers.strip().isdecimal()
+            own = int(numbers) if is_count else list(map(float, numbers.rstrip(",").split(",")))
+        except ValueError:
+            column = ""
+        if not column or column in bins:
+            raise click.BadParameter(f"give each column once, as age=4 or age=20,40, not {text!r}")
+        bins[column] = own
+    return bins or None
+
+
 INPUT = Flags(
     _choice("--layout", Layout, "The shape of the input, where the file leaves doubt."),
     click.option(
@@ -64,6 +84,24 @@ INPUT = Flags(
         help="Whether the first row names the columns. If not, they go by position from 1.",
     ),
     click.option("--encoding", metavar="NAME", help="The text's encoding, if not UTF-8."),
+    click.option(
+        "--names",
+        multiple=True,
+        metavar="A,B,C",
+        callback=_split_names,
+        help="Column names for a file with no header.",
+    ),
+    click.option("--where", metavar="SQL", help='Only rows that meet this, as in "Quantity > 0".'),
+    click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave it out. Repeats."),
+    click.option(
+        "--bins",
+        multiple=True,
+        metavar="COLUMN=N",
+        callback=_split_bins,
+        help="Cut a table's numbers into N ranges, or at points: age=4, hours=20,40. Repeats.",
+    ),
+    click.option("--item-name", metavar="COLUMN", help="In order lines, the names of the items."),
+    click.option("--value", metavar="SQL", help="In order lines, what a line is worth."),
 )
 
 _TARGET = _choice("--target", Target, "Which frequent itemsets.  [default: all]")

@@ -3,9 +3,13 @@
 import codecs
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fimdist.errors import OptionError
+
+if TYPE_CHECKING:
+    from fimdist.sources.prepare.options import Bins
+    from fimdist.sources.prepare.sql.expression import Expression
 
 LAYOUTS = ("baskets", "long", "onehot", "table")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -24,34 +28,69 @@ class Hints(NamedTuple):
     header: bool | None = None
     encoding: str | None = None  # None for UTF-8
     item_sep: str | None = None  # empty if cells are said to be single items
+    column_names: tuple[str, ...] = ()  # the option `names`
+    where: "Expression | None" = None
+    ignore: tuple[Column, ...] = ()
+    bins: "tuple[tuple[Column, Bins], ...]" = ()
+    item_name: Column | None = None
+    value: Column | None = None  # or SQL
+    group_by: tuple[Column, ...] = ()
+    folders: tuple[str, ...] = ()  # the Hive columns of the file at hand, in lower case
 
     @property
     def columns(self) -> list[Column]:
-        return [c for c in (*self.transaction, self.item, self.weight) if c is not None]
+        """Those that the options mention."""
+        single = (self.item, self.weight, self.item_name)
+        listed = (*self.transaction, *self.ignore, *self.group_by, *(c for c, _ in self.bins))
+        consulted = self.where.columns if self.where else ()
+        return [column for column in (*listed, *single, *consulted) if column is not None]
 
     @property
     def names(self) -> list[str]:
-        """The columns that cannot be positions."""
-        return [str(column) for column in self.columns if not str(column).isdecimal()]
+        """The columns that a header must hold."""
+        names = () if self.column_names else map(str, self.columns)
+        return [name for name in names if not name.isdecimal() and name.lower() not in self.folders]
+
+    def given(self) -> dict[str, Any]:
+        """The options of `read` that are set, as a user would write them."""
+        options = self._asdict() | {"where": self.where and self.where.text}
+        options |= {"names": options.pop("column_names"), "bins": dict(self.bins) or None}
+        return {name: value for name, value in options.items() if value not in (None, ())}
 
     def checked(self) -> "Hints":
         """The same hints in their one spelling, with the layout that they imply."""
-        for column in self.columns:
+        for column in [*self.columns, *([] if self.value is None else [self.value])]:
             if isinstance(column, bool) or not isinstance(column, str | Integral):
                 raise OptionError(f"a column goes by its name or position, not {column!r}")
         if self.header is not None and not isinstance(self.header, bool):
             raise OptionError(f"header must be True or False, not {self.header!r}")
+        if self.column_names and self.header:
+            raise OptionError("names=... is for a file with no header: omit header=True")
         hints = self._replace(
+            header=False if self.column_names else self.header,
             sep=_separator(self.sep),
             encoding=_encoding(self.encoding),
             item_sep=_item_separator(self.item_sep),
         )
-        return hints._replace(layout=hints._layout())
+        hints = hints._replace(layout=hints._layout())
+        hints._check_preparation()
+        return hints
+
+    def _check_preparation(self) -> None:
+        if self.bins and self.layout != "table":
+            raise OptionError('bins=... is for layout="table"')
+        for_lines = [name for name in ("item_name", "value") if getattr(self, name) is not None]
+        if for_lines and self.layout != "long":
+            raise OptionError(
+                f"{for_lines[0]}=... is for order lines; name transaction=... and item=... too"
+            )
+        if self.item_sep and (for_lines or self.bins):
+            raise OptionError(f"{[*for_lines, 'bins'][0]}=... cannot be used with item_sep")
 
     def _layout(self) -> str | None:
         has_lines = bool(self.transaction) and (self.item is not None or bool(self.item_sep))
         if self.layout is None:
-            return "long" if has_lines else None
+            return "long" if has_lines else "table" if self.bins and self.item is None else None
         if self.layout not in LAYOUTS:
             raise OptionError(f"layout must be one of {', '.join(LAYOUTS)}, not {self.layout!r}")
         if self.layout == "long" and not has_lines:

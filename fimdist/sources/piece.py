@@ -9,6 +9,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from fimdist.errors import InputError
+from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.batch import Batch, Partition, slices
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.prepare.frame import Frame, to_batch
@@ -26,6 +27,15 @@ class Piece(ABC):
     layout: Layout
     label_type: pa.DataType | None  # None if only reading tells
     size: int  # about how many items it holds
+
+    @property
+    def rows_skipped(self) -> int:
+        """How many rows it leaves out unread, since they cannot meet `where`."""
+        return 0
+
+    def repeatable(self, storage: Storage) -> "Piece":
+        """The same rows, to be read more than once."""
+        return self
 
     def split(self, count: int) -> Sequence["Piece"]:
         """The same rows in at most `count` pieces."""

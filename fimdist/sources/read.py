@@ -1,13 +1,14 @@
 """`read`: from whatever holds transactions to `Transactions`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fimdist.core.keywords import checks_keywords
 from fimdist.errors import InputError, OptionError
 from fimdist.sources.formats.opening import Files
 from fimdist.sources.hints import Column, Hints, as_columns
+from fimdist.sources.prepare.options import checked_bins, checked_condition, checked_names
 from fimdist.sources.source import Source
 from fimdist.sources.transactions import Transactions
 
@@ -24,6 +25,12 @@ def read(
     header: bool | None = None,
     encoding: str | None = None,
     item_sep: str | None = None,
+    names: Sequence[str] | None = None,
+    where: str | None = None,
+    ignore: Column | Sequence[Column] | None = None,
+    bins: Mapping[Any, int | Sequence[float]] | None = None,
+    item_name: Column | None = None,
+    value: Column | None = None,
 ) -> Transactions:
     """Say where transactions are and how to read them. What is not said is inferred.
 
@@ -43,12 +50,27 @@ def read(
         encoding: That of a text file, if it is not UTF-8.
         item_sep: What separates several items in one cell, such as ";". Each row is then a
             transaction, unless `transaction` is named too. "none" says that cells are single items.
+        names: Column names for a file with no header. It implies `header=False`.
+        where: An SQL condition on the columns, such as "Quantity > 0". Other rows are left out.
+        ignore: Columns that give no items.
+        bins: For numeric columns of a table, how many ranges of equal count to make, or the cut
+            points: `{"age": 4, "hours": [20, 40]}`.
+        item_name: In order lines, a column of names for the `item` codes.
+        value: In order lines, a column or an SQL expression: what a line is worth.
 
     Raises:
         InputError: The input is missing. Faults in its rows are raised when it is mined.
     """
     keys = as_columns(transaction)
-    hints = Hints(layout, keys, item, weight, sep, header, encoding, item_sep).checked()
+    hints = Hints(
+        *(layout, keys, item, weight, sep, header, encoding, item_sep),
+        column_names=checked_names(names),
+        where=checked_condition(where),
+        ignore=as_columns(ignore),
+        bins=checked_bins(bins),
+        item_name=item_name,
+        value=value,
+    ).checked()
     if isinstance(source, Transactions):
         if hints != Hints():
             raise OptionError("Transactions already say how they are read; give no more options")

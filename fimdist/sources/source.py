@@ -19,6 +19,7 @@ class Source:
 
     one_pass = False  # it can only be read in order, by the thread that was given it
     portable = False  # other processes can read its pieces
+    files_skipped = 0  # since their folders rule out what `where` asks for
 
     def __init__(self, name: str, open_piece: Callable[[], Piece]) -> None:
         self.name = name
@@ -53,7 +54,7 @@ class Source:
         for piece in self.pieces:
             digest.update(stable_repr(piece.layout, released=6).encode())
             for frame in piece.frames(_ITEMS_PER_HASH):
-                for array in (*frame.keys, *frame.items, frame.weights):
+                for array in (*frame.keys, *frame.items, frame.weights, *frame.consulted.values()):
                     digest.update(b"" if array is None else to_bytes(array))
         return digest.digest()
 

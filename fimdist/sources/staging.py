@@ -1,6 +1,7 @@
 """A first pass over the input, for transactions that the job cannot read where they lie."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -19,7 +20,8 @@ _ITEMS_PER_BLOCK = 1 << 19
 _BYTES_PER_ITEM = 2
 
 
-class Pass(NamedTuple):
+@dataclass
+class Pass:
     """Lists of pieces, or Dask tasks that give them, each to be read by one task."""
 
     run: Run
@@ -35,6 +37,13 @@ class Pass(NamedTuple):
         if self.on_driver:
             return self.run.remember(stage, lambda: [task.function(*task.args) for task in tasks])
         return list(self.run.stage(stage, tasks).values())
+
+
+class Prepared(NamedTuple):
+    """What a first pass has found out about the rows."""
+
+    about: dict[str, Any]  # fields of a `Summary`
+    item_names: list[Spill] | None  # with `item_name`, blocks of codes, names and their counts
 
 
 class Staged(NamedTuple):

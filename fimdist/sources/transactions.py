@@ -1,6 +1,7 @@
 """`Transactions`: an input and how to read it, cut into partitions when a run asks for them."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import PureWindowsPath
 from urllib.parse import urlparse
@@ -8,6 +9,7 @@ from urllib.parse import urlparse
 import pyarrow as pa
 
 from fimdist.core.labels.encoding import common_type
+from fimdist.errors import OptionError
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.sources.batch import Partition
@@ -15,7 +17,7 @@ from fimdist.sources.hints import Hints, stable_repr
 from fimdist.sources.piece import Chain, balance
 from fimdist.sources.prepare.labels import SplitCells
 from fimdist.sources.source import Source
-from fimdist.sources.staging import Pass, spool
+from fimdist.sources.staging import Pass, Prepared, spool
 
 # A few partitions a worker even out their ends, while each pays once for its labels.
 _PARTITIONS_PER_WORKER = 4
@@ -31,12 +33,10 @@ class Transactions:
         self._source, self._hints = source, hints
         self._layout = hints.layout
         self._spills: dict[int, list[Spill]] = {}  # by the id of a run's storage
+        self._prepared: dict[int, Prepared] = {}  # likewise
 
     def __repr__(self) -> str:
-        given = {
-            key: value for key, value in self._hints._asdict().items() if value not in (None, ())
-        }
-        options = "".join(f", {key}={value!r}" for key, value in given.items())
+        options = "".join(f", {key}={value!r}" for key, value in self._hints.given().items())
         return f"<Transactions from {self._source.name}{options}>"
 
     @property
@@ -51,6 +51,25 @@ class Transactions:
         shown = self._source.file_names()
         paths = (urlparse(name).path if "://" in name else name for name in shown)
         return [PureWindowsPath(path).name for path in paths]  # It splits at / and at \.
+
+    def binned_at(self, cut_points: Mapping[str, Sequence[float]]) -> "Transactions":
+        """The same input with a result's bins, so that its items are those of the result."""
+        if not cut_points:
+            return self
+        if self._hints.layout != "table":
+            raise OptionError('the result has bins, so the data needs layout="table"')
+        fixed = {name: tuple(cuts) for name, cuts in cut_points.items()}
+        return Transactions(self._source, self._hints._replace(bins=tuple(fixed.items())))
+
+    def prepared(self, run: Run) -> Prepared:
+        """What was done to the rows, from `partitions` until `release`."""
+        about, item_names = self._prepared.get(id(run.storage), ({}, None))
+        given = self._hints.given()
+        stated = {
+            name: str(given[name]) for name in ("where", "item_name", "value") if name in given
+        }
+        ignored = {"ignore": list(map(str, given["ignore"]))} if "ignore" in given else {}
+        return Prepared(about | {"prepared": stated | ignored}, item_names)
 
     def fingerprint(self) -> str:
         """Changes with the input, and with how it is read."""
@@ -72,33 +91,43 @@ class Transactions:
         return partitions
 
     def _partitions(self, run: Run, keys: bool, values: bool) -> list[Partition]:
-        source = self._source
+        source, hints = self._source, self._hints
         source.refresh()
         run.require_visible(source.locations())
         size_for = partial(_partition_size, run.remember("readers", lambda: run.workers))
         inputs, items = source.deferred(), 0
         on_driver = source.one_pass or not (source.portable or run.local)
+        needs_preparing = hints.where or hints.bins or hints.item_name or hints.value
+        rows_skipped = 0
         if inputs is None:
             items = sum(piece.size for piece in source.pieces)
+            rows_skipped = sum(piece.rows_skipped for piece in source.pieces)
             inputs = balance(source.pieces, size_for(items))
             kinds = [piece.label_type for piece in source.pieces]
             known = all(kind is not None for kind in kinds)
-            if self.layout != "long" and known and not on_driver:
+            if self.layout != "long" and known and not on_driver and not needs_preparing:
                 return _at_least_one([Chain(pieces, common_type(kinds)) for pieces in inputs])
         first_pass = Pass(run, inputs, on_driver)
-        if self._hints.layout == "long":
+        if needs_preparing:
+            from fimdist.sources.prepare.preparing import PreparingPass
+
+            first_pass = preparing = PreparingPass(run, inputs, on_driver).with_bins(hints.bins)
+        if hints.layout == "long":
             from fimdist.sources.order_lines.partitioning import LineColumns, group
 
-            columns = LineColumns(len(self._hints.transaction), 0, keys, values)
+            columns = LineColumns(len(hints.transaction), 0, keys, values)
             staged = group(first_pass, columns, items, size_for)
         else:
             staged = spool(first_pass, size_for)
         self._layout, self._spills[id(run.storage)] = staged.layout, staged.spills
+        if needs_preparing:
+            self._prepared[id(run.storage)] = preparing.outcome(source, hints, rows_skipped)
         return _at_least_one(staged.partitions)
 
     def release(self, run: Run) -> None:
         """Delete what `partitions` spilled, once they have all been read."""
         run.storage.delete(self._spills.pop(id(run.storage), []))
+        self._prepared.pop(id(run.storage), None)
 
 
 def _partition_size(workers: int, items: int) -> int:

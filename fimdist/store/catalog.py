@@ -26,6 +26,7 @@ class Catalog(NamedTuple):
     counted_within: tuple[str, ...] = ()
     """`item_counts` covers only the transactions that hold these items. Format version 1 counted
     so under `include`; all later results count the whole data."""
+    names: pa.Array | None = None  # with `item_name`: each label's, or null
 
 
 class Codebook:

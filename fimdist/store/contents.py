@@ -40,19 +40,28 @@ class Contents(NamedTuple):
             return RuleForm(catalog, self.options["measures"], self.extras)
         return ItemsetForm(catalog, self.extras)
 
+    @property
+    def names(self) -> dict[Any, str]:
+        """By code, the name of each frequent item that has one."""
+        if self.catalog.names is None:
+            return {}
+        pairs = zip(self.catalog.labels.to_pylist(), self.catalog.names.to_pylist(), strict=True)
+        return {label: name for label, name in pairs if name is not None}
+
     def items(self) -> int:
         """The number of items in all rows together."""
         return sum(length * rows for length, rows in self.by_length.items())
 
     def as_manifest(self) -> dict[str, Any]:
         """Only msgpack's own types, and maps with string keys, so that any reader can open it."""
-        summary = _summary_fields(self.summary)
+        summary, names = _summary_fields(self.summary), self.catalog.names
         return {
             "kind": self.kind,
             "options": self.options,
             "transactions": summary.pop("transactions"),
             "summary": summary,
             "labels": to_bytes(self.catalog.labels),
+            "item_names": None if names is None else to_bytes(names),
             "item_counts": self.catalog.item_counts.astype("<i8").tobytes(),
             "counted_within": list(self.catalog.counted_within),
             "by_length": _pairs(self.by_length),
@@ -69,11 +78,12 @@ class Contents(NamedTuple):
         item_counts = np.frombuffer(manifest["item_counts"], "<i8")
         spelled_out = Decoder(np.arange(len(labels), dtype=np.uint32), 1, len(labels))
         within = tuple(manifest.get("counted_within", manifest["options"]["include"]))
+        names = from_bytes(manifest["item_names"]) if manifest.get("item_names") else None
         return cls(
             manifest["kind"],
             manifest["options"],
             _summary_of(fields | {"transactions": transactions}),
-            Catalog(labels, item_counts, transactions, spelled_out, within),
+            Catalog(labels, item_counts, transactions, spelled_out, within, names),
             dict(manifest["by_length"]),
             list(manifest["parts"]),
             tuple(manifest.get("history", ())),

@@ -1,6 +1,7 @@
 """What a run read and found."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from fimdist.runtime.records import recorded
 
@@ -21,3 +22,7 @@ class Summary(NamedTuple):
     by_length: dict[int, int]  # the number of itemsets of each length
     files: int  # how many the input has; 0 for data in memory
     file_names: list[str]  # the first few, without their folders
+    rows_left_out: int = 0  # by `where`, not counting those of skipped files
+    files_skipped: int = 0  # unread, since their Hive folders do not meet `where`
+    cut_points: Mapping[str, list[float]] = {}  # of each column with `bins`
+    prepared: Mapping[str, Any] = {}  # `where`, `ignore`, `item_name`, `value` if given

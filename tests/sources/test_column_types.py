@@ -48,3 +48,12 @@ def test_masked_cells_are_empty():
     assert baskets(matrix) == baskets(matrix > 0) == bag([[0], [1], [0]])
     assert baskets(matrix, layout="baskets") == bag([[1]] * 3)
     assert baskets(matrix, layout="table") == bag([["1=1"], ["2=1"], ["1=1"]])
+    assert baskets(list(matrix)) == bag([[1]] * 3)
+    assert baskets(np.ma.masked_equal([["a", "-"], ["-", "-"]], "-")) == bag(["a", ""])
+
+
+def test_a_name_that_is_not_unicode_is_refused(write):
+    frame = pd.DataFrame([[True]], columns=pd.Index(["\ud800"], dtype=object))
+    for source in (frame, [{"\ud800": True}], write('{"\\ud800": true}', "a.jsonl")):
+        with pytest.raises(InputError, match="not valid Unicode"):
+            baskets(source)

@@ -132,7 +132,7 @@ def test_a_vast_sparse_matrix_stays_sparse_and_its_stored_zeros_are_absent():
     matrix = sparse.coo_array(([1, 0, 2], ([0, 0, 9], [349_999, 4, 7])), (3_000_000, 350_000))
     found = batches(matrix, max_items=1 << 20)
     assert sum(len(batch.weights) for batch in found) == 3_000_000
-    assert [b.labels[i].as_py() for b in found for i in b.items.tolist()] == [349_999, 7]
+    assert [b.labels[i].as_py() for b in found for i in b.items.codes] == [349_999, 7]
 
 
 def test_padded_frame_and_categories():

@@ -3,10 +3,11 @@
 Parsing costs more than reading the copy does, and some sources can be read only once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fimdist.core.coded import Lists, ListsBuffer, list_at
 from fimdist.core.jit.arrays import ConstFloat64s, ConstInt64s, Float64s, Int64s, signed, unsigned
@@ -46,15 +47,23 @@ def encode(
         values: Keep the values of order lines, those of an item in one order added up.
     """
     partitions = transactions.partitions(run, keys, values)
-    encoded = encode_partitions(partitions, describe(transactions), run, include)
+    about, item_names = transactions.prepared(run)
+    encoded = encode_partitions(partitions, describe(transactions) | about, run, include)
+    encoded = encoded._replace(item_names=item_names)
     transactions.check_unchanged()
     transactions.release(run)
 
     def remark() -> None:
         counts = encoded.all_label_counts
-        remark_on_absent(
-            include + named, lambda: (labels for labels, _ in run.storage.read(counts))
-        )
+
+        def labels() -> Iterator[pa.Array]:
+            return (block[0] for block in run.storage.read(counts))
+
+        remark_on_absent(include + named, labels)
+        if transactions.layout == "table":
+            from fimdist.sources.prepare.bins import remark_on_measurements
+
+            remark_on_measurements(labels())
 
     run.remember("remarks", remark)  # A resumed run may no longer have the labels.
     return encoded
@@ -74,7 +83,9 @@ def holding(encoded: EncodedTransactions, include: tuple, run: Run) -> EncodedTr
         encoded.partitions(run.storage), encoded.about, run, include, "count 1"
     )
     repeated = encoded.totals.repeated
-    return held._replace(totals=held.totals._replace(repeated=repeated))
+    return held._replace(
+        totals=held.totals._replace(repeated=repeated), item_names=encoded.item_names
+    )
 
 
 def encode_partitions(

@@ -11,7 +11,7 @@ from fimdist.runtime.shuffle import blocks_in
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.batch import Batch, SpilledBatches
-from fimdist.store.catalog import positions
+from fimdist.store.catalog import Catalog, positions
 
 _TASK_BYTES = 64 << 20  # of the encoded copy; a file that could not be split is shared out here
 
@@ -44,6 +44,7 @@ class EncodedTransactions(NamedTuple):
     about: dict[str, Any]  # the fields of a `Summary` that describe the input
     included: tuple = ()  # `blocks` has only the transactions that hold all these items
     whole_counts: list[Spill] | None = None  # if there are such, the label counts of all the data
+    item_names: list[Spill] | None = None  # with `item_name`: codes, names and their counts
 
     @property
     def all_label_counts(self) -> list[Spill]:
@@ -54,6 +55,15 @@ class EncodedTransactions(NamedTuple):
         return [
             SpilledBatches(storage, run) for s in self.blocks for run in blocks_in(s, max_bytes)
         ]
+
+    def named(self, catalog: Catalog, storage: Storage) -> Catalog:
+        """The catalog with the names of its items, if the input has such."""
+        if self.item_names is None:
+            return catalog
+        from fimdist.sources.prepare.item_names import most_frequent_names
+
+        blocks = storage.read(self.item_names)
+        return catalog._replace(names=most_frequent_names(blocks, catalog.labels))
 
     def delete(self, storage: Storage) -> None:
         storage.delete([*self.blocks, *self.label_counts, *(self.whole_counts or ())])

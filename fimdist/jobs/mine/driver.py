@@ -62,7 +62,7 @@ def mine_encoded(
         job, root = make_job(query, goal, frequent, encoded.totals, run)
         parts = _mine_at_threshold(job, root, encoded, run, last_use)
     job.check_size(total_of(parts))
-    catalog, histogram = job.catalog, frequent.histogram
+    catalog, histogram = encoded.named(job.catalog, run.storage), frequent.histogram
     if whole := encoded.whole_counts:  # A result tells of its items in all of the data.
         catalog = catalog._replace(item_counts=counts_of(catalog.labels, whole, run, "count 4"))
         histogram = find_histogram(whole, run, "count 5", query.exclude)

@@ -65,7 +65,8 @@ def write_workbook(
     stream: Any, contents: Contents, rows: int, batches: Iterable[pa.RecordBatch]
 ) -> None:
     """Write at least one batch, of `rows` rows in all."""
-    names = None
+    catalog = contents.catalog
+    names = None if catalog.names is None else (catalog.labels, catalog.names)
     _require_few_rows(rows)
     readable = (_for_people(batch, names) for batch in batches)
     first = next(readable)

@@ -20,12 +20,21 @@ from fimdist.sources.prepare.frame import Frame
 @dataclass(frozen=True)
 class ColumnarPiece(Piece):
     file: File
-    groups: range
+    groups: Sequence[int]
+    skipped: int = 0  # the rows of the file's other groups
+
+    @property
+    def rows_skipped(self) -> int:
+        return self.skipped
 
     def split(self, count: int) -> Sequence[Self]:
         return [
-            replace(self, size=self.size * len(part) // len(self.groups), groups=part)
-            for part in even_ranges(self.groups, count)
+            replace(
+                self,
+                size=self.size * len(part) // len(self.groups),
+                groups=self.groups[part.start : part.stop],
+            )
+            for part in even_ranges(range(len(self.groups)), count)
         ]
 
     def frames(self, max_items: int) -> Iterator[Frame]:
@@ -38,8 +47,12 @@ class ColumnarPiece(Piece):
 
     def _locate(self, done: int, row: int) -> str:
         with self.file.reading(), self.file.open_raw() as raw:
-            before = self._count_rows(raw, range(self.groups.start))
-        return f"{self.file.name}, row {before + done + row + 1}"
+            row += done
+            for group in self.groups:
+                if row < (rows := self._count_rows(raw, range(group, group + 1))):
+                    break
+                row -= rows
+            return f"{self.file.name}, row {self._count_rows(raw, range(group)) + row + 1}"
 
     @abstractmethod
     def _read(self, raw: pa.NativeFile, names: list[str], size: int) -> Iterator[pa.RecordBatch]:

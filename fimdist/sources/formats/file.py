@@ -5,8 +5,6 @@ import hashlib
 import lzma
 import os
 import re
-import tempfile
-import weakref
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -16,12 +14,14 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow.fs import FileInfo
 
-from fimdist.core.arrow import from_strings
+from fimdist.core.arrow import from_numpy, from_strings
 from fimdist.errors import InputError
 from fimdist.runtime.locations import Location, redact, writing
+from fimdist.runtime.spill.scratch import scratch_file
 
 _COMPRESSIONS = {
     "gzip": re.compile(rb"\x1f\x8b"),
@@ -91,7 +91,8 @@ class File:
 
     def constant(self, name: str, rows: int) -> pa.Array:
         """The column that a Hive folder gives."""
-        return pa.repeat(from_strings([self.constants[name]])[0], rows)
+        codes, cell = from_numpy(np.zeros(rows, np.int32)), from_strings([self.constants[name]])
+        return pa.DictionaryArray.from_arrays(codes, cell, safe=False)
 
     @contextmanager
     def open_raw(self) -> Iterator[pa.NativeFile]:
@@ -148,10 +149,8 @@ class File:
 
 def copy_to_file(chunks: Iterable[bytes], name: str, suffix: str = "") -> File:
     """A temporary file of the chunks, which lasts as long as the `File`."""
-    descriptor, path = tempfile.mkstemp(prefix="fimdist-", suffix=suffix)
-    location = Location(Path(path).as_posix())
-    weakref.finalize(location, Path(path).unlink, missing_ok=True)
-    with writing(location), os.fdopen(descriptor, "wb") as copy:
+    location = scratch_file(suffix)
+    with writing(location), Path(location.path).open("wb") as copy:
         copy.writelines(chunks)
     return replace(File.at(location, location.info(), name), location=location)
 

@@ -1,6 +1,6 @@
 """Pieces of Arrow IPC files, also known as Feather 2."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import pyarrow as pa
@@ -44,7 +44,7 @@ def _open(raw: pa.NativeFile, names: list[str] | None = None) -> pa.RecordBatchF
     return pa.ipc.open_file(raw, options=options)
 
 
-def _batches(reader: pa.RecordBatchFileReader, groups: range) -> Iterator[pa.RecordBatch]:
+def _batches(reader: pa.RecordBatchFileReader, groups: Iterable[int]) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, map(reader.get_batch, groups)):
         batch.validate(full=True)  # Arrow checks no offsets as it reads, and kernels trust them.
         yield batch

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
@@ -126,7 +126,17 @@ class Files(Source):
                 for file in members_of(stored) if is_zip else [stored]:
                     files[os.path.normpath(str(file.location)), file.member, file.sheet] = file
         refuse_table_files(files.values())
-        return list(files.values())
+        kept = self._folder_filter(list(files.values()))
+        self.files_skipped = len(files) - len(kept)
+        return kept
+
+    @cached_property
+    def _folder_filter(self) -> Callable[[list[File]], list[File]]:
+        if self._hints.where is None:
+            return list
+        from fimdist.sources.formats.skipping import FolderFilter
+
+        return FolderFilter(self._hints.where, partial(_open, hints=self._hints))
 
 
 def _is_stream(path: Any) -> bool:

@@ -21,9 +21,9 @@ _BYTES_PER_CODE, _DICTIONARY_BYTES = 3, 2 << 20
 
 class ParquetPiece(ColumnarPiece):
     def _read(self, raw: pa.NativeFile, names: list[str], size: int) -> Iterator[pa.RecordBatch]:
-        whole = _open(raw)
+        whole, layout = _open(raw), self.layout
         leaves = _leaves(whole, names)
-        codable = _leaves(whole, self.layout.names_of(self.layout.items))
+        codable = _leaves(whole, layout.names_of([*layout.items, *layout.preparation.consulted]))
         buffer_size = max(_BUFFER_BYTES // len(names), _LEAST_BUFFER_BYTES)
         reader, was_coded = whole, None
         for number in self.groups:
@@ -47,11 +47,17 @@ def open_parquet(file: File, hints: Hints) -> ParquetPiece:
         parquet = _open(raw)
         head = parquet.iter_batches(SAMPLE_ROWS, use_threads=False)
         layout, schema = file_layout(file, hints, parquet.schema_arrow, head)
-    metadata, groups = parquet.metadata, range(parquet.num_row_groups)
+    metadata, groups = parquet.metadata, list(range(parquet.num_row_groups))
+    if where := layout.preparation.where:
+        from fimdist.sources.formats.skipping import groups_that_may_match
+
+        groups = groups_that_may_match(parquet, where)
+    rows = sum(metadata.row_group(at).num_rows for at in groups)
     leaves = _leaves(parquet, layout.names_of(layout.items[:1]))
     values = sum(metadata.row_group(at).column(leaf).num_values for at in groups for leaf in leaves)
-    size = max(values, metadata.num_rows * len(layout.items))
-    return ParquetPiece(layout, item_type(layout, schema.types), size, file, groups)
+    size = max(values, rows * len(layout.items))
+    kind = item_type(layout, schema.types)
+    return ParquetPiece(layout, kind, size, file, groups, metadata.num_rows - rows)
 
 
 def _open(

@@ -1,6 +1,6 @@
 """Typed columns: Python values as Arrow arrays, and the layout of an Arrow table."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain
 from numbers import Integral, Real
@@ -19,6 +19,7 @@ from fimdist.sources.infer.sample import Sample
 
 SAMPLE_ROWS = 100
 _PLAIN_DTYPES = np.typecodes["AllInteger"] + "fdO"  # and float32, float64 and objects
+_NULL_TYPES = ("NAType", "NaTType", "MaskedConstant")  # those of pandas and NumPy
 # Told the type, Arrow saves a pass over the values.
 _ARROW_TYPES = {frozenset([int]): pa.int64(), frozenset([str]): pa.string()}
 
@@ -27,6 +28,8 @@ def typed_layout(
     where: str, schema: pa.Schema, head: Callable[[], Sequence[pa.Array]], hints: Hints
 ) -> Layout:
     """`head` gives the first rows of each column, and is called only if they are needed."""
+    if hints.column_names != tuple(schema.names[: len(hints.column_names)]):
+        raise InputError(f"{where} has its own column names; omit names=...")
     arrays = cache(head)
     lists = [at for at, kind in enumerate(schema.types) if is_list(kind)]
     cells = cache(lambda at: _as_text(arrays()[at][:SAMPLE_ROWS]))
@@ -38,12 +41,22 @@ def python_layout(
     where: str, columns: dict[str, list], hints: Hints
 ) -> tuple[Layout, list[pa.Array]]:
     """The layout of some rows of Python values, and their columns as arrays."""
+    check_names(columns, where)
     arrays = list(map(sample_of, columns.values()))
     schema = pa.schema(zip(columns, (array.type for array in arrays), strict=True))
     layout = typed_layout(where, schema, lambda: arrays, hints)
     for name in layout.names_of(layout.columns):
         to_array(columns[name], where)
     return layout, arrays
+
+
+def check_names(names: Iterable[object], where: str) -> None:
+    """Python's strings may hold half of a surrogate pair, which Arrow's may not."""
+    for name in map(str, names):
+        try:
+            name.encode()
+        except UnicodeEncodeError:
+            raise InputError(f"{where}: the name {name!a:.60} is not valid Unicode") from None
 
 
 def to_array(values: list, where: str) -> pa.Array:
@@ -71,7 +84,8 @@ def sample_of(values: list) -> pa.Array:
 
 
 def is_basket_type(kind: type) -> bool:
-    return issubclass(kind, Collection) and not issubclass(kind, str | bytes | Mapping)
+    is_single = issubclass(kind, str | bytes | Mapping) or kind.__name__ in _NULL_TYPES
+    return issubclass(kind, Collection) and not is_single
 
 
 def _flattened(baskets: list, where: str) -> pa.Array:
@@ -89,7 +103,7 @@ def _flattened(baskets: list, where: str) -> pa.Array:
 
 def _to_flat_array(values: list, kinds: set[type], where: str) -> pa.Array:
     families = set(map(_family, kinds - {type(None)}))
-    if len(families) > 1:
+    if len(families) > 1 or any(kind.__name__ in _NULL_TYPES for kind in kinds):
         values = [None if _is_null(value) else value for value in values]
         families = set(map(_family, set(map(type, values)) - {type(None)}))
     if len(families) > 1 and families != {int, float}:
@@ -118,7 +132,7 @@ def _family(kind: type) -> type:
 
 def _is_null(value: object) -> bool:
     is_nan = isinstance(value, float | np.floating) and value != value
-    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
+    return value is None or is_nan or type(value).__name__ in _NULL_TYPES
 
 
 def _as_text(column: pa.Array) -> list[str]:

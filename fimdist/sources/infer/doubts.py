@@ -50,7 +50,7 @@ def _first_transaction(layout: Layout, sample: Sample, item_sep: str | None) -> 
         lines = zip(keys, sample.column(layout.items[0]), strict=False)
         cells = [("", cell) for key, cell in lines if key == keys[0]]
     elif layout.kind == "baskets" and layout.open_ended:
-        cells = [("", c) for row in sample.rows(layout.keys + layout.weights)[:1] for c in row]
+        cells = [("", c) for row in sample.rows(layout.no_items)[:1] for c in row]
     else:
         cells = [(layout.names[at], c) for at in layout.items for c in sample.column(at)[:1]]
     if layout.kind == "onehot":

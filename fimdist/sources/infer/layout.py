@@ -9,6 +9,7 @@ from fimdist.sources.hints import Hints
 from fimdist.sources.infer import signs
 from fimdist.sources.infer.readings import Doubt, holds_ids, possible_layouts
 from fimdist.sources.infer.sample import Sample
+from fimdist.sources.prepare.options import Preparation, preparation_of
 
 # How pandas, Spark and R write a frame's index.
 _INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
@@ -24,6 +25,7 @@ class Layout(NamedTuple):
     weight: int | None
     open_ended: bool = False  # a column that the first rows lack would give items too
     cut: str | None = None  # a regular expression for what is no part of an item, such as padding
+    preparation: Preparation = Preparation()
 
     @property
     def line_keys(self) -> list[int]:
@@ -37,7 +39,13 @@ class Layout(NamedTuple):
     @property
     def columns(self) -> list[int]:
         """The columns to read."""
-        return [*self.line_keys, *self.items, *self.weights]
+        own = [*self.line_keys, *self.items, *self.weights]
+        return own + [column for column in self.preparation.consulted if column not in own]
+
+    @property
+    def no_items(self) -> list[int]:
+        """The columns that are known to give none."""
+        return [*self.keys, *self.weights, *self.preparation.no_items]
 
     def names_of(self, columns: list[int]) -> list[str]:
         return [self.names[column] for column in columns]
@@ -51,6 +59,11 @@ def choose_layout(sample: Sample, hints: Hints) -> Layout:
     named = [*keys, *item, *([] if weight is None else [weight])]
     if len(set(named)) < len(named):
         raise InputError(f"{sample.where}: transaction, item and weight must be different columns")
+    preparation = preparation_of(sample, hints)
+    needed = named if hints.layout == "long" else named[len(keys) :]
+    if clash := [column for column in preparation.ignored if column in needed]:
+        raise InputError(f"{sample.where}: {sample.listed(clash)} is ignored, but also needed")
+    named += preparation.no_items
     others = [c for c in range(len(sample.names)) if c not in named]
     if lists := [c for c in item or others if c in sample.lists]:
         if hints.layout not in (None, "baskets"):
@@ -60,7 +73,7 @@ def choose_layout(sample: Sample, hints: Hints) -> Layout:
         if len(lists) > 1:
             cause = f"it has several list columns, {sample.listed(lists)}; name one with item=..."
             raise Doubt(cause, [])
-        return Layout("baskets", sample.names, keys, lists, weight)
+        return Layout("baskets", sample.names, keys, lists, weight, preparation=preparation)
     spare = [] if item else [c for c in others if _is_spare(sample, c)]
     if not (items := item or [c for c in others if c not in spare]):
         raise InputError(f"{sample.where} has no column of items")
@@ -69,7 +82,8 @@ def choose_layout(sample: Sample, hints: Hints) -> Layout:
         raise Doubt("it has several columns", possible_layouts(sample, hints, items))
     if kind == "baskets":
         keys += [c for c in spare if c < items[0] or sample.names[c]]
-    layout = Layout(kind, sample.names, keys, items, weight, not item and kind != "long")
+    open_ended = not item and kind != "long"
+    layout = Layout(kind, sample.names, keys, items, weight, open_ended, preparation=preparation)
     if kind in ("onehot", "table"):
         _check_columns(sample, layout)
     elif hints.item_sep is None:
@@ -80,7 +94,7 @@ def choose_layout(sample: Sample, hints: Hints) -> Layout:
 def _certain_kind(sample: Sample, hints: Hints, items: list[int], left_out: list[int]) -> str:
     if hints.item_sep and len(items) == 1:
         return "baskets"
-    if hints.item is None and not sample.headerless:
+    if hints.item is None and (hints.column_names or not sample.headerless):
         cells = {c for at in items for c in sample.column(at) if c not in ("", sample.names[at])}
         if cells and all(map(signs.is_flag, cells)):
             return "onehot"
@@ -133,7 +147,7 @@ def _refuse_joined(sample: Sample, layout: Layout) -> None:
 
 def _with_padding(sample: Sample, layout: Layout) -> Layout:
     """Baskets whose items may stand in any column."""
-    rows, first = sample.rows(layout.keys + layout.weights), layout.items[0]
+    rows, first = sample.rows(layout.no_items), layout.items[0]
     if not sample.headerless and not layout.keys and signs.start_with_codes(rows):
         cause = f"the column {sample.listed([first])} holds numbers or ids, not items"
         raise Doubt(cause, [{"transaction": sample.named(first)}])

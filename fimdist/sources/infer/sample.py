@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from fimdist.core.nearest import did_you_mean
 from fimdist.errors import InputError
 from fimdist.sources.hints import Column
 from fimdist.sources.infer.signs import Rows
@@ -44,15 +45,16 @@ class Sample(NamedTuple):
                 return fits[0]
         if str(column).isdecimal() and 1 <= int(column) <= len(self.names):
             return int(column) - 1
-        if self.headerless:
+        if self.headerless and self.names[0] == "1":
             known = f"with no header, its columns go by position, from 1 to {len(self.names)}"
         else:
             known = f"its columns are {self.listed(range(len(self.names)))}"
-        raise InputError(f"{self.where} has no column {column!r}; {known}")
+        nearest = did_you_mean(column, self.names)
+        raise InputError(f"{self.where} has no column {column!r}; {known}{nearest}")
 
     def named(self, *columns: int) -> tuple[Column, ...]:
         """The columns as a user would name them."""
-        names = [] if self.headerless else [name for name in self.names if name]
+        names = [] if self.names[0] == "1" and self.headerless else list(filter(None, self.names))
         return tuple(
             self.names[at] if names.count(self.names[at]) == 1 else at + 1 for at in columns
         )

@@ -19,6 +19,7 @@ from fimdist.sources.infer.readings import Doubt
 from fimdist.sources.infer.sample import MAX_TITLE_ROWS, Sample, fold, row_with_names
 from fimdist.sources.infer.separators import INTEGERS, find_separator, parse
 from fimdist.sources.infer.signs import Rows
+from fimdist.sources.prepare.options import column_names
 
 _SAMPLE_LINES = 1000
 _KNOWN_CELLS = 200  # They travel with every task.
@@ -49,6 +50,7 @@ def sniff(head: Head, hints: Hints, like: Dialect | None) -> Dialect | None:
             f"{head.file.name} holds NUL bytes, so it is not UTF-8 text; if it is text, name its "
             'encoding, such as encoding="utf-16-le"'
         )
+    hints = hints._replace(folders=tuple(map(str.lower, head.file.constants)))
     found = settle(head.file.name, partial(_attempt, head, like), hints)
     return found[2] if found else None
 
@@ -154,7 +156,9 @@ def _sample(
 ) -> Sample:
     widths = Counter(map(len, data))
     width = max(widths) if hints.layout in (None, "baskets") else widths.most_common(1)[0][0]
-    names = header or [str(column + 1) for column in range(width)]
+    names = header or column_names(hints, width, file.name, padded=len(widths) > 1)
+    if hints.column_names and list(map(fold, data[0])) == list(map(fold, names)):
+        raise InputError(f"{file.name} starts with a header; omit names=...")
     if like and like.header and header:
         spelled = {fold(name): name for name in like.header}
         if spelled.keys().isdisjoint(map(fold, header)) and not like.known.isdisjoint(header):

@@ -8,7 +8,13 @@ import pyarrow as pa
 
 from fimdist.errors import InputError
 from fimdist.sources.hints import Hints
-from fimdist.sources.infer.columns import SAMPLE_ROWS, sample_of, to_array, typed_layout
+from fimdist.sources.infer.columns import (
+    SAMPLE_ROWS,
+    check_names,
+    sample_of,
+    to_array,
+    typed_layout,
+)
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.infer.sample import fold
 from fimdist.sources.memory.matrices import open_dense, open_sparse
@@ -18,7 +24,9 @@ from fimdist.sources.prepare.frame import item_type
 
 def open_dataframe(frame: Any, hints: Hints, name: str) -> RowsPiece:
     """A one-hot frame of one type is read as a matrix, since it may have very many columns."""
-    if hints.layout in (None, "onehot") and not hints.columns and frame.columns.is_unique:
+    check_names(frame.columns, name)
+    is_whole = not (hints.columns or hints.column_names)
+    if hints.layout in (None, "onehot") and is_whole and frame.columns.is_unique:
         kinds = set(frame.dtypes)
         if kinds and all(map(_is_sparse_quantity, kinds)):
             return open_sparse(frame.sparse.to_coo(), name, _labels(frame))
@@ -32,7 +40,8 @@ def open_dataframe(frame: Any, hints: Hints, name: str) -> RowsPiece:
         return piece
     items = frame.iloc[:, piece.layout.items]
     kind, *others = set(items.dtypes)
-    if hints.weight is None and not others and isinstance(kind, np.dtype) and kind.kind in "biuf":
+    only_items = hints.weight is None and not piece.layout.preparation.consulted
+    if only_items and not others and isinstance(kind, np.dtype) and kind.kind in "biuf":
         return open_dense(items.iloc, items.shape, name, _labels(items))
     return replace(piece, label_type=_labels(items).type)
 

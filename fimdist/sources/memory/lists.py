@@ -16,6 +16,7 @@ from fimdist.sources.infer.columns import SAMPLE_ROWS, is_basket_type, python_la
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.memory.tables import StreamPiece, no_rows, once
 from fimdist.sources.piece import Piece
+from fimdist.sources.prepare.options import column_names
 
 # Python objects take some 100 bytes an item, so a one-pass iterator is read a few rows at a time.
 _ITEMS_PER_TABLE = 1 << 17
@@ -25,14 +26,16 @@ _BASKETS = Layout("baskets", ["a basket"], keys=[], items=[0], weight=None)
 
 def open_list(rows: Any, hints: Hints, name: str) -> Piece:
     layout = _layout(list(islice(rows, SAMPLE_ROWS)), hints, name)
-    return StreamPiece(layout, None, 0, name, lambda: _tables(_row_chunks(rows), layout, name))
+    return StreamPiece(
+        layout, None, 0, name, lambda: _tables(_row_chunks(rows), layout, hints, name)
+    )
 
 
 def open_rows(rows: Iterable, hints: Hints, name: str) -> Piece:
     """The piece can be read once."""
     chunks = _row_chunks(rows)
     layout = _layout(first := next(chunks, []), hints, name)
-    tables = _tables(chain([first], chunks), layout, name)
+    tables = _tables(chain([first], chunks), layout, hints, name)
     return StreamPiece(layout, None, 0, name, once(tables, name))
 
 
@@ -45,13 +48,14 @@ def _layout(rows: list, hints: Hints, name: str) -> Layout:
             f"{name} holds plain strings, such as {rows[0]!r:.40}; a basket is a list of "
             "items, so split each string first"
         )
-    if isinstance(rows[0], Mapping) or hints.columns or hints.layout not in (None, "baskets"):
-        columns = {key: column() for key, column in _columns(rows, name).items()}
+    has_columns = hints.columns or hints.column_names or hints.layout not in (None, "baskets")
+    if isinstance(rows[0], Mapping) or has_columns:
+        columns = {key: column() for key, column in _columns(rows, hints, name).items()}
         return python_layout(name, columns, hints)[0]
     return _BASKETS
 
 
-def _tables(chunks: Iterable[list], layout: Layout, name: str) -> Iterator[pa.Table]:
+def _tables(chunks: Iterable[list], layout: Layout, hints: Hints, name: str) -> Iterator[pa.Table]:
     """Columns that the layout has no use for are left null."""
     unused = set(layout.names) - set(layout.names_of(layout.columns))
     for rows in chunks:
@@ -59,13 +63,13 @@ def _tables(chunks: Iterable[list], layout: Layout, name: str) -> Iterator[pa.Ta
             yield pa.table([_as_baskets(rows, name)], layout.names)
             continue
         table = dict.fromkeys(layout.names, pa.nulls(len(rows)))
-        for key, column in _columns(rows, name).items():
+        for key, column in _columns(rows, hints, name).items():
             if key not in unused and (key in table or layout.open_ended):
                 table[key] = to_array(column(), name)
         yield pa.table(table)
 
 
-def _columns(rows: list, name: str) -> dict[str, Callable[[], list]]:
+def _columns(rows: list, hints: Hints, name: str) -> dict[str, Callable[[], list]]:
     """Of dicts, named tuples, or sequences whose columns go by position. Each is made on call."""
     kinds = set(map(type, rows))
     if all(issubclass(kind, Mapping) for kind in kinds):
@@ -76,9 +80,12 @@ def _columns(rows: list, name: str) -> dict[str, Callable[[], list]]:
         raise InputError(f"{name}: rows must be all dicts or all tuples, but one is {row!r:.60}")
     widths = set(map(len, rows))
     width = max(widths)
-    names = [*getattr(rows[0], "_fields", ())]
-    names += map(str, range(len(names) + 1, width + 1))
-    if len(widths) > 1:
+    names = column_names(hints, width, name, padded=True)
+    if not hints.column_names:
+        fields = getattr(rows[0], "_fields", ())
+        names[: len(fields)] = fields
+    width = len(names)
+    if widths != {width}:
         rows = [(*row, *[None] * (width - len(row))) for row in rows]
     cells = list(chain.from_iterable(rows))
     return {key: partial(_every, cells, at, width) for at, key in enumerate(names)}

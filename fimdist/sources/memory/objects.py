@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fimdist.core.arrow import from_strings
 from fimdist.errors import InputError, OptionError
 from fimdist.sources.hints import Hints
 from fimdist.sources.memory.dataframes import native, open_dataframe
@@ -16,6 +17,7 @@ from fimdist.sources.memory.lists import open_list, open_rows
 from fimdist.sources.memory.matrices import open_dense, open_sparse
 from fimdist.sources.memory.tables import open_arrow, open_stream
 from fimdist.sources.piece import Piece
+from fimdist.sources.prepare.options import column_names
 from fimdist.sources.source import Source, Stream
 
 
@@ -36,7 +38,7 @@ def open_object(data: Any, hints: Hints) -> Source:
         return Source("the DataFrame", partial(open_dataframe, data, hints, "the DataFrame"))
     if _is(data, "scipy.sparse", "sparray", "spmatrix"):
         _only_onehot(hints)
-        return Source("the matrix", partial(open_sparse, data, "the matrix"))
+        return Source("the matrix", partial(open_sparse, data, "the matrix", _names(data, hints)))
     if isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf":
         return Source("the matrix", partial(_open_matrix, data, hints))
     if _is(data, "polars", "LazyFrame") or hasattr(data, "__arrow_c_stream__"):
@@ -95,7 +97,7 @@ def _only_onehot(hints: Hints) -> None:
 def _open_matrix(matrix: np.ndarray, hints: Hints) -> Piece:
     """The masked cells of a masked array are null."""
     if hints.columns or hints.layout in ("baskets", "table"):
-        names = [str(column + 1) for column in range(matrix.shape[1])]
+        names = column_names(hints, matrix.shape[1], "the matrix")
         return open_arrow(
             pa.table([_column(matrix, at) for at in range(len(names))], names), hints, "the matrix"
         )
@@ -104,7 +106,13 @@ def _open_matrix(matrix: np.ndarray, hints: Hints) -> Piece:
             'the matrix holds numbers above 1; pass layout="onehot" if they are quantities, '
             'or layout="baskets" if they are items'
         )
-    return open_dense(matrix, matrix.shape, "the matrix")
+    return open_dense(matrix, matrix.shape, "the matrix", _names(matrix, hints))
+
+
+def _names(matrix: Any, hints: Hints) -> pa.Array | None:
+    if not hints.column_names:
+        return None
+    return from_strings(column_names(hints, matrix.shape[-1], "the matrix"))
 
 
 def _column(matrix: np.ndarray, at: int) -> pa.Array:

@@ -7,13 +7,17 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from fimdist.core.arrow import from_strings
 from fimdist.core.labels.encoding import is_list, is_text
 from fimdist.errors import InputError
+from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer.columns import typed_layout
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.piece import BYTES_PER_ITEM, Piece, even_ranges, rows_per_frame
 from fimdist.sources.prepare.frame import Frame, item_type, row_locator
+
+_ROWS_PER_BLOCK = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,19 @@ class StreamPiece(Piece):
             for frame in piece.frames(max_items):
                 yield frame._replace(locate=row_locator(self.name, done))
                 done += frame.rows
+
+    def repeatable(self, storage: Storage) -> Self:
+        """An iterator gives its tables once, so they are copied to spill."""
+        with storage.spill("rows") as writer:
+            for table in self.tables():
+                for batch in table.to_batches(_ROWS_PER_BLOCK):
+                    writer.add(0, from_strings(table.column_names), *batch.columns)
+
+        def tables() -> Iterator[pa.Table]:
+            for names, *columns in storage.read([writer.spill]):
+                yield pa.Table.from_arrays(columns, names.to_pylist())
+
+        return replace(self, tables=tables)
 
     def _widened(self, names: list[str]) -> Layout:
         """Padded baskets may grow longer than those in the first rows."""

@@ -37,13 +37,15 @@ class ShuffledLines(NamedTuple):
 
 
 def sample_line_bytes(piece: Piece, values: bool) -> int:
-    """What one of the piece's first lines takes in spill."""
-    frames = piece.frames(_SAMPLE_ITEMS)
-    sample = next(_narrowed(_lines_of(frame, values) for frame in frames), None)
-    if not sample:
+    """What one of the piece's first lines takes in spill. It may be one that `where` leaves out."""
+    frame = next(piece.frames(_SAMPLE_ITEMS), None)
+    if frame is None:
         return 0
+    keys = (key.storage if isinstance(key, pa.ExtensionArray) else key for key in frame.keys)
+    sample = next(_narrowed([[*keys, *frame.groups, *frame.items]]))
+    numbers = 4 * (frame.weights is not None) + 8 * values  # an int32 and a float64
     stored = (column.indices if _has_wide_labels(column) else plain(column) for column in sample)
-    return sum(column.nbytes for column in stored) // len(sample[0])
+    return sum(column.nbytes for column in stored) // frame.rows + numbers
 
 
 def shuffle_lines(

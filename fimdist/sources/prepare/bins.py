@@ -1,14 +1,17 @@
 """Numeric columns become ranges: the items `hours<20`, `20<=hours<40` and `hours>=40`."""
 
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fimdist.core.arrow import from_numpy, from_strings, to_mask, to_numpy
 from fimdist.core.labels.encoding import encode, is_text
-from fimdist.errors import InputError
+from fimdist.errors import FimdistWarning, InputError
 from fimdist.runtime.spill.storage import SpillWriter
 from fimdist.sources.prepare.conversion import NUMBER, TEXT, converted
 
@@ -16,6 +19,9 @@ _MISSING = r"(?i)^\s*(\?|na|n/a|nan|null)?\s*$"
 # Of all columns together. Larger blocks mean fewer searches, and these take 4 MB.
 _HELD_VALUES = 1 << 18
 _DIGIT_BITS = 8
+_MANY_NUMBERS = 20
+_LABELS_EXAMINED = 1 << 17
+_NUMERIC_ITEM = r"^(?P<column>.*[^<>])=[-+]?[\d.,]*\d(?:e[-+]?\d+)?$"
 _SIGN = np.uint64(1 << 63)
 
 
@@ -29,8 +35,6 @@ def to_numbers(cells: pa.Array, name: str, locate: Callable[[int], str]) -> np.n
     numbers = np.append(_floats(converted(texts, NUMBER)), np.nan)
     codes = codes if filled is None else np.where(filled, codes, len(labels))
     if np.isnan(numbers[:-1]).any():
-        import pyarrow.compute as pc
-
         is_odd = np.isnan(numbers[:-1]) & ~to_mask(pc.match_substring_regex(texts, _MISSING))
         if (odd := np.append(is_odd, False)[codes]).any():
             row = int(odd.argmax())
@@ -56,6 +60,26 @@ def as_items(numbers: np.ndarray, name: str, cuts: Sequence[float]) -> pa.Array:
     places = np.searchsorted(cuts, numbers, "right").astype(np.int32)
     places[np.isnan(numbers)] = len(cuts) + 1
     return pa.DictionaryArray.from_arrays(from_numpy(places), labels, safe=False)
+
+
+def remark_on_measurements(labels: Iterable[pa.Array]) -> None:
+    """Remark on the columns of a table that give an item for each of many numbers."""
+    examined: list[pa.Array] = []
+    for some in labels:
+        examined.append(some.cast(pa.string())[:_LABELS_EXAMINED])
+        if sum(map(len, examined)) >= _LABELS_EXAMINED:
+            break
+    distinct = pa.chunked_array(examined, pa.string()).unique()
+    columns = pc.extract_regex(distinct, _NUMERIC_ITEM).drop_null().field(0)
+    counts = Counter(columns.to_pylist())
+    if many := [name for name, count in counts.most_common() if count > _MANY_NUMBERS]:
+        others = f", and so have {', '.join(map(repr, many[1:6]))}" if many[1:] else ""
+        warnings.warn(
+            f"the column {many[0]!r} has over {_MANY_NUMBERS} different numbers{others}. Each is "
+            "an item of its own; make ranges with bins=..., or leave a column out with ignore=...",
+            FimdistWarning,
+            stacklevel=2,
+        )
 
 
 def spill_sorted(

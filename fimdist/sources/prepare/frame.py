@@ -1,6 +1,6 @@
 """Rows of a table, from any format, become transactions: each layout but order lines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -35,14 +35,22 @@ class Frame(NamedTuple):
     locate: Callable[[int], str]  # names the file and line of a row
     groups: Sequence[pa.Array] = ()  # the columns of `group_by`
     values: np.ndarray | None = None  # of order lines: what each is worth
+    consulted: Mapping[int, pa.Array] = {}  # by position, the columns that the preparation reads
+    binned: tuple[int, ...] = ()  # those of `items` whose cells are whole items
 
     @classmethod
     def of(cls, layout: Layout, columns: list[pa.Array], locate: Callable[[int], str]) -> "Frame":
         """From an array for each of `layout.columns`."""
-        keys = len(layout.line_keys)
-        weights = None if layout.weight is None else columns[-1]
-        items = columns[keys : keys + len(layout.items)]
-        return cls(len(columns[0]), columns[:keys], items, weights, locate)
+        column = dict(zip(layout.columns, columns, strict=True)).__getitem__
+        keys, items = list(map(column, layout.line_keys)), list(map(column, layout.items))
+        weights = None if layout.weight is None else column(layout.weight)
+        return cls(len(columns[0]), keys, items, weights, locate).consulting(layout, column)
+
+    def consulting(self, layout: Layout, column: Callable[[int], pa.Array]) -> "Frame":
+        """With the further columns that the layout's preparation reads."""
+        consulted = {at: column(at) for at in layout.preparation.consulted}
+        groups = [consulted[at] for at in layout.preparation.groups]
+        return self._replace(consulted=consulted, groups=groups)
 
 
 def row_locator(name: str, rows_before: int) -> Callable[[int], str]:
@@ -89,17 +97,29 @@ def _from_lists(lists: pa.Array) -> Batch:
 def _from_padded(frame: Frame) -> Batch:
     """Each cell is an item. An empty one is padding, so it is not counted as dropped."""
     columns = [encode(column) for column in frame.items]
+    if any(pa.types.is_integer(column.labels.type) for column in columns):
+        columns = list(map(_whole_as_integers, columns))
     kind = common_type(column.labels.type for column in columns if len(column.labels))
     labels = [c.labels.cast(kind) if len(c.labels) else pa.nulls(0, kind) for c in columns]
     return _from_columns(frame.rows, columns, labels)._replace(dropped=0)
+
+
+def _whole_as_integers(column: Encoded) -> Encoded:
+    """pandas turns a column of integers into floats where it pads it with NaN."""
+    if pa.types.is_floating(column.labels.type) and not (to_numpy(column.labels) % 1).any():
+        return column._replace(labels=column.labels.cast(pa.int64()))
+    return column
 
 
 def _from_table(frame: Frame, names: list[str]) -> Batch:
     if len(frame.items) < len(names):
         return _from_matrix(frame.items[0], names)
     columns = [encode(column) for column in frame.items]
-    labels = map(_named, from_strings(names), (column.labels for column in columns))
-    return _from_columns(frame.rows, columns, list(labels))
+    labels = [
+        column.labels if at in frame.binned else _named(name, column.labels)
+        for at, (name, column) in enumerate(zip(from_strings(names), columns, strict=True))
+    ]
+    return _from_columns(frame.rows, columns, labels)
 
 
 def _from_matrix(matrix: pa.Array, names: list[str]) -> Batch:

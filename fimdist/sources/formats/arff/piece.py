@@ -85,11 +85,11 @@ class ArffPiece(TextPiece):
         def column(at: int) -> pa.Array:
             return column_of(cells, at, self.columns[at].default)
 
-        if layout.kind == "long":
+        if layout.kind == "long" or (layout.kind == "table" and not self.flags):
             return Frame.of(layout, list(map(column, layout.columns)), cells.locate)
         baskets = self._baskets(with_defaults(cells, implied, self.columns))
         weights = None if layout.weight is None else column(layout.weight)
-        return Frame(cells.height, [], [baskets], weights, cells.locate)
+        return Frame(cells.height, [], [baskets], weights, cells.locate).consulting(layout, column)
 
     def _implied(self) -> list[int]:
         """The columns that give an item even where a row leaves them out."""

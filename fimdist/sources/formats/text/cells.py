@@ -36,6 +36,16 @@ class Rows(NamedTuple):
         cells = self.cells
         if len(cells.starts) > len(self.starts) * len(columns):
             cells = cells.select(np.add.outer(self.offsets[:-1], columns).ravel())
+        return self._coded(cells)
+
+    def coded_column(self, column: int) -> pa.Array:
+        """With each distinct cell stored once. It is empty in a row that ends before it."""
+        places = self.offsets[:-1] + column
+        cells = self.cells.select(np.minimum(places, self.offsets[1:] - 1))
+        ends = np.where(places < self.offsets[1:], cells.ends, cells.starts)
+        return self._coded(cells._replace(ends=ends))
+
+    def _coded(self, cells: Spans) -> pa.Array:
         interner = Interner()
         codes = from_numpy(interner.add(cells))
         return pa.DictionaryArray.from_arrays(codes, self._trimmed(interner.strings()), safe=False)

@@ -46,8 +46,14 @@ class DelimitedPiece(TextPiece):
             items = [self._column(rows, column) for column in layout.items]
         else:
             items = [rows.matrix(layout.items)]
+        return self._frame_of(rows, keys, items)
+
+    def _frame_of(self, rows: Rows, keys: list[pa.Array], items: list[pa.Array]) -> Frame:
+        layout, width = self.layout, self.dialect.width
         weights = None if layout.weight is None else self._column(rows, layout.weight)
-        return Frame(len(rows.starts), keys, items, weights, rows.locate)
+        return Frame(len(rows.starts), keys, items, weights, rows.locate).consulting(
+            layout, lambda at: rows.coded_column(at) if at < width else self._column(rows, at)
+        )
 
     def _column(self, rows: Rows, column: int) -> pa.Array:
         """From the file, or else from its Hive folders."""

@@ -13,6 +13,7 @@ from typing import Self
 
 import pyarrow as pa
 
+from fimdist.core.arrow import to_numpy
 from fimdist.core.labels.encoding import is_list, trimmed
 from fimdist.errors import InputError
 from fimdist.sources.formats.file import File
@@ -22,6 +23,7 @@ from fimdist.sources.hints import Hints
 from fimdist.sources.infer.columns import python_layout
 from fimdist.sources.infer.head import Head
 from fimdist.sources.infer.layout import Layout
+from fimdist.sources.infer.sample import fold
 from fimdist.sources.prepare.frame import Frame, item_type, row_locator
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -81,10 +83,23 @@ def _columns(file: File, records: list[dict], hints: Hints) -> tuple[Layout, pa.
     values |= {name: [value] for name, value in file.constants.items() if name not in values}
     layout, arrays = python_layout(file.name, values, hints)
     kinds = [_settled(array.type) for array in arrays]
-    for column in layout.columns if layout.kind == "onehot" else layout.weights:
-        if kinds[column] == pa.int64():  # It may hold 1.0 later.
+    for column in _quantities(layout, arrays, hints):
+        if kinds[column] == pa.int64():  # It may hold 1.5 later.
             kinds[column] = pa.float64()
     return layout, pa.schema(zip(values, kinds, strict=True))
+
+
+def _quantities(layout: Layout, arrays: list[pa.Array], hints: Hints) -> list[int]:
+    """The columns whose numbers are computed with. Long ones are ids, which must stay exact."""
+    preparation, binned = layout.preparation, {fold(column) for column, _ in hints.bins}
+    labels = {*layout.line_keys, *preparation.groups, *layout.items}
+    small = (
+        column
+        for column in set(preparation.consulted) - labels
+        if arrays[column].type == pa.int64() and abs(to_numpy(arrays[column])).max() < 2**31
+    )
+    items = (c for c in layout.items if layout.kind == "onehot" or fold(layout.names[c]) in binned)
+    return [*layout.weights, *small, *items]
 
 
 @dataclass(frozen=True)
