@@ -26,16 +26,27 @@ class Progress:
 
 
 class Lines(Progress):
+    """A stage that comes round several times in a row gets one line for them all."""
+
     def __init__(self) -> None:
         self._last = time.monotonic()
+        self._stage, self._tasks, self._seconds = "", 0, 0.0
 
     def update(self, stage: str, done: int, total: int) -> None:
+        if stage != self._stage:
+            self.close()
+            self._stage = stage
         if done and time.monotonic() - self._last >= _LOG_INTERVAL_SECONDS:
-            self.say(f"{stage}: {done:,} of {total:,} tasks")
+            self.say(f"{stage}: {self._tasks + done:,} of {self._tasks + total:,} tasks")
 
     def finish(self, stage: str, tasks: int, seconds: float) -> None:
-        if seconds >= _NOTABLE_SECONDS:
-            self.say(f"{stage}: {tasks:,} of {tasks:,} tasks in {seconds:.1f} s")
+        self._tasks, self._seconds = self._tasks + tasks, self._seconds + seconds
+
+    def close(self) -> None:
+        if self._seconds >= _NOTABLE_SECONDS:
+            tasks = f"{self._tasks:,} of {self._tasks:,} tasks"
+            self.say(f"{self._stage}: {tasks} in {self._seconds:.1f} s")
+        self._tasks, self._seconds = 0, 0.0
 
     def say(self, line: str) -> None:
         print(line, file=sys.stderr, flush=True)

@@ -37,6 +37,12 @@ def test_long_baskets_are_named():
     assert ladder["itemsets"][-1].as_py() == 2**45 - 1 + 3
 
 
+def test_a_long_order_is_named_by_its_key():
+    lines = [{"order": "A1", "item": 1}] + [{"order": "B7", "item": n} for n in range(45)]
+    ladder = fimdist.forecast(fimdist.read(lines, transaction="order", item="item"))
+    assert "'B7' has 45" in ladder.schema.metadata[b"note"].decode()
+
+
 def test_too_many_to_count_is_a_lower_bound():
     ladder = fimdist.forecast([[-1, -2]] * 50 + [list(range(1100))] * 2)
     assert ladder["kind"].to_pylist()[-2:] == ["exact", "lower bound"]

@@ -7,14 +7,15 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 
+from fimdist.jobs.encode.count import encode
 from fimdist.jobs.encode.vocabulary import find_frequent, find_histogram, most_frequent_items
 from fimdist.jobs.forecast.long_baskets import describe_long_baskets
 from fimdist.jobs.forecast.probe import Estimate, Prober
-from fimdist.jobs.mine.driver import encode_for
+from fimdist.jobs.mine.driver import prepare_engine
 from fimdist.jobs.mine.job import goal_of, make_job
 from fimdist.jobs.mine.plan import Plan
 from fimdist.jobs.mine.project import Shards, project
-from fimdist.options import Query, Target
+from fimdist.options import DEFAULT_MAX_ITEMSETS, Query, Target
 from fimdist.runtime.run import Run
 from fimdist.sources.transactions import Transactions
 
@@ -31,7 +32,6 @@ SCHEMA = pa.schema(
 )
 
 _LAST_COUNTS = (5, 4, 3, 2)
-_HOPELESS = 1e12  # itemsets; the ladder ends after such a rung
 # Measured on one core, writing a Parquet folder.
 _WRITE_SECONDS, _BYTES_PER_ITEMSET = 1.5e-7, 4
 
@@ -41,7 +41,8 @@ def forecast(
 ) -> pa.Table:
     started = time.perf_counter()
     query = Query(min_count=1, target=target, max_length=max_length, max_itemsets=None)
-    encoded = encode_for(query, transactions, run)
+    prepare_engine(query.algorithm, run)
+    encoded = encode(transactions, run, keys=True)  # to name the long orders by
     histogram = find_histogram(encoded.label_counts, run, "count 2")
     ladder = [
         count
@@ -64,7 +65,7 @@ def forecast(
             rows.append(
                 (support, min_count, items, estimate.itemsets, estimate.kind, size, seconds)
             )
-            if estimate.kind == "lower bound" or estimate.itemsets > _HOPELESS:
+            if estimate.kind == "lower bound" or estimate.itemsets > DEFAULT_MAX_ITEMSETS:
                 break
     note = describe_long_baskets(encoded, run)
     table = [dict(zip(SCHEMA.names, row, strict=True)) for row in rows]

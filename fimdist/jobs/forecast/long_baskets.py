@@ -19,6 +19,7 @@ class _Basket(NamedTuple):
     length: int
     number: int
     labels: list
+    key: str  # of an order; empty for a basket that is known by its number
 
 
 def describe_long_baskets(encoded: EncodedTransactions, run: Run) -> str:
@@ -32,8 +33,8 @@ def describe_long_baskets(encoded: EncodedTransactions, run: Run) -> str:
         longest += [basket._replace(number=before + basket.number) for basket in baskets]
         before, n_long = before + rows, n_long + long
     named = "; ".join(
-        f"number {number:,} has {length:,} ({', '.join(map(str, labels))}, ...)"
-        for length, number, labels in _best(longest)
+        f"{key or f'number {number:,}'} has {length:,} ({', '.join(map(str, labels))}, ...)"
+        for length, number, labels, key in _best(longest)
     )
     return (
         f"{n_long:,} of the transactions hold {_LONG} items or more: {named}. Any {_LONG} items "
@@ -52,7 +53,8 @@ def _find_longest(encoded: Spill, storage: Storage) -> tuple[list[_Basket], int,
         chosen = np.flatnonzero(lengths >= _LONG)
         for row in chosen[np.argsort(-lengths[chosen], kind="stable")[:_NAMED]].tolist():
             shown = labels.take(from_numpy(items[offsets[row] :][:_LABELS_SHOWN])).to_pylist()
-            longest = _best([*longest, _Basket(int(lengths[row]), rows + row + 1, shown)])
+            key = ", ".join(repr(str(column[row])) for column in batch.keys)
+            longest = _best([*longest, _Basket(int(lengths[row]), rows + row + 1, shown, key)])
         rows, long = rows + len(lengths), long + len(chosen)
     return longest, long, rows
 

@@ -5,10 +5,10 @@ some shards, and below those only some branches: each with a known chance, as Kn
 """
 
 import time
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -31,6 +31,8 @@ _STRATA = 8  # each is one more pass over the rows
 _PROBE_CELLS = 25e6  # a quarter of a second of building conditional databases
 _FEW_ITEMS, _FEW_ITEMS_CELLS = 256, 1e9  # few shards differ too much to sample; their rows merge
 _PROBE_WORK = 300_000_000  # for each stratum, beside the work on its rows
+_TRIAL_WORK = _PROBE_WORK // 8
+_ROUGH_ENOUGH = 1e11  # itemsets: nobody would mine so many, so a closer estimate is of no use
 _WORK_PER_CELL = 20  # a few times what gathering takes
 _CHANCES = (1, 0.8, 0.65, 0.5, 0.4, 0.3, 0.22, 0.15)  # each cuts a deep search tenfold or more
 # Thresholds share a search where reading the rows takes a few milliseconds, and most of the time.
@@ -62,15 +64,28 @@ class Prober:
         last = Estimate(0, 0, 0, "exact")
         while ladder:
             rungs = self._worth_one_search(ladder[:most], last)
-            found = self._estimate(rungs)
+            found = self._estimate(rungs, self._chances[0], _PROBE_WORK)
             if found[-1].kind == "lower bound" and len(rungs) > 1:
                 most = len(rungs) // 2
-            elif found[-1].kind == "lower bound" and len(self._chances) > 1:
-                self._chances.pop(0)
-                most = 1  # only the miner's own tally is scaled up by the chance
-            else:
-                yield from _timed_between(last, found)
-                last, ladder = found[-1], ladder[len(rungs) :]
+                continue
+            if found[-1].kind == "lower bound":
+                most = 1  # Only the miner's own tally is scaled up by the chance.
+                found = [self._sample_more_thinly(rungs[0], found[0])]
+            yield from _timed_between(last, found)
+            last, ladder = found[-1], ladder[len(rungs) :]
+
+    def _sample_more_thinly(self, min_count: int, bound: Estimate) -> Estimate:
+        """Find by short trials the largest chance at which the search ends, and keep it."""
+        trials = cache(lambda chance: self._estimate([min_count], chance, _TRIAL_WORK)[0])
+        lower = self._chances[1:]
+        at = bisect_left(lower, True, key=lambda chance: trials(chance).kind != "lower bound")
+        if at == len(lower):
+            return max([bound, *map(trials, lower[-1:])])
+        estimate, self._chances = trials(lower[at]), lower[at:]
+        if at and estimate.itemsets < _ROUGH_ENOUGH:  # With all of the work, one step more may end.
+            (closer,) = self._estimate([min_count], lower[at - 1], _PROBE_WORK)
+            estimate = estimate if closer.kind == "lower bound" else closer
+        return estimate
 
     def _worth_one_search(self, ladder: list[int], last: Estimate) -> list[int]:
         """The first threshold, and those that need few more rows if the rows are what costs."""
@@ -83,16 +98,16 @@ class Prober:
             most = min(most, _PROBE_CELLS)
         return ladder[: bisect(ladder, most, key=lambda min_count: self._cells(min_count).sum())]
 
-    def _estimate(self, rungs: list[int]) -> list[Estimate]:
+    def _estimate(self, rungs: list[int], chance: float, work: int) -> list[Estimate]:
         """From one search, at the last of these thresholds. All get its time."""
         strata = self._sample_shards(rungs[-1])
-        probes = self._probe(rungs, strata)
+        probes = self._probe(rungs, strata, chance, work)
         sizes = np.sum([probe.sizes * weight for probe, weight in probes], axis=0)
         seconds = sum(probe.seconds * weight for probe, weight in probes)
         kind = "estimate"
         if any(probe.cut_short for probe, _ in probes):
             kind = "lower bound"
-        elif self._chances[0] == 1 and all(weight == 1 for weight in strata.values()):
+        elif chance == 1 and all(weight == 1 for weight in strata.values()):
             kind = "exact"
         if kind != "exact":
             sizes = np.rint(sizes * self._survivors)
@@ -120,13 +135,13 @@ class Prober:
         return strata
 
     def _probe(
-        self, rungs: list[int], strata: dict[tuple[int, int], float]
+        self, rungs: list[int], strata: dict[tuple[int, int], float], chance: float, work: int
     ) -> list[tuple["_Probe", float]]:
-        job = self._at(rungs[-1], chance=self._chances[0], tally_only=len(rungs) == 1)
+        job = self._at(rungs[-1], chance=chance, tally_only=len(rungs) == 1)
         job = job._replace(setup=job.setup._replace(work=NO_LIMIT // 2))
         cells = self._shards.root.branch_cells()
         most = max(cells[start:stop].sum() for start, stop in strata)
-        keep = partial(_keep_probe, rungs, _PROBE_WORK + int(_WORK_PER_CELL * most))
+        keep = partial(_keep_probe, rungs, work + int(_WORK_PER_CELL * most))
         tasks = [Task(self._shards.root, *bounds) for bounds in strata]
         found = mine_shards(job, self._shards, tasks, keep, self._run, self._stage("forecast"))
         weighted = zip(found, strata.values(), strict=True)
