@@ -40,7 +40,7 @@ def result(table: fimdist.Itemsets | fimdist.Rules, flags: dict[str, Any]) -> No
     _describe(table.summary, table.run_report, flags)
     if out := flags["out"]:
         return say(f"{_plural(len(table), noun)} in {'all' if out == '-' else out}.")
-    _print_table(table.head(flags["rows"], by=flags.get("by")), table._contents.names)
+    _print_table(table.head(flags["rows"], by=flags.get("by")), table.names)
     return _print_total(noun, len(table), flags["rows"])
 
 

@@ -137,6 +137,11 @@ class Table(Following, ABC, Generic[Rows]):
         ]
         return type(self), (contents._replace(parts=parts), shelf.home, self._resources)
 
+    @property
+    def names(self) -> dict[Any, str]:
+        """By code, the names that `item_name` gave the frequent items."""
+        return self._contents.names
+
     def __len__(self) -> int:
         return sum(self.by_length.values())
 
@@ -246,10 +251,11 @@ class Table(Following, ABC, Generic[Rows]):
         self._write_file(page_at(out))
 
     def __repr__(self) -> str:
-        return f"{self._title()}\n{display.as_text(self._preview())}"
+        return f"{self._title()}\n{display.as_text(self._preview(), self.names)}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self._title())}</p>{display.as_html(self._preview())}"
+        rows = display.as_html(self._preview(), self.names)
+        return f"<p>{html.escape(self._title())}</p>{rows}"
 
     def _title(self) -> str:
         def counted(n: int, plural: str) -> str:
