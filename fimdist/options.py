@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args
 from fimdist.errors import OptionError
 
 Target = Literal["all", "closed", "maximal"]
-Algorithm = Literal["afopt", "cofi"]
+Algorithm = Literal["afopt", "afopt-classic", "cofi"]
 Layout = Literal["baskets", "long", "onehot", "table"]
 
 DEFAULT_MAX_ITEMSETS = 10**9

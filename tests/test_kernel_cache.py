@@ -22,8 +22,8 @@ def test_the_key_covers_modules_that_are_imported_under_another_name():
     import_module("fimdist.engines.cofi.engine")
     reached = cache._reachable("fimdist.engines.cofi.engine", set())
     assert {
-        "fimdist.engines.afopt.engine",
-        "fimdist.engines.closure.lmfi",
+        "fimdist.engines.cofi.fp_tree",
+        "fimdist.engines.representations.buckets",
         "fimdist.core.jit.runs",
     } <= reached
 

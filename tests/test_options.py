@@ -60,7 +60,7 @@ def test_threshold_rounds_up_and_is_never_zero():
         ({"top_k": "many"}, "whole number"),
         ({"top_k": 5, "target": "maximal"}, "defined by a threshold"),
         ({"min_count": 1, "target": "max"}, "all, closed, maximal"),
-        ({"min_count": 1, "algorithm": "eclat"}, "afopt, cofi"),
+        ({"min_count": 1, "algorithm": "eclat"}, "afopt, afopt-classic, cofi"),
         ({"min_count": 1, "min_length": 3, "max_length": 2}, "above max_length"),
         ({"min_count": 1, "include": "tea", "exclude": ["tea"]}, "both include and exclude"),
     ],

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +10,20 @@ from fimdist.core.coded import Lists
 from fimdist.core.jit.arrays import Int64s
 from fimdist.core.jit.compiler import kernel
 from fimdist.engines.database.loading import ROWS_SHARE, Blocks, Loader
+from fimdist.engines.engine import Engine, engine_for
 from fimdist.engines.families import Families
 from fimdist.engines.search import frames, state
 from fimdist.engines.search.horizontal import has_only_leaves
 from fimdist.engines.search.node import report
 from fimdist.engines.search.state import Goal, Search
-from fimdist.engines.search.workspace import Workspace
+from fimdist.engines.search.workspace import ENGINE_SHARE, Workspace
 from fimdist.engines.tally import TooManyToCount, members_by_length
 from fimdist.engines.task import Node, Task
 
 _WORK_PER_CALL = 200_000_000  # under a tenth of a second, so that an interrupt is seen soon
-_GRACE = 8  # after giving branches away, go on for an eighth of the allowance: deep ones are small
+# After handing branches back, a task goes on for this share of its allowance: what it keeps lies
+# deeper, and is small.
+_GRACE = 1 / 8
 
 
 class Setup(NamedTuple):
@@ -51,7 +53,6 @@ class Miner:
         self.work = 0
         self.work_per_call = _WORK_PER_CALL
         self._setup, self._blocks, self._workspace = setup, blocks, workspace
-        self._engine = import_module(f"fimdist.engines.{setup.algorithm}.engine")
         self._earlier = np.zeros((1, 1), np.int64)
         self._search: Search | None = None
         self._allowance = setup.work
@@ -86,15 +87,16 @@ class Miner:
         """Batches of families, maybe empty, at least every tenth of a second of search."""
         planes = None  # of the task's rows, once a pass has counted them
         while task:
-            search = self._begin(task)
+            engine = self._begin(task)
+            search = engine.search
             if task.start == task.stop:
                 _report(search, 0)
                 yield _drain(search, task.node)._replace(pivots=range(0))
                 return
             loader = Loader(search, task, self._blocks, self._setup.all_items)
             single = task.stop - task.start == 1
-            if self._load(search, task, loader, planes):
-                yield from self._run(search, task)
+            if self._load(engine, task, loader, planes):
+                yield from self._run(engine, task)
                 if not (single and self.handed_back and self.handed_back[0].node is task.node):
                     return
                 self.handed_back.clear()
@@ -106,9 +108,9 @@ class Miner:
             below = loader.open_branch(planes := np.zeros(state.PLANES, np.int64))
             yield _drain(search, task.node)
             task = Task.whole(frames.read_node(search, 1, task.node)) if below else None
-            del search, loader
+            del engine, search, loader
 
-    def _begin(self, task: Task) -> Search:
+    def _begin(self, task: Task) -> Engine:
         setup, node = self._setup, task.node
         depth = len(node.head) - node.n_given
         # Half of a head's subsets are at least half as long, and each is a node to visit.
@@ -119,58 +121,61 @@ class Miner:
                 'raise the threshold, set max_length, or use target="maximal"'
             )
         self._earlier, self._search = self._tally(), None
-        n_items = frames.visible_items(self.goal.target, task)
-        self._search = self._workspace.new_search(self.goal, n_items, setup.all_items)
-        frames.write_task(self._search, task)
-        return self._search
+        n_items = frames.visible_items(self.goal, task)
+        self._search = search = self._workspace.new_search(self.goal, n_items)
+        frames.write_task(search, task)
+        return engine_for(setup.algorithm)(
+            search, int(setup.memory * ENGINE_SHARE), setup.all_items
+        )
 
-    def _load(self, search: Search, task: Task, loader: Loader, planes: Int64s | None) -> bool:
+    def _load(self, engine: Engine, task: Task, loader: Loader, planes: Int64s | None) -> bool:
         """Give frame 0 its database, if that fits."""
-        frame, node = search.frames[0], task.node
+        search, node, frame = engine.search, task.node, engine.search.frames[0]
         if has_only_leaves(self.goal, len(node.head), frame["n_items"]):
             return True
-        if (self._setup.bitmaps_first or loader.suits_bitmaps()) and loader.load_bitmaps(planes):
+        streams = engine.uses_bitmaps and (self._setup.bitmaps_first or loader.suits_bitmaps())
+        if streams and loader.load_bitmaps(planes):
             return True
-        if task.stop - task.start == 1 and node.counts[task.start] > len(search.baskets.weights):
+        if task.stop - task.start == 1 and node.counts[task.start] > len(search.gathered.weights):
             return False
-        if self._setup.algorithm == "afopt" and loader.suits_piles():
-            if loader.load_piles():
-                return True
-        elif (end := loader.load_rows()) >= 0:
-            self._engine.plant(search, end)
-            if frame["kind"] != state.UNLOADED:
-                return True
+        frame["representation"] = state.UNLOADED
+        engine.load(loader)
+        if frame["representation"] != state.UNLOADED:
+            return True
         frames.write_task(search, task)
-        return loader.load_bitmaps(planes)
+        return engine.uses_bitmaps and loader.load_bitmaps(planes)
 
-    def _run(self, search: Search, task: Task) -> Iterator[Found]:
-        progress, status = search.progress[0], state.RUNNING
+    def _run(self, engine: Engine, task: Task) -> Iterator[Found]:
+        search, progress, status = engine.search, engine.search.progress[0], state.RUNNING
         while status != state.DONE:
             progress["work"] = 0
             limit = min(self.work_per_call, max(1, self._allowance - self.work))
             self.work_per_call = min(3 * self.work_per_call, _WORK_PER_CALL)
-            status = self._engine.resume(search._replace(goal=self.goal), limit)
+            status = engine.resume(search._replace(goal=self.goal), limit)
             self.work += int(progress["work"])
             self._hand_back(search, task.node, status)
             yield _drain(search, task.node)
 
     def _hand_back(self, search: Search, origin: Node, status: int) -> None:
-        progress = search.progress[0]
-        depth = int(progress["depth"])
+        """Make tasks of the branches that did not fit, or that the allowance does not cover."""
+        depth = int(search.progress[0]["depth"])
+        stack = search.frames[: depth + 1]
+        is_stored = stack["check"] == state.BY_STORE
         if status == state.PAUSED and self.work >= self._allowance:
-            self._allowance = self.work + self._setup.work // _GRACE
-            stack = search.frames[: depth + 1]
+            self._allowance = self.work + int(self._setup.work * _GRACE)
             depth = int(np.argmax(stack["next"] > stack["stop"]))
+            if is_stored[depth]:  # another task could not see the store
+                return
         elif status in (state.PAUSED, state.DONE):
             return
-        frame, levels = search.frames[depth], range(depth, depth + 1)
+        levels = range(depth, depth + 1)
         if status == state.BRANCH_TOO_LARGE:
-            node, branch = frames.read_node(search, depth, origin), int(frame["next"])
+            node, branch = frames.read_node(search, depth, origin), int(stack[depth]["next"])
             self.handed_back.append(Task(node, branch, branch + 1))
             levels = range(0)
-        if frame["stored"]:
+        if is_stored[depth]:
             # The store will lack what the branches given away find, so all later ones go too.
-            levels = range(progress["store_depth"], depth + 1)
+            levels = range(int(np.argmax(is_stored)), depth + 1)
         for level in levels:
             rest = frames.take_rest(search, level, origin)
             if rest.start < rest.stop:
@@ -186,5 +191,5 @@ def _drain(search: Search, origin: Node) -> Found:
     """Empty the output."""
     out, n = search.out, int(search.progress[0]["families"])
     search.progress[0]["families"] = 0
-    items = Lists(out.offsets[: n + 1].copy(), out.items[: out.offsets[n]].copy())
+    items = Lists._make(array.copy() for array in out.items.filled(n))
     return Found(Families(items, out.optional[:n].copy(), out.counts[:n].copy()), origin.pivots)

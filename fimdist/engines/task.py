@@ -13,17 +13,18 @@ from fimdist.engines.database.rows import HEADER
 class Node(NamedTuple):
     """An itemset that has been reported, and the items frequent with it, as in a frame.
 
-    The branches of a keyed node do not see each other, so their closed and maximal sets are only
-    candidates. The items that such branches added are the pivots, which the merge joins on.
+    The branches of a partitioned node are mined without each other's items, so their closed and
+    maximal sets are only candidates. The items that such branches added are the pivots, which the
+    merge joins on.
     """
 
     head: tuple[int, ...]
     optional: tuple[int, ...]
     support: int
-    items: UInt32s  # the tail, most frequent first, then the witnesses
+    items: UInt32s  # the tail, most frequent first, then the eliminated items
     counts: Int64s
     n_tail: int
-    keyed: bool
+    partitioned: bool
     n_given: int  # head[:n_given] is in every row, and so left out of them
     n_pivots: int  # head[n_given:n_pivots] are pivots
 
@@ -40,7 +41,7 @@ class Node(NamedTuple):
     @property
     def pivots(self) -> range:
         """Where the pivots stand in each itemset that is found below this node."""
-        return range(self.n_given, len(self.head) + 1 if self.keyed else self.n_pivots)
+        return range(self.n_given, len(self.head) + 1 if self.partitioned else self.n_pivots)
 
     def branch_cells(self) -> Float64s:
         """The cells that each branch's rows would take if items were independent."""
@@ -74,11 +75,11 @@ class Task(NamedTuple):
     def shrink(self, most_cells: float) -> list["Task"]:
         """Pieces that need less memory.
 
-        Where nothing is mined yet they are keyed, so each may drop the items of the others'
-        branches. That costs pruning, so it is not done for a task that is only slow.
+        A node of which nothing is mined yet is partitioned, so that each piece may drop the items
+        of the others' branches. That costs pruning, so it is not done for a task that is only slow.
         """
         untouched = (self.start, self.stop) == (0, len(self.node.items))
-        node = self.node._replace(keyed=True) if untouched else self.node
+        node = self.node._replace(partitioned=True) if untouched else self.node
         return self._replace(node=node).split(most_cells)
 
 

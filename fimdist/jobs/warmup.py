@@ -8,6 +8,7 @@ from importlib import import_module
 
 import fimdist
 from fimdist.core.jit.compiler import KERNELS, announce
+from fimdist.engines.engine import engine_for
 
 _WITH_KERNELS = ("core", "engines", "jobs", "results", "rules", "sources", "store")
 
@@ -24,7 +25,7 @@ def warm_up() -> int:
 
 def compile_engine_apart(algorithm: str) -> None:
     """Compile in a child process, which takes over 100 MB that LLVM never frees away with it."""
-    search = import_module(f"fimdist.engines.{algorithm}.engine").resume
+    search = import_module(engine_for(algorithm).__module__).resume
     others = (k for k in KERNELS if ".engines." in k.__module__ and k.__name__ != search.__name__)
     if search.is_due():
         announce()

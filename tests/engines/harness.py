@@ -1,7 +1,7 @@
 """Runs the engines on lists of integer baskets, with no job around them."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -10,9 +10,21 @@ from fimdist.engines.database.projection import to_blocks
 from fimdist.engines.database.rows import DROPPED
 from fimdist.engines.families import Decoder
 from fimdist.engines.miner import Miner, Setup
-from fimdist.engines.search.state import ALL, CLOSED, NO_LIMIT
+from fimdist.engines.search.state import ADAPTIVE, ALL, CLOSED, NO_LIMIT
 from fimdist.engines.search.workspace import Workspace
 from fimdist.engines.task import Node, Task
+from fimdist.options import Algorithm
+
+ALGORITHMS = get_args(Algorithm)
+
+
+class Forcing(Workspace):
+    """Its searches use one representation wherever that fits."""
+
+    forced = ADAPTIVE
+
+    def new_search(self, *args):
+        return super().new_search(*args)._replace(forced=self.forced)
 
 
 class Outcome(NamedTuple):
@@ -35,7 +47,16 @@ def encode(baskets, weights, min_count):
     return labels, np.array([counts[label] for label in labels], np.int64), blocks
 
 
-def mine(baskets, goal, *, weights=None, algorithm="afopt", memory=1 << 22, work=NO_LIMIT):
+def mine(
+    baskets,
+    goal,
+    *,
+    weights=None,
+    algorithm="afopt",
+    memory=1 << 22,
+    work=NO_LIMIT,
+    forced=ADAPTIVE,
+):
     weights = weights or [1] * len(baskets)
     labels, counts, blocks = encode(baskets, weights, goal.min_count)
     searched = (
@@ -45,8 +66,10 @@ def mine(baskets, goal, *, weights=None, algorithm="afopt", memory=1 << 22, work
     setup = Setup(searched, algorithm, len(labels), longest, memory, work)
     waiting = [Task.whole(Node.root(counts, (), sum(weights)))] if labels else []
     found, by_length, tasks = [], Counter(), 0
+    workspace = Forcing(memory, longest)
+    workspace.forced = forced
     while waiting:
-        miner = Miner(setup, lambda: blocks, Workspace(memory, longest))
+        miner = Miner(setup, lambda: blocks, workspace)
         found += miner.mine(waiting.pop())
         waiting += miner.handed_back
         by_length += miner.by_length()

@@ -1,36 +1,34 @@
-"""Both engines against the oracle, with every representation forced and tasks made to split."""
+"""The engines against the oracle, with every representation forced and tasks made to split."""
 
 import os
 import random
 import subprocess
 import sys
 from collections import Counter
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fimdist.engines.afopt_classic.engine import ClassicAfopt
+from fimdist.engines.afopt_classic.paper_rule import Parameters
 from fimdist.engines.search import state
 from fimdist.engines.search.state import NO_LIMIT, Goal
 from tests import oracle
-from tests.engines.harness import mine
+from tests.engines.harness import ALGORITHMS, encode, mine
+from tests.engines.watching import REPRESENTATIONS, names, watching
 from tests.strategies import TARGETS, databases, length_limits
 
-REPRESENTATIONS = (
-    state.ADAPTIVE,
-    state.ARRAYS,
-    state.PILES,
-    state.TREE,
-    state.BUCKETS,
-    state.BITMAPS,
-)
-ALGORITHMS = ("afopt", "cofi")
+FORCED = (state.ADAPTIVE, state.ARRAYS, state.ROW_QUEUES, state.BUCKETS, state.BITMAPS)
+ANY_LENGTH = {"min_length": 1, "max_length": None}
 
 
-def check(baskets, min_count, target, limits, weights=None, forced=None, **how):
+def check(baskets, min_count, target, limits=ANY_LENGTH, weights=None, **how):
     lengths = limits["min_length"], limits["max_length"] or NO_LIMIT
-    goal = Goal(state.TARGETS[target], min_count, *lengths, **(forced or {}))
-    outcome = mine(baskets, goal, weights=weights, **how)
+    outcome = mine(
+        baskets, Goal(state.TARGETS[target], min_count, *lengths), weights=weights, **how
+    )
     expected = oracle.mine(baskets, min_count, target=target, weights=weights, **limits)
     assert outcome.itemsets == expected
     if target == "all":
@@ -45,36 +43,59 @@ def check(baskets, min_count, target, limits, weights=None, forced=None, **how):
     baskets=databases(),
     min_count=st.integers(1, 5),
     limits=length_limits(),
-    forced=st.fixed_dictionaries(
-        {"representation": st.sampled_from(REPRESENTATIONS), "always_store": st.booleans()}
+    forced=st.sampled_from(FORCED),
+    parameters=st.builds(
+        Parameters, st.integers(0, 4), st.integers(0, 3), st.just(1), st.just(0.8)
     ),
     memory=st.sampled_from([1 << 22, 20_000, 4000, 1500, 600]),
     work=st.sampled_from([NO_LIMIT, 1, 300, 3000]),
     weighted=st.booleans(),
 )
-def test_agrees_with_the_oracle(algorithm, target, baskets, min_count, limits, weighted, **how):
+def test_agrees_with_the_oracle(algorithm, target, baskets, min_count, weighted, parameters, **how):
     weights = [1 + row * row % 7 for row in range(len(baskets))] if weighted else None
-    check(baskets, min_count, target, limits, weights, algorithm=algorithm, **how)
+    with patch.object(ClassicAfopt, "parameters", parameters):
+        check(baskets, min_count, target, weights=weights, algorithm=algorithm, **how)
+
+
+def techniques(*args, **how):
+    """Those that a search uses, whose answer is checked."""
+    with watching() as seen:
+        check(*args, **how)
+    return names(seen)
+
+
+def dense_rows(n):
+    rng = random.Random(1)
+    return [[item for item in range(11) if rng.random() < 0.55] for _ in range(n)]
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("representation", REPRESENTATIONS)
-@pytest.mark.parametrize("memory", [1 << 22, 30_000])
-def test_many_dense_rows_are_merged_and_streamed(target, representation, memory):
-    rng = random.Random(1)
-    baskets = [[item for item in range(11) if rng.random() < 0.55] for _ in range(1500)]
-    limits = {"min_length": 1, "max_length": None}
-    check(baskets, 40, target, limits, forced={"representation": representation}, memory=memory)
+@pytest.mark.parametrize("forced", FORCED[1:])
+def test_each_representation_on_many_dense_rows(target, forced):
+    assert REPRESENTATIONS[forced] in techniques(dense_rows(1500), 40, target, forced=forced)
+
+
+def test_equal_dense_rows_are_merged():
+    baskets = dense_rows(40) * 50
+    (block,) = encode(baskets, [1] * len(baskets), 1)[2]
+    assert len(block) < sum(map(len, baskets)) / 20
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_rows_that_do_not_fit_are_streamed_into_bitmaps(algorithm, target):
+    used = techniques(dense_rows(1500), 40, target, algorithm=algorithm, memory=30_000)
+    assert ("streamed bitmaps" in used) == (algorithm != "afopt-classic")
 
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_many_short_rows_have_their_pairs_counted(target, weighted):
     rng = random.Random(3)
-    baskets = [[0, *rng.sample(range(1, 90), rng.randint(1, 3))] for _ in range(12_000)]
+    baskets = [[0, *rng.sample(range(1, 200), rng.randint(1, 3))] for _ in range(4000)]
     weights = [rng.randint(1, 9) for _ in baskets] if weighted else None
-    limits, forced = {"min_length": 1, "max_length": None}, {"representation": state.BITMAPS}
-    check(baskets, 4, target, limits, weights, forced, memory=1 << 24)
+    how = {"weights": weights, "forced": state.BITMAPS, "memory": 1 << 24}
+    assert "pair table" in techniques(baskets, 3, target, **how)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -86,36 +107,43 @@ def test_wide_bitmaps_are_compacted_for_a_rare_and_deep_pattern(target, weighted
     baskets += [[0, *rng.sample(range(50, 60), 8)] for _ in range(70)]
     rng.shuffle(baskets)
     weights = [rng.choice([1, 1, 1, 2, 7]) for _ in baskets] if weighted else None
-    limits = {"min_length": 1, "max_length": None}
-    for representation in (state.BITMAPS, state.PILES):
-        check(
-            baskets, 8, target, limits, weights, {"representation": representation}, memory=memory
-        )
+    used = techniques(baskets, 8, target, weights=weights, forced=state.BITMAPS, memory=memory)
+    assert "compaction" in used or memory < 1 << 24
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_bitmaps_that_outgrow_the_cache_are_counted_in_stretches(target):
+def test_bitmaps_that_outgrow_the_cache_are_counted_in_blocks(target):
     """A row has a bit in about nine planes, so a few thousand make wide bitmaps."""
     rng = random.Random(5)
-    baskets = [rng.sample(range(60), 3) + rng.sample(range(60, 64), 2) for _ in range(20_000)]
+    baskets = [rng.sample(range(40), 10) for _ in range(25_000)]
     weights = [rng.randrange(1 << 18) for _ in baskets]
-    limits, forced = {"min_length": 1, "max_length": None}, {"representation": state.BITMAPS}
-    check(baskets, 1 << 21, target, limits, weights, forced, memory=1 << 25)
+    goal = Goal(state.TARGETS[target], sum(weights) // 17)
+    how = {"weights": weights, "memory": 1 << 25}
+    with watching() as seen:
+        found = mine(baskets, goal, forced=state.BITMAPS, **how).itemsets
+    assert "pairs in blocks" in names(seen)
+    assert len(found) > 100
+    assert found == mine(baskets, goal, forced=state.ARRAYS, **how).itemsets  # the oracle is slow
+
+
+@pytest.mark.parametrize("target", ["closed", "maximal"])
+def test_a_full_store_hands_its_subtree_back_to_be_checked_by_eliminated_items(target):
+    used = techniques(dense_rows(100), 3, target, algorithm="afopt-classic", memory=40_000)
+    assert used >= {"store", "eliminated items"}
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.parametrize("representation", REPRESENTATIONS)
-def test_counts_past_32_bits(algorithm, representation):
+@pytest.mark.parametrize("forced", FORCED)
+def test_counts_past_32_bits(algorithm, forced):
     baskets = [[0, 1, 2, 3], [0, 1, 2], [1, 2, 3], [0, 3]] * 200
-    limits, forced = {"min_length": 1, "max_length": None}, {"representation": representation}
-    check(baskets, 2**33, "all", limits, [2**27] * 800, forced, algorithm=algorithm)
+    check(baskets, 2**33, "all", weights=[2**27] * 800, forced=forced, algorithm=algorithm)
 
 
 @pytest.mark.parametrize("limit", [{"memory": 1000}, {"work": 1}])
 def test_a_task_hands_back_what_is_too_large_or_too_slow(limit):
     rng = random.Random(2)
     baskets = [rng.sample(range(12), 6) for _ in range(60)]
-    assert check(baskets, 3, "closed", {"min_length": 1, "max_length": None}, **limit).tasks > 5
+    assert check(baskets, 3, "closed", **limit).tasks > 5
 
 
 def test_rows_longer_than_a_vector_and_searches_deeper_than_the_stack():
@@ -132,7 +160,7 @@ def test_with_bounds_checks_on_a_generic_cpu():
     assert run.returncode == 0, run.stdout[-3000:]
 
 
-def test_one_long_basket_among_many_piles_does_not_split_the_task():
+def test_one_long_basket_among_many_row_queues_does_not_split_the_task():
     rng = random.Random(6)
     baskets = [rng.sample(range(3000), 4) for _ in range(4000)] + [list(range(1000))]
     assert mine(baskets, Goal(state.ALL, 3), memory=1 << 24).tasks == 1

@@ -14,6 +14,7 @@ from fimdist.jobs.mine import job as jobs
 from fimdist.options import Query, Resources
 from fimdist.results.itemsets import Itemsets
 from tests import oracle
+from tests.engines.harness import ALGORITHMS
 from tests.strategies import TARGETS, databases, length_limits
 
 LABELS = st.lists(st.integers(0, 4), max_size=2, unique=True)
@@ -55,7 +56,7 @@ def mine_in(task_bytes, source, query, **resources):
     )
 
 
-@pytest.mark.parametrize("algorithm", ["afopt", "cofi"])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @settings(max_examples=200)
 @given(
     baskets=databases(),
@@ -73,7 +74,7 @@ def test_on_threads(algorithm, baskets, query, n_files, task_bytes, work, tmp_pa
 
 
 @settings(max_examples=25)
-@given(databases(), queries(), st.integers(1, 3), st.sampled_from(["afopt", "cofi"]))
+@given(databases(), queries(), st.integers(1, 3), st.sampled_from(ALGORITHMS))
 def test_on_a_cluster(client, tmp_path_factory, baskets, query, n_files, algorithm):
     source = as_files(baskets, n_files, tmp_path_factory.mktemp("baskets"))
     right = oracle.mine(baskets, **query)
@@ -82,12 +83,12 @@ def test_on_a_cluster(client, tmp_path_factory, baskets, query, n_files, algorit
     assert fimdist.count(source, **options) == Counter(map(len, right))
 
 
-@pytest.mark.parametrize("algorithm", ["afopt", "cofi"])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_known_answers(data, algorithm):
     cases = {
         case: answer
         for case, answer in expected(data).items()
-        if (data / "fimi" / f"{case[0]}.dat.gz").exists() and answer.itemsets < 600_000
+        if (data / "fimi" / f"{case[0]}.dat.gz").exists() and answer.itemsets < 2_000_000
     }
     assert len(cases) > 30
     for (name, min_count, target), answer in cases.items():

@@ -7,7 +7,7 @@ import pytest
 import fimdist
 from tests.oracle import as_dict
 
-ALGORITHMS = pytest.mark.parametrize("algorithm", ["afopt", "cofi"])
+ALGORITHMS = pytest.mark.parametrize("algorithm", ["afopt", "afopt-classic", "cofi"])
 
 
 def baskets(text):
@@ -68,7 +68,7 @@ def test_rows_that_each_lack_one_item(algorithm):
     assert fimdist.count(rows[:60], min_count=2, **options) == {298: math.comb(60, 2)}
 
 
-@ALGORITHMS
+@pytest.mark.parametrize("algorithm", ["afopt", "cofi"])
 def test_a_search_far_deeper_than_the_stack_keeps_its_pruning(algorithm):
     rows = [[item for item in range(1000) if item != lacking] for lacking in range(1000)]
     found = fimdist.mine(rows, min_count=1, target="maximal", algorithm=algorithm)

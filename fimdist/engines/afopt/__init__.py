@@ -1,1 +1,1 @@
-"""AFOPT (Liu, Lu, Yu, Wang and Xiao, 2003): pattern growth with adaptive representations."""
+"""The default engine: AFOPT (Liu, Lu, Yu, Wang and Xiao, 2003), with bitmaps added."""

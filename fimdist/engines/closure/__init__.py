@@ -1,1 +1,1 @@
-"""The checks that an itemset is closed or maximal."""
+"""The merge that makes the closed or maximal itemsets of separate shards global."""

@@ -1,36 +1,45 @@
 """The COFI-tree of one item: its FP-tree paths, upside down, with only locally frequent items."""
 
-from fimdist.core.jit.arrays import UInt32s
+from fimdist.core.jit.arrays import UInt32s, unsigned
 from fimdist.core.jit.compiler import step
+from fimdist.core.jit.runs import copy_run
 from fimdist.engines.cofi import prefix_tree
-from fimdist.engines.cofi.prefix_tree import END, NODE, PARENT, PARTICIPATION, ROOT, SUPPORT
-from fimdist.engines.database.baskets import Baskets
-from fimdist.engines.database.rows import HEADER, close_row
+from fimdist.engines.cofi.prefix_tree import ROOT, Tree
+from fimdist.engines.database.rows import HEADER, row_length, row_weight
 
 
 @step
-def build(room: UInt32s, baskets: Baskets, n: int, count: int) -> int:
-    """Make the tree of n recoded paths, whose root has this count; return the end of its nodes."""
-    tree = prefix_tree.new_tree(room, n, baskets.offsets[n])
-    tree.nodes[ROOT + SUPPORT] = count
-    for basket in range(n):
-        path = baskets.items[baskets.offsets[basket] : baskets.offsets[basket + 1]]
-        prefix_tree.insert(tree, path, baskets.weights[basket])
-    return tree.nodes[END]
+def build(tree: Tree) -> int:
+    """Grow the tree below its root; return the number of its nodes, or -1 if they do not fit."""
+    node, n_nodes = ROOT, ROOT + 1
+    while node < n_nodes:
+        if tree.nodes[unsigned(node)].n_rows > 1:
+            n_nodes = prefix_tree.split(tree, node, n_nodes)
+        node += 1
+    return n_nodes
 
 
 @step
-def participate(nodes: UInt32s, cells: UInt32s, end: int) -> int:
-    """Append the tree's weighted branches to cells[:end] as unsorted rows, and return their end.
+def participate(tree: Tree, n_nodes: int) -> None:
+    """Give each node's row the weight of the node's branch, if it has any.
 
-    A node's branch weighs its support less its participation in the branches of its children. So
-    children go first, and each passes its whole support up: one step a node, not one an ancestor.
+    That is the node's support less its participation in the branches of its children. So children
+    go first, and each passes its whole support up: one step a node, not one an ancestor.
     """
-    for node in range(len(nodes) - NODE, ROOT, -NODE):
-        weight = nodes[node + SUPPORT] - nodes[node + PARTICIPATION]
-        nodes[node + PARTICIPATION] += weight
-        nodes[nodes[node + PARENT] + PARTICIPATION] += nodes[node + SUPPORT]
+    for at in range(n_nodes - 1, ROOT, -1):
+        node = tree.nodes[unsigned(at)]
+        weight = node.support - node.participation
         if weight:
-            length = prefix_tree.climb(nodes, node, cells[end + HEADER :])
-            end = close_row(cells, end, length, weight, cells[:0])
-    return end
+            tree.cells[unsigned(node.row + 1)] = weight
+        node.participation += weight
+        tree.nodes[node.parent].participation += node.support
+
+
+@step
+def copy_branches(cells: UInt32s, row: int, end: int, to: int) -> int:
+    """Copy the rows of cells[row:end] that have a weight to cells[to:], and return their end."""
+    while row < end:
+        size = HEADER + row_length(cells, row)
+        copy_run(cells, row, size, cells, to)
+        to, row = to + size * (row_weight(cells, row) > 0), row + size
+    return to

@@ -1,85 +1,111 @@
-"""The prefix tree under the FP-tree, the COFI-tree and the candidate list.
+"""The prefix tree under the FP-tree and the COFI-tree. It is built over packed rows, which stay.
 
-A node is four cells, and is known by the first. A parent comes before its children, and a path
-that is new lies in one piece: so a child is either the very next node, or listed in `table`.
+A node stands for the rows that share their first `depth` items, so its path to the root is the
+start of any of those rows, and is read in one run. A node is split by the next item of its rows:
+
+    order   | rows of the node ................ |
+            | child 1 | child 2 ...... | child 3 | (rows that end at the node are left out)
+
+A node with one row is not split. It stands for the whole rest of that row, which is a single path.
 """
 
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
 
 from fimdist.core.jit.arrays import UInt32s, signed, unsigned
-from fimdist.core.jit.compiler import inline, step
-from fimdist.core.jit.hashing import GOLDEN
+from fimdist.core.jit.compiler import inline, step, view
+from fimdist.core.jit.vectors import prefetch
+from fimdist.engines.database.rows import HEADER, row_end, row_length, row_weight
+from fimdist.engines.search.state import Search, record
 
-# The fourth cell is the node link of an FP-tree, and the participation counter of a COFI-tree.
-SLOT, SUPPORT, PARENT, LINK, NODE = range(5)
-PARTICIPATION = LINK
+NODE = record(
+    slot=np.uint32,
+    depth=np.uint32,
+    support=np.uint32,
+    participation=np.uint32,
+    parent=np.uint32,
+    row=np.uint32,  # one of its rows; if some end at the node, one of those
+    first=np.uint32,  # its rows are order[first : first + n_rows]
+    n_rows=np.uint32,
+)
+NODE_CELLS = NODE.itemsize // 4
+Nodes = Annotated[NDArray[Any], numba.from_dtype(NODE)[::1]]
 ROOT = 0
-END = ROOT + SLOT  # the root has no slot, and keeps the end of the nodes there
+_CELLS_PER_ROW = 3  # in `order` and `moving`
+_PREFETCH_ROWS = 16  # about one wait for memory
 
 
 class Tree(NamedTuple):
-    nodes: UInt32s
-    table: UInt32s
-
-
-@step
-def fits(room: UInt32s, forks: int, nodes: int) -> bool:
-    return 4 * (forks + 1) + NODE * (nodes + 1) <= len(room)
-
-
-@step
-def new_tree(room: UInt32s, forks: int, nodes: int) -> Tree:
-    """An empty tree at the start of `room`; at most `forks` paths will leave an older one."""
-    size = 2
-    while size < 2 * forks:
-        size *= 2
-    end = NODE * (nodes + 1)
-    tree = Tree(room[:end], room[end : end + size])
-    tree.table[:] = ROOT
-    tree.nodes[:NODE] = 0
-    tree.nodes[END] = NODE
-    return tree
-
-
-@step
-def insert(tree: Tree, path: UInt32s, weight: int) -> None:
-    node = signed(ROOT)
-    for slot in path:
-        node = child(tree, node, slot)
-        tree.nodes[unsigned(node + SUPPORT)] += weight
+    cells: UInt32s  # where the rows lie
+    upside_down: bool  # whether paths read rows from their end
+    nodes: Nodes
+    order: UInt32s  # the rows' positions
+    moving: UInt32s  # while a node is split: each of its rows, and that row's child
+    child_of: UInt32s  # while a node is split: its child for each slot, or any number
 
 
 @inline
-def child(tree: Tree, parent: int, slot: int) -> int:
-    """The parent's child for this slot, which is made if it is new."""
-    nodes, table, node = tree.nodes, tree.table, parent + NODE
-    end = signed(nodes[END])
-    if node != end:
-        if _is_child(nodes, node, parent, slot):
-            return node
-        last = unsigned(len(table) - 1)
-        entry = unsigned(parent << 24 ^ slot) * GOLDEN >> unsigned(32) & last
-        while table[entry] != ROOT:
-            if _is_child(nodes, signed(table[entry]), parent, slot):
-                return signed(table[entry])
-            entry = (entry + unsigned(1)) & last
-        table[entry] = end
-    new = nodes[end:]
-    new[SLOT], new[SUPPORT], new[PARENT], new[LINK] = slot, 0, parent, 0
-    nodes[END] += NODE
+def fits(search: Search, top: int, most_rows: int) -> bool:
+    """Whether the root of so many rows fits from cell `top` on."""
+    return top + _CELLS_PER_ROW * most_rows + _PREFETCH_ROWS + 2 * NODE_CELLS <= len(search.cells)
+
+
+@view
+def new_tree(search: Search, arena: Nodes, top: int, most_rows: int, upside_down: bool) -> Tree:
+    """Room for a tree from cell `top` on. `arena` is the search's cells, seen as nodes."""
+    moving = top + most_rows + _PREFETCH_ROWS
+    nodes = arena[(top + _CELLS_PER_ROW * most_rows + _PREFETCH_ROWS) // NODE_CELLS + 1 :]
+    cells = search.cells
+    return Tree(cells, upside_down, nodes, cells[top:], cells[moving:], search.scratch.run)
+
+
+@step
+def make_root(tree: Tree, row: int, end: int, support: int) -> None:
+    """Give the root all the rows in cells[row:end]."""
+    root, n = tree.nodes[ROOT], 0
+    root.row = row
+    while row < end:
+        tree.order[unsigned(n)], n, row = row, n + 1, row_end(tree.cells, row)
+    root.depth, root.support, root.participation, root.first, root.n_rows = 0, support, 0, 0, n
+
+
+@inline
+def split(tree: Tree, parent: int, start: int) -> int:
+    """Write the node's children from nodes[start] on; return their end, or -1 if they may not fit.
+
+    A row that ends at the node loses its weight, which the node's support has counted.
+    """
+    cells, upside_down, nodes, order, moving, child_of = tree
+    node = nodes[unsigned(parent)]
+    depth, first, n_rows = signed(node.depth), signed(node.first), signed(node.n_rows)
+    if start + min(n_rows, len(child_of)) > len(nodes):
+        return -1
+    end, n_moving = start, 0
+    for at in range(first, first + n_rows):
+        prefetch(cells, order[unsigned(at + _PREFETCH_ROWS)])
+        row = signed(order[unsigned(at)])
+        length = row_length(cells, row)
+        if length == depth:
+            node.row, cells[unsigned(row + 1)] = row, 0
+            continue
+        slot = cells[unsigned(row + HEADER + (length - 1 - depth if upside_down else depth))]
+        new = nodes[unsigned(end)]  # written whether or not it is needed, to spare a branch
+        new.slot, new.support, new.n_rows, new.row = slot, 0, 0, row
+        child = min(unsigned(child_of[slot] - start), unsigned(end - start)) + unsigned(start)
+        child = signed(child) if nodes[child].slot == slot else end
+        child_of[slot], end = child, end + (child == end)
+        nodes[unsigned(child)].support += row_weight(cells, row)
+        nodes[unsigned(child)].n_rows += 1
+        moving[unsigned(n_moving)], moving[unsigned(n_moving + 1)] = row, child
+        n_moving += 2
+    for new in nodes[start:end]:
+        first += new.n_rows
+        new.depth, new.parent, new.participation, new.first = depth + 1, parent, 0, first
+    for at in range(0, n_moving, 2):
+        new = nodes[moving[unsigned(at + 1)]]
+        new.first -= 1
+        order[new.first] = moving[unsigned(at)]
     return end
-
-
-@inline
-def _is_child(nodes: UInt32s, node: int, parent: int, slot: int) -> bool:
-    return (nodes[unsigned(node + PARENT)] == parent) & (nodes[unsigned(node + SLOT)] == slot)
-
-
-@inline
-def climb(nodes: UInt32s, node: int, path: UInt32s) -> int:
-    """Write the slots from the node up to the root, and return their number."""
-    length = 0
-    while node != ROOT:
-        path[unsigned(length)] = nodes[unsigned(node + SLOT)]
-        length, node = length + 1, signed(nodes[unsigned(node + PARENT)])
-    return length

@@ -10,10 +10,8 @@ from fimdist.core.jit.arrays import ConstBytes, ConstUInt32s, Int64s, UInt32s, s
 from fimdist.core.jit.compiler import kernel
 from fimdist.core.jit.runs import count_below
 from fimdist.core.jit.vectors import SLACK
-from fimdist.engines.afopt import piles
-from fimdist.engines.afopt.choice import LONG_ROW, begin_bitmaps, choose, fill_bitmaps
-from fimdist.engines.database.baskets import Baskets, add_basket, count_items, has_room
-from fimdist.engines.database.projection import append_baskets, append_prefixes
+from fimdist.engines.database.flat_rows import FlatRows, add_row, count_items
+from fimdist.engines.database.projection import append_prefixes, append_rows
 from fimdist.engines.database.rows import (
     DROPPED,
     HEADER,
@@ -26,16 +24,15 @@ from fimdist.engines.database.rows import (
     row_weight,
     start_merging,
 )
-from fimdist.engines.representations import bitmaps
+from fimdist.engines.representations import bitmaps, choice
 from fimdist.engines.search.node import counted, open_node
-from fimdist.engines.search.state import ADAPTIVE, BITMAPS, NO_LIMIT, PILES, PLANES, Search
+from fimdist.engines.search.state import BITMAPS, NO_LIMIT, PLANES, Search
 from fimdist.engines.task import Task
 
 Blocks = Callable[[], Iterable[UInt32s]]
 Append = Callable[[Packing, int], int]  # from the end of the rows to their new end, or -1
 
 ROWS_SHARE = 0.6  # of the arena; the rest is for their queues and for the nodes below
-_MERGED_SHARE = 0.25  # of the items; merging longer rows measured faster than piling them
 _BATCH_ROWS = 20_000  # enough to hide the calls from Python, and few enough to stay in the cache
 
 
@@ -43,32 +40,27 @@ class Loader:
     """Reads the rows of the task that is frame 0 of `search`."""
 
     def __init__(self, search: Search, task: Task, blocks: Blocks, all_items: int) -> None:
-        self._search, self._task, self._blocks, self._all_items = search, task, blocks, all_items
+        self._search, self._task, self.blocks, self._all_items = search, task, blocks, all_items
         self._items = task.node.items[: search.frames[0]["n_items"]]
-        self._room = int(len(search.cells) * ROWS_SHARE)
+        self.room = int(len(search.cells) * ROWS_SHARE)
         node, start, stop = task
         self._most_rows = min(node.support, int(node.counts[start:stop].sum()))
         if stop - start == node.n_tail and not node.is_root:  # no row is tested for a branch
             self._most_rows = node.support
-        self._length = node.counts[: len(self._items)].sum() / node.support  # of an average row
+        self.row_length = node.counts[: len(self._items)].sum() / node.support  # on average
+        self.expected_cells = int(self._most_rows * (HEADER + self.row_length))
 
-    def suits_piles(self) -> bool:
-        """Whether the rows are a root's, and neither long nor so dense that many are equal."""
-        wanted = self._search.goal.representation
-        suits = self._length < min(LONG_ROW, len(self._items) * _MERGED_SHARE)
-        if not self._task.node.is_root or not (wanted == PILES or (wanted == ADAPTIVE and suits)):
-            return False
-        return piles.fit(self._search, int(self._most_rows * (HEADER + self._length)), self._room)
-
-    def load_piles(self) -> bool:
-        return piles.load(self._search, self._blocks(), self._room)
+    def load_adaptively(self) -> None:
+        """Give frame 0 the representation that suits its rows, if they fit."""
+        if (end := self.load_rows()) >= 0:
+            _represent(self._search, 0, end)
 
     def load_rows(self) -> int:
         """Pack the rows at the start of the arena, and return their end, or -1 if too many."""
         search, n_items = self._search, len(self._items)
-        recent, size = search.scratch.recent, int(self._most_rows * self._length)
+        recent, size = search.scratch.recent, int(self._most_rows * self.row_length)
         recent = recent[: start_merging(recent, self._most_rows, n_items, size)]
-        into, end = Packing(search.cells[: self._room], recent, sort=True), 0
+        into, end = Packing(search.cells[: self.room], recent, sort=True), 0
         for _, append in self._batches():
             if (end := append(into, end)) < 0:
                 break
@@ -93,7 +85,7 @@ class Loader:
             planes = np.zeros(PLANES, np.int64)
             for rows in self._packed():
                 _measure(rows, planes)
-        search.scratch.planes[:] = planes
+        search.scratch.plane_sizes[:] = planes
         if not _begin_bitmaps(search, self._expected_shape()):
             return False
         for rows in self._packed():
@@ -103,8 +95,8 @@ class Loader:
     def open_branch(self, planes: Int64s) -> bool:
         """Open the task's one branch as frame 1, from its counts; return whether to go below."""
         search, counts = self._search, np.zeros(self._all_items, np.int64)
-        for n in self._baskets():
-            _count_baskets(search.baskets, n, counts, planes)
+        for n in self._gather():
+            _count_rows(search.gathered, n, counts, planes)
         counts = counts[self._items]
         counts[self._task.start] = 0
         slots = np.flatnonzero(counts >= search.goal.min_count)
@@ -113,16 +105,16 @@ class Loader:
         return _open_node(search, 1, len(slots))
 
     def _expected_shape(self) -> Shape:
-        items = self._most_rows * self._length
-        return Shape(self._most_rows, int(items), int(min(items * self._length / 2, NO_LIMIT)))
+        items = self._most_rows * self.row_length
+        return Shape(self._most_rows, int(items), int(min(items * self.row_length / 2, NO_LIMIT)))
 
     def _codes(self) -> UInt32s:
         codes = np.full(self._all_items, DROPPED)
         codes[self._items] = np.arange(len(self._items))
         return codes
 
-    def _baskets(self) -> Iterator[int]:
-        """Fill the baskets, again and again, with the rows that hold the head and a branch."""
+    def _gather(self) -> Iterator[int]:
+        """Gather the rows that hold the head and a branch, a batch at a time; yield its size."""
         node, start, stop = self._task
         required, any_of = list(node.head[node.n_given :]), np.zeros(0, np.uint8)
         if stop - start == 1:
@@ -131,10 +123,10 @@ class Loader:
             any_of = np.zeros(self._all_items, np.uint8)
             any_of[node.items[start:stop]] = 1
         wanted, n = _Wanted(np.array(required, np.uint32), any_of), 0
-        for block in self._blocks():
+        for block in self.blocks():
             row = 0
             while row < len(block) - SLACK:
-                n, row = _select(block, row, wanted, self._search.baskets, n)
+                n, row = _select(block, row, wanted, self._search.gathered, n)
                 if row < len(block) - SLACK or n > _BATCH_ROWS:
                     yield n
                     n = 0
@@ -144,13 +136,13 @@ class Loader:
         """For each batch of rows, the most cells that it takes, and how to append it."""
         node, start, stop = self._task
         if node.is_root:  # its slots are the items' ranks, so the rows only need to be cut short
-            for block in self._blocks():
+            for block in self.blocks():
                 yield len(block), partial(append_prefixes, block, start, stop)
         else:
-            baskets, codes = self._search.baskets, self._codes()
-            for n in self._baskets():
-                size = int(baskets.offsets[n]) + HEADER * n + SLACK
-                yield size, partial(append_baskets, baskets, n, codes)
+            gathered, codes = self._search.gathered, self._codes()
+            for n in self._gather():
+                size = int(gathered.items.offsets[n]) + HEADER * n + SLACK
+                yield size, partial(append_rows, gathered, n, codes)
 
     def _packed(self) -> Iterator[UInt32s]:
         cells = np.empty(0, np.uint32)
@@ -166,10 +158,10 @@ class _Wanted(NamedTuple):
 
 @kernel
 def _select(
-    block: ConstUInt32s, row: int, wanted: _Wanted, baskets: Baskets, n: int
+    block: ConstUInt32s, row: int, wanted: _Wanted, gathered: FlatRows, n: int
 ) -> tuple[int, int]:
-    """Add the wanted rows to n baskets; return how many that makes, and the row to go on at."""
-    while row < len(block) - SLACK and has_room(baskets, n, row_length(block, row)):
+    """Add the wanted rows to n gathered ones; return their new number, and the row to go on at."""
+    while row < len(block) - SLACK:
         start, length = row + HEADER, row_length(block, row)
         chosen = len(wanted.any_of) == 0
         for item in row_items(block, row)[: 0 if chosen else length]:
@@ -177,15 +169,16 @@ def _select(
         for item in wanted.required:
             below = count_below(block, start, length, item)
             chosen &= (below < length) & (block[unsigned(start + below)] == item)
-        add_basket(baskets, n, block, start, length, row_weight(block, row))
+        if not add_row(gathered, n, block, start, length, row_weight(block, row)):
+            break
         n, row = n + chosen, start + length
     return n, row
 
 
 @kernel
-def _count_baskets(baskets: Baskets, n: int, counts: Int64s, planes: Int64s) -> None:
-    count_items(baskets, n, counts)
-    for weight in baskets.weights[:n]:
+def _count_rows(rows: FlatRows, n: int, counts: Int64s, planes: Int64s) -> None:
+    count_items(rows, n, counts)
+    for weight in rows.weights[:n]:
         add_to_planes(planes, signed(weight))
 
 
@@ -200,15 +193,20 @@ def _measure(rows: ConstUInt32s, planes: Int64s) -> None:
 
 
 @kernel
+def _represent(search: Search, depth: int, end: int) -> None:
+    choice.represent(search, depth, end)
+
+
+@kernel
 def _choose(search: Search, shape: Shape, size: int) -> int:
-    return choose(search, search.frames[0], shape, size)
+    return choice.choose(search, search.frames[0], shape, size)
 
 
 @kernel
 def _begin_bitmaps(search: Search, shape: Shape) -> bool:
-    return begin_bitmaps(search, search.frames[0], shape)
+    return choice.begin_bitmaps(search, search.frames[0], shape)
 
 
 @kernel
 def _fill_bitmaps(search: Search, rows: ConstUInt32s) -> None:
-    fill_bitmaps(search, search.frames[0], rows)
+    choice.fill_bitmaps(search, search.frames[0], rows)

@@ -1,4 +1,4 @@
-"""Projection: from baskets to packed rows, and from those to the prefixes that shards need.
+"""Projection: from transactions to packed rows, and from those to the prefixes that shards need.
 
 A block is an array of packed rows followed by SLACK spare cells.
 """
@@ -13,7 +13,7 @@ from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s, unsigned
 from fimdist.core.jit.compiler import kernel
 from fimdist.core.jit.runs import copy_run, count_below
 from fimdist.core.jit.vectors import AHEAD, SLACK, prefetch
-from fimdist.engines.database.baskets import Baskets, pack, recode
+from fimdist.engines.database.flat_rows import FlatRows, pack, recode
 from fimdist.engines.database.rows import (
     DROPPED,
     HEADER,
@@ -33,7 +33,7 @@ _MERGE_ENTRIES = 1 << 16  # stays in the cache; a block has few more distinct de
 def to_blocks(
     offsets: UInt32s, weights: UInt32s, items: UInt32s, codes: UInt32s
 ) -> Iterator[UInt32s]:
-    """Rename the baskets' items by `codes`, sort each basket and merge equal ones."""
+    """Rename the transactions' items by `codes`, sort each transaction and merge equal ones."""
     n, size = len(weights), len(items)
     recent = np.empty(_MERGE_ENTRIES, np.uint32)
     recent = recent[: start_merging(recent, n, int(np.count_nonzero(codes != DROPPED)), size)]
@@ -41,19 +41,19 @@ def to_blocks(
     inner = [] if len(recent) else range(BLOCK_CELLS, size, BLOCK_CELLS)
     for start, stop in pairwise([0, *np.searchsorted(offsets, inner).tolist(), n]):
         own = items[offsets[start] : offsets[stop]]
-        baskets = Baskets.allocate(stop - start, len(own), len(own))
-        baskets.offsets[:] = offsets[start : stop + 1] - offsets[start]
-        baskets.weights[:], baskets.items[: len(own)] = weights[start:stop], own
+        rows = FlatRows.allocate(stop - start, len(own), len(own))
+        rows.items.offsets[:] = offsets[start : stop + 1] - offsets[start]
+        rows.weights[:], rows.items.codes[: len(own)] = weights[start:stop], own
         cells = np.empty(len(own) + HEADER * (stop - start) + SLACK, np.uint32)
-        end = append_baskets(baskets, stop - start, codes, Packing(cells, recent, sort=True), 0)
+        end = append_rows(rows, stop - start, codes, Packing(cells, recent, sort=True), 0)
         cells[end : end + SLACK] = 0  # so that the block can be narrowed
         yield cells[: end + SLACK]
 
 
 @kernel
-def append_baskets(baskets: Baskets, n: int, codes: ConstUInt32s, into: Packing, end: int) -> int:
-    """Recode n baskets and pack them after into.cells[:end]; return the new end, or -1 if full."""
-    return pack(baskets, recode(baskets, n, codes), into, end)
+def append_rows(rows: FlatRows, n: int, codes: ConstUInt32s, into: Packing, end: int) -> int:
+    """Recode n rows and pack them after into.cells[:end]; return the new end, or -1 if full."""
+    return pack(rows, recode(rows, n, codes), into, end)
 
 
 @kernel
@@ -74,7 +74,7 @@ def append_prefixes(block: ConstUInt32s, start: int, stop: int, into: Packing, e
     return end
 
 
-class Dealer:
+class Partitioner:
     """Gives each group of shards one prefix of every row that touches it, a block at a time."""
 
     def __init__(self, bounds: Int64s, longest: int, capacity: int) -> None:
@@ -85,20 +85,20 @@ class Dealer:
         self._stride = capacity + HEADER + longest + SLACK
         starts = np.arange(n) * self._stride
         cells = np.empty(n * self._stride, np.uint32)
-        self._trays = _Trays(groups, starts, starts + capacity, cells)
+        self._buffers = _Buffers(groups, starts, starts + capacity, cells)
 
-    def deal(self, block: UInt32s) -> Iterator[tuple[int, UInt32s]]:
-        """Deal the rows, and yield the groups' blocks that fill up. Each lasts until the next."""
+    def partition(self, block: UInt32s) -> Iterator[tuple[int, UInt32s]]:
+        """Yield the groups' blocks as they fill up. Each is valid until the next is asked for."""
         row = 0
         while row < len(block) - SLACK:
-            row = _deal(block, row, self._trays)
-            yield from self._take(self._trays.ends >= self._trays.limits)
+            row = _partition(block, row, self._buffers)
+            yield from self._take(self._buffers.ends >= self._buffers.limits)
 
     def finish(self) -> Iterator[tuple[int, UInt32s]]:
-        return self._take(self._trays.ends % self._stride > 0)
+        return self._take(self._buffers.ends % self._stride > 0)
 
     def _take(self, wanted: np.ndarray) -> Iterator[tuple[int, UInt32s]]:
-        _, ends, _, cells = self._trays
+        _, ends, _, cells = self._buffers
         for group in np.flatnonzero(wanted).tolist():
             start = group * self._stride
             cells[ends[group] :][:SLACK] = 0
@@ -106,17 +106,17 @@ class Dealer:
             ends[group] = start
 
 
-class _Trays(NamedTuple):
-    groups: UInt32s  # of each item up to the last group's; len(ends) for those before the first
+class _Buffers(NamedTuple):
+    groups: UInt32s  # the group of each item; len(ends) for the items before the first group
     ends: Int64s
-    limits: Int64s  # one more row fits after its limit
+    limits: Int64s  # a buffer is full past its limit, and has room for the row that passes it
     cells: UInt32s
 
 
 @kernel
-def _deal(block: ConstUInt32s, row: int, trays: _Trays) -> int:
-    """Deal rows until a tray is full, and return the row to go on at."""
-    groups, ends, limits, cells = trays
+def _partition(block: ConstUInt32s, row: int, buffers: _Buffers) -> int:
+    """Copy rows to their groups until a buffer is full, and return the row to go on at."""
+    groups, ends, limits, cells = buffers
     full = False
     while row < len(block) - SLACK and not full:
         items, later = row_items(block, row), np.uint32(len(ends))

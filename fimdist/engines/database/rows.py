@@ -2,7 +2,7 @@
 
     length weight item item item | length weight item | ...      all uint32
 
-Their items ascend, except on the way from baskets to a representation that needs no order.
+Their items ascend, except on the way to a representation that needs no order.
 """
 
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from fimdist.core.jit.vectors import (
 
 HEADER = 2
 DROPPED = np.uint32(2**32 - 1)
-FEWEST_MERGED = 512  # fewer rows fit one vector as they are
+FEWEST_MERGED = 512  # the bitmap of fewer rows is one vector already
 _DENSE = 8  # rows that hold under an eighth of the items are seldom equal
 _HEAVIEST = 2**32 - 1
 _LANE_FACTORS = np.random.RandomState(1).randint(2**32, size=CELL_LANES, dtype=np.uint32) | 1
@@ -52,7 +52,7 @@ def row_end(cells: ConstUInt32s, at: int) -> int:
 
 
 class Packing(NamedTuple):
-    """Where rows go. Bitmaps and buckets take them unsorted, which saves a hard branch a row."""
+    """Where rows go. Bitmaps and buckets take them unsorted, which saves the sort."""
 
     cells: UInt32s
     recent: UInt32s  # for merging equal rows: see `close_row`
@@ -104,14 +104,14 @@ def close_row(cells: UInt32s, at: int, length: int, weight: int, recent: UInt32s
     """
     if len(recent):
         entry = _hash_run(cells, at + HEADER, length) & unsigned(len(recent) - 1)
-        twin = signed(recent[entry])
+        equal = signed(recent[entry])
         if (
-            twin != DROPPED
-            and row_length(cells, twin) == length
-            and _equal_runs(cells, twin + HEADER, at + HEADER, length)
-            and row_weight(cells, twin) + weight <= _HEAVIEST
+            equal != DROPPED
+            and row_length(cells, equal) == length
+            and _equal_runs(cells, equal + HEADER, at + HEADER, length)
+            and row_weight(cells, equal) + weight <= _HEAVIEST
         ):
-            cells[unsigned(twin + 1)] += weight
+            cells[unsigned(equal + 1)] += weight
             return at
         recent[entry] = at
     cells[unsigned(at)], cells[unsigned(at + 1)] = length, weight

@@ -1,1 +1,1 @@
-"""Forms of a conditional database that both engines use."""
+"""The forms of a conditional database that the engines share, and the choice among them."""

@@ -1,8 +1,8 @@
 """A conditional database as one bitmap per item, with a bit for each row.
 
 A row of weight w has a bit in one plane for each set bit of w. Planes are whole words, and `shifts`
-gives each word's plane, so a count is the sum of popcount(word) << shift. From word frame.data on,
-each frame.size words long, which is one word or whole vectors:
+gives each word's plane, so a count is the sum of popcount(word) << shift. From word
+frame.bitmaps.shifts on, each frame.bitmaps.size words long, which is one word or whole vectors:
 
     shifts | all rows | slot 0 | slot 1 | ... | the prefix of each deeper node
 
@@ -28,27 +28,32 @@ from fimdist.engines.database.rows import HEADER, row_end, row_weight
 from fimdist.engines.search.node import columns_of
 from fimdist.engines.search.state import BITMAPS, PLANES, Record, Search
 
-WIDE = 8 * WORD_LANES  # narrower ones gain nothing from tiles, plain words or compaction
+WIDE = 8 * WORD_LANES  # narrower ones gain nothing from tiles, unshifted words or compaction
 _TILE_ROWS = 64 * WORD_LANES
 _SPARE_BITMAPS = 6  # the shifts, all rows, and prefixes enough to open a few levels
 
 
 class Width(NamedTuple):
-    """What all of a frame's bitmaps share. The first `plain` words, if any, need no shift."""
+    """What all of a frame's bitmaps share. The first `unshifted` words all lie in plane 0."""
 
     shifts: int
     size: int
-    plain: int
+    unshifted: int
+
+
+@inline
+def width_of(frame: Record) -> Width:
+    return Width(frame.bitmaps.shifts, frame.bitmaps.size, frame.bitmaps.unshifted)
 
 
 @inline
 def count(words: Int64s, width: Width, prefix: int, column: int) -> int:
-    shifts, size, plain = width
+    shifts, size, unshifted = width
     if size == 1:
         word = words[unsigned(prefix)] & words[unsigned(column)]
         return popcount(word) << words[unsigned(shifts)]
     weights, at = splat(0), 0
-    while at < plain:
+    while at < unshifted:
         weights = weights + popcount(load(words, prefix + at) & load(words, column + at))
         at += WORD_LANES
     while True:
@@ -84,51 +89,55 @@ def cells_needed(n_items: int, size: int) -> int:
 
 
 @inline
-def lay_out(search: Search, frame: Record, size: int, planes: Int64s) -> None:
-    """Make empty bitmaps, and turn the planes' sizes into the positions of their first bits."""
-    frame.kind, frame.size = BITMAPS, size
-    frame.plain = (planes[0] - 1) // _TILE_ROWS * WORD_LANES if size >= WIDE else 0
-    frame.data = (frame.top + CELL_LANES - 1) // CELL_LANES * WORD_LANES
-    frame.prefix = frame.data + size
-    frame.top = 2 * (frame.data + size * (2 + frame.n_items))
-    search.words[frame.data : frame.top // 2] = 0
-    search.words[frame.prefix : frame.prefix + size] = -1
+def lay_out(search: Search, frame: Record) -> None:
+    """Make empty bitmaps for scratch.plane_sizes, and start scratch.plane_ends."""
+    words, sizes, layout = search.words, search.scratch.plane_sizes, frame.bitmaps
+    layout.size = size = words_for(sizes)
+    layout.unshifted = (sizes[0] - 1) // _TILE_ROWS * WORD_LANES if size >= WIDE else 0
+    layout.shifts = shifts = (frame.top + CELL_LANES - 1) // CELL_LANES * WORD_LANES
+    frame.representation, frame.prefix = BITMAPS, shifts + size
+    frame.top = 2 * (shifts + size * (2 + frame.n_items))
+    words[shifts : frame.top // 2] = 0
+    words[frame.prefix : frame.prefix + size] = -1
     for slot, column in enumerate(columns_of(search, frame)):
-        column.at = frame.data + size * (2 + slot)
+        column.at = shifts + size * (2 + slot)
     word = 0
     for plane in range(PLANES):
-        end = word + (planes[plane] + 63) // 64
+        end = word + (sizes[plane] + 63) // 64
         for at in range(word, end):
-            search.words[frame.data + at] = plane
-        planes[plane], word = 64 * word, end
+            words[shifts + at] = plane
+        search.scratch.plane_ends[plane], word = 64 * word, end
 
 
 @step
-def add_rows(words: Int64s, frame: Record, rows: ConstUInt32s, planes: Int64s) -> None:
-    """Wide bitmaps lie on a page each, so plane 0 goes by way of a tile: one vector an item."""
-    bitmaps, size = words[frame.data + 2 * frame.size :], unsigned(frame.size)
+def add_rows(words: Int64s, frame: Record, rows: ConstUInt32s, plane_ends: Int64s) -> None:
+    """Setting a row's bits in wide bitmaps would touch a page for each item. So plane 0 is first
+    written to a tile, which has one vector for each item, and copied out when that is full.
+    """
+    size = frame.bitmaps.size
+    bitmaps = words[frame.bitmaps.shifts + 2 * size :]
     tile = words[frame.top // 2 :][: frame.n_items * WORD_LANES * (size >= WIDE)]
     at, tile[:] = 0, 0
-    first_plane = planes[0]  # most rows have only this one, so it stays in a register
+    first_plane = plane_ends[0]  # most rows are only in this plane, so it stays in a register
     while at < len(rows):
         weight = row_weight(rows, at)
         if weight & 1:
             if len(tile):
-                _set_bits(tile, unsigned(WORD_LANES), rows, at, first_plane & (_TILE_ROWS - 1))
+                _set_bits(tile, WORD_LANES, rows, at, first_plane & (_TILE_ROWS - 1))
                 if (first_plane + 1) & (_TILE_ROWS - 1) == 0:
-                    _empty_tile(tile, bitmaps, frame.size, first_plane)
+                    _empty_tile(tile, bitmaps, size, first_plane)
             else:
                 _set_bits(bitmaps, size, rows, at, first_plane)
             first_plane, weight = first_plane + 1, weight - 1
         while weight:
             plane = trailing_zeros(weight)
-            _set_bits(bitmaps, size, rows, at, planes[plane])
-            planes[plane] += 1
+            _set_bits(bitmaps, size, rows, at, plane_ends[plane])
+            plane_ends[plane] += 1
             weight &= weight - 1
         at = row_end(rows, at)
     if first_plane & (_TILE_ROWS - 1):
-        _empty_tile(tile, bitmaps, frame.size, first_plane)
-    planes[0] = first_plane
+        _empty_tile(tile, bitmaps, size, first_plane)
+    plane_ends[0] = first_plane
 
 
 @step
@@ -145,5 +154,5 @@ def _set_bits(bitmaps: Int64s, size: int, rows: ConstUInt32s, row: int, position
     word, bit = unsigned(position >> 6), 1 << (position & 63)
     at, end = unsigned(row + HEADER), unsigned(row_end(rows, row))
     while at < end:
-        bitmaps[word + rows[at] * size] |= bit
+        bitmaps[word + rows[at] * unsigned(size)] |= bit
         at += unsigned(1)

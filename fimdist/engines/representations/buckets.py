@@ -1,6 +1,7 @@
 """Bucket counting: a counter for every combination of a few items.
 
-The counters start at word frame.data. Slot s is bit s of a counter's index, and so is a prefix.
+The counters start at word frame.buckets.counters. Slot s is bit s of a counter's index, so a prefix
+is the bits of the head's slots. Only the slots before `n_slots` have a bit.
 """
 
 from fimdist.core.jit.arrays import ConstUInt32s, Int64s
@@ -13,18 +14,19 @@ MOST_ITEMS = 16  # 512 KB of counters
 
 
 @step
-def fit(search: Search, frame: Record) -> bool:
-    return frame.n_items <= MOST_ITEMS and frame.top + 1 + (2 << frame.n_items) <= len(search.cells)
+def fit(search: Search, end: int, n_slots: int) -> bool:
+    return n_slots <= MOST_ITEMS and end + 1 + (2 << n_slots) <= len(search.cells)
 
 
 @inline
-def build(search: Search, frame: Record, rows: ConstUInt32s) -> None:
-    frame.kind, frame.size, frame.prefix = BUCKETS, 0, 0
-    frame.data = (frame.top + 1) // 2
-    frame.top = 2 * (frame.data + (1 << frame.n_items))
-    for slot, column in enumerate(columns_of(search, frame)):
+def build(search: Search, frame: Record, start: int, end: int, n_slots: int) -> None:
+    """Count the rows in cells[start:end], into buckets after them."""
+    frame.representation, frame.prefix = BUCKETS, 0
+    frame.buckets.counters = counters = (end + 1) // 2
+    frame.top = 2 * (counters + (1 << n_slots))
+    for slot, column in enumerate(columns_of(search, frame)[:n_slots]):
         column.at = 1 << slot
-    _count_combinations(search.words[frame.data : frame.top // 2], rows)
+    _count_combinations(search.words[counters : frame.top // 2], search.cells[start:end])
 
 
 @step
@@ -35,8 +37,8 @@ def _count_combinations(counters: Int64s, rows: ConstUInt32s) -> None:
     while at < len(rows):
         bucket = 0
         for slot in row_items(rows, at):
-            bucket |= 1 << slot
-        counters[bucket] += row_weight(rows, at)
+            bucket |= 1 << min(slot, MOST_ITEMS)
+        counters[bucket & (len(counters) - 1)] += row_weight(rows, at)
         at = row_end(rows, at)
     bit = 1
     while bit < len(counters):

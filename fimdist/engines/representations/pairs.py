@@ -1,7 +1,7 @@
 """The counts of all pairs of a node's items, taken at once.
 
 Over short rows, that is far less work than intersecting each pair of bitmaps. Over bitmaps that
-outgrow the cache, all pairs are counted a stretch of words at a time, so each word is fetched once.
+outgrow the cache, all pairs are counted a block of words at a time, so each word is fetched once.
 
 The table is a square of cells from frame.pairs on. Line s has the counts of slot s with the slots
 that its branch sees.
@@ -21,10 +21,10 @@ from fimdist.core.jit.vectors import (
 from fimdist.engines.database.rows import HEADER, row_end, row_weight
 from fimdist.engines.representations import bitmaps
 from fimdist.engines.search.node import columns_of, counted
-from fimdist.engines.search.state import Record, Search
+from fimdist.engines.search.state import BITMAPS, BY_ELIMINATED, Record, Search
 
 _CACHED_WORDS = 1 << 16  # 512 KB, which a core's own cache holds
-_LONGEST_STRETCH, _SHORTEST_STRETCH = 1024, 64  # words; a prefix's stays in the first-level cache
+_LONGEST_BLOCK, _SHORTEST_BLOCK = 1024, 64  # words; a prefix's block fits the L1 cache
 _MOST_WORDS = 1 << 32  # a fifth of a second, in which the search cannot pause
 
 
@@ -41,7 +41,8 @@ def lay_out(cells: UInt32s, frame: Record) -> None:
 
 @step
 def add_rows(cells: UInt32s, frame: Record, rows: ConstUInt32s) -> None:
-    table, n, both_ways, row = cells[frame.pairs :], unsigned(frame.n_items), frame.witnessed, 0
+    table, n, row = cells[frame.pairs :], unsigned(frame.n_items), 0
+    both_ways = frame.check == BY_ELIMINATED
     while row < len(rows):
         weight, end = row_weight(rows, row), row_end(rows, row)
         for second in range(row + HEADER + 1, end):
@@ -56,13 +57,14 @@ def add_rows(cells: UInt32s, frame: Record, rows: ConstUInt32s) -> None:
 
 
 @inline
-def suits_stretches(search: Search, frame: Record) -> bool:
+def suits_blocks(search: Search, frame: Record) -> bool:
     """Whether the frame's bitmaps outgrow the cache, and there is room and time for a table."""
-    words, two_prefixes = frame.n_items * frame.size, 4 * frame.size
+    words, two_prefixes = frame.n_items * frame.bitmaps.size, 4 * frame.bitmaps.size
     return (
         words > 2 * _CACHED_WORDS
+        and frame.representation == BITMAPS
         and frame.next > frame.stop + 1
-        and frame.n_items * _SHORTEST_STRETCH <= _CACHED_WORDS
+        and frame.n_items * _SHORTEST_BLOCK <= _CACHED_WORDS
         and words * (frame.next - frame.stop) <= _MOST_WORDS
         and frame.top + cells_needed(frame.n_items) + two_prefixes <= len(search.cells)
         and frame.count < 2**32
@@ -70,22 +72,24 @@ def suits_stretches(search: Search, frame: Record) -> bool:
 
 
 @step
-def count_in_stretches(search: Search, frame: Record) -> None:
+def count_in_blocks(search: Search, frame: Record) -> None:
     """Make the table from the frame's bitmaps, for branch `next` and those still to do."""
     lay_out(search.cells, frame)
     words, columns, spare = search.words, columns_of(search, frame), frame.top // 2
-    stretch = min(_CACHED_WORDS // frame.n_items, _LONGEST_STRETCH) // WORD_LANES * WORD_LANES
-    for start in range(0, frame.size, stretch):
-        size = min(stretch, frame.size - start)
-        part = bitmaps.Width(frame.data + start, size, min(frame.plain - start, size - WORD_LANES))
+    block = min(_CACHED_WORDS // frame.n_items, _LONGEST_BLOCK) // WORD_LANES * WORD_LANES
+    whole, both_ways = bitmaps.width_of(frame), frame.check == BY_ELIMINATED
+    for start in range(0, whole.size, block):
+        size = min(block, whole.size - start)
+        unshifted = min(whole.unshifted - start, size - WORD_LANES)
+        part = bitmaps.Width(whole.shifts + start, size, unshifted)
         for branch in range(frame.stop, frame.next + 1):
             bitmaps.narrow(words, size, frame.prefix + start, columns[branch].at + start, spare)
             line = search.cells[frame.pairs + branch * frame.n_items :]
-            for slot in range(frame.n_items if frame.witnessed else branch):
+            for slot in range(frame.n_items if both_ways else branch):
                 line[slot] += bitmaps.count(words, part, spare, columns[slot].at + start)
             line[branch] = 0
-    counts = (frame.next - frame.stop) * (frame.n_items if frame.witnessed else frame.next)
-    search.progress[0].work += counts * frame.size // WORD_LANES
+    counts = (frame.next - frame.stop) * (frame.n_items if both_ways else frame.next)
+    search.progress[0].work += counts * whole.size // WORD_LANES
 
 
 @inline

@@ -1,39 +1,41 @@
-"""Opening a node from the baskets that an engine has gathered for it."""
+"""Opening a node from the rows that an engine has gathered for it, and packing its own rows."""
 
-from fimdist.core.jit.arrays import ConstUInt32s, signed, unsigned
+from fimdist.core.jit.arrays import signed, unsigned
 from fimdist.core.jit.compiler import anywhere, inline, step
 from fimdist.core.jit.runs import count_below
-from fimdist.engines.database.baskets import count_items, recode
+from fimdist.engines.database import flat_rows
 from fimdist.engines.database.rows import (
     DROPPED,
     HEADER,
+    Packing,
     row_end,
     row_items,
     row_length,
     row_weight,
+    start_merging,
 )
-from fimdist.engines.search.node import columns_of, counted, end_maximal, open_node
-from fimdist.engines.search.state import ALL, LEAVES, Goal, Record, Search
+from fimdist.engines.search.node import columns_of, counted, end_maximal
+from fimdist.engines.search.state import ALL, LEAVES, MAXIMAL, UNLOADED, Goal, Record, Search
 
-_ITEM_WORK, _BASKET_WORK = 5, 30
+_ITEM_WORK, _ROW_WORK = 5, 30  # cycles to gather, count, recode and pack them
 
 
 @inline
-def open_gathered(search: Search, depth: int, n: int) -> bool:
-    """Count n baskets and open their node; return whether to search below it."""
-    baskets, counts = search.baskets, search.scratch.counts
-    parent = search.frames[depth - 1]
-    count_items(baskets, n, counts)
-    counts[parent.next] = 0  # witnessed rows come whole, with the branch's own item
-    search.progress[0].work += _ITEM_WORK * baskets.offsets[n] + _BASKET_WORK * n
+def count_branch(search: Search, depth: int, n: int) -> int:
+    """Put the slots that are frequent in the n gathered rows in scratch.found; say how many."""
+    parent, counts = search.frames[depth - 1], search.scratch.counts
+    items = flat_rows.all_items(search.gathered, n)
+    flat_rows.count_items(search.gathered, n, counts)
+    counts[parent.next] = 0  # rows that keep their eliminated items keep the branch's own too
+    search.progress[0].work += _ITEM_WORK * len(items) + _ROW_WORK * (n + 1)
     n_found = 0
-    if baskets.offsets[n] < parent.n_items:
-        for slot in baskets.items[: baskets.offsets[n]]:
+    if len(items) < parent.n_items:
+        for slot in items:
             n_found = _take_count(search, signed(slot), n_found)
     else:
         for slot in range(parent.n_items):
             n_found = _take_count(search, slot, n_found)
-    return open_node(search, depth, n_found)
+    return n_found
 
 
 @inline
@@ -52,40 +54,50 @@ def has_only_leaves(goal: Goal, n_head: int, n_items: int) -> bool:
 
 
 @inline
-def make_leaves(search: Search, node: Record) -> bool:
-    node.kind, node.size = LEAVES, 0
-    return has_only_leaves(search.goal, node.n_head, node.n_items)
+def needs_rows(search: Search, node: Record) -> bool:
+    """If so, the node is UNLOADED until it gets a representation."""
+    is_leaves = has_only_leaves(search.goal, node.n_head, node.n_items)
+    node.representation = LEAVES if is_leaves else UNLOADED
+    return not is_leaves
 
 
 @inline
-def recode_gathered(search: Search, node: Record, n: int) -> int:
-    """Rename the baskets' items to the node's slots, and return how many baskets to pack."""
-    codes = search.scratch.codes
+def pack_gathered(search: Search, node: Record, n: int, start: int, merge: bool) -> int:
+    """Pack the n gathered rows from cell `start` on, with the node's slots for their items.
+
+    Returns their end, or -1 if they do not fit. With `merge`, equal rows become one.
+    """
+    codes, recent = search.scratch.codes, search.scratch.recent
     for slot, column in enumerate(columns_of(search, node)):
         codes[column.slot] = slot
-    chosen = recode(search.baskets, n, codes)
+    chosen = flat_rows.recode(search.gathered, n, codes)
     for column in columns_of(search, node):
         codes[column.slot] = DROPPED
-    return chosen
+    n_items = len(flat_rows.all_items(search.gathered, n))
+    recent = recent[: start_merging(recent, n * merge, node.n_items, n_items)]
+    return flat_rows.pack(search.gathered, chosen, Packing(search.cells, recent, sort=False), start)
 
 
 @step
-def look_ahead(search: Search, depth: int, cells: ConstUInt32s, row: int, end: int) -> bool:
-    """If the node with its whole tail is frequent, end it there and return True.
+def look_ahead(search: Search, depth: int, end: int) -> bool:
+    """For maximal itemsets: if the node with its whole tail is frequent, end it there; say if so.
 
-    The rows that hold the whole tail are the AFOPT-tree's leftmost branch.
+    The node's rows are cells[node.top:end]. Those that hold the whole tail are what the paper
+    reads off the AFOPT-tree's leftmost branch.
     """
-    node, counts = search.frames[depth], search.scratch.counts
-    if node.n_tail == 1:
-        return False  # rows of one item are gone, and its only branch is as quick
+    node, cells, counts = search.frames[depth], search.cells, search.scratch.counts
+    # With a tail of one, the rows that hold only that item were not packed and would be missed.
+    if search.goal.target != MAXIMAL or node.n_tail == 1:
+        return False
+    row = node.top
     while row < end:
         if count_below(cells, row + HEADER, row_length(cells, row), node.n_tail) == node.n_tail:
             for slot in row_items(cells, row):
                 counts[slot] += row_weight(cells, row)
         row = row_end(cells, row)
     count, extensible = counts[0], False
-    for witness in counts[node.n_tail : node.n_items]:
-        extensible |= witness >= search.goal.min_count
+    for eliminated in counts[node.n_tail : node.n_items]:
+        extensible |= eliminated >= search.goal.min_count
     counts[: node.n_items] = 0
     if count >= search.goal.min_count:
         end_maximal(search, depth, count, extensible)

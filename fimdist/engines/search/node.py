@@ -6,24 +6,27 @@ from fimdist.core.jit.arrays import signed, unsigned
 from fimdist.core.jit.compiler import anywhere, inline, step, view
 from fimdist.core.jit.hashing import mix
 from fimdist.core.jit.runs import copy_run, sort_run
-from fimdist.engines.closure import cfp_tree, lmfi
 from fimdist.engines.search.state import (
     ALL,
-    CLOSED,
+    BY_ELIMINATED,
+    BY_MERGE,
     COUNT_BITS,
     DEEPEST,
     MAXIMAL,
+    NO_CHECK,
     SLOT_BITS,
     Columns,
+    Goal,
     Record,
     Search,
 )
 
-_WITNESS = 1 << (SLOT_BITS + COUNT_BITS)
+# A sort key is, from its top bit down: whether the item is eliminated, its count flipped, its slot.
+_ELIMINATED = 1 << (SLOT_BITS + COUNT_BITS)
 _SLOT_MASK = (1 << SLOT_BITS) - 1
-_DESCENDING = _WITNESS - 1 - _SLOT_MASK  # the bits of a count, which a sort key has flipped
-# Items come nearly in order, and a vector cannot read keys that were only just written: up to here
-# insertion is quicker than `sort_run`.
+_COUNT_MASK = _ELIMINATED - 1 - _SLOT_MASK
+# Items come nearly in order, and a vector load stalls on keys that were only just written. So up
+# to this many, insertion is quicker than `sort_run`.
 _MOST_INSERTED = 32
 
 
@@ -41,19 +44,19 @@ def counted(slot: Any, count: Any) -> Any:
 @inline
 def visible_slots(search: Search, parent: Record) -> int:
     """How many of the parent's slots its current branch counts, its own among them or not."""
-    if parent.witnessed:
+    if parent.check == BY_ELIMINATED:
         return parent.n_items
-    is_last_level = search.goal.target == ALL and parent.n_head + 1 >= search.goal.max_length
+    is_last_level = parent.check == NO_CHECK and parent.n_head + 1 >= search.goal.max_length
     return 0 if is_last_level else parent.next
 
 
 @step
 def counts_below(search: Search, node: Record) -> float:
-    """How many counts the subtree would take if its items were independent, and all the median."""
+    """How many counts the subtree would take if its items were independent and equally common."""
     n, count = node.n_tail, float(search.columns[node.columns + node.n_tail // 2].count)
     share, sets, counts = count / node.count, float(n), 0.0
     for length in range(2, min(n, search.goal.max_length - node.n_head) + 1):
-        counts += sets * (node.n_items - n + n * node.witnessed / 2)
+        counts += sets * (node.n_items - n + n * (node.check == BY_ELIMINATED) / 2)
         sets *= (n - length + 1) / length
         counts, count = counts + sets, count * share
         if count < search.goal.min_count:
@@ -63,29 +66,43 @@ def counts_below(search: Search, node: Record) -> float:
 
 @inline
 def open_node(search: Search, depth: int, n_found: int) -> bool:
-    """Make frame `depth` the node of its parent's branch `next`, and report it if it is wanted.
+    """Make frame `depth` the node of its parent's branch; return whether to search below it."""
+    return push_node(search, depth, n_found) and visit_node(search, depth)
 
-    scratch.found[:n_found] are the items frequent with it. Returns whether to search below it.
+
+@inline
+def push_node(search: Search, depth: int, n_found: int) -> bool:
+    """Fill the frame. scratch.found[:n_found] are the items that are frequent with the branch.
+
+    False if an eliminated item is in every row: by Lemma 2, nothing here is closed or maximal.
     """
     parent, node = search.frames[unsigned(depth - 1)], search.frames[unsigned(depth)]
-    goal, branch = search.goal, search.columns[unsigned(parent.columns + parent.next)]
+    branch = search.columns[unsigned(parent.columns + parent.next)]
     search.head[unsigned(parent.n_head)] = branch.item
     node.count, node.n_head = branch.count, parent.n_head + 1
-    node.columns, node.top = parent.columns + parent.n_items, parent.top
-    node.stored, node.keyed, node.pairs = parent.stored, False, 0
-    node.witnessed = goal.target != ALL and not parent.stored
-    if not _choose_columns(search, parent, node, n_found):
-        return False
-    if node.stored and _is_subsumed(search, depth):
-        return False
+    node.columns, node.top, node.pairs = parent.columns + parent.n_items, parent.top, 0
+    node.check = BY_ELIMINATED if parent.check == BY_MERGE else parent.check
+    return _choose_columns(search, parent, node, n_found)
+
+
+@inline
+def visit_node(search: Search, depth: int) -> bool:
+    """Report the node if it is wanted, and return whether anything below it can be."""
+    goal, node = search.goal, search.frames[unsigned(depth)]
     if goal.target != MAXIMAL:
         report(search, depth)
     elif node.n_tail == 0:
         end_maximal(search, depth, node.count, node.n_items > 0)
-    fixed = node.n_head if goal.target == ALL else node.n_head + node.n_optional
-    reach = node.n_head + node.n_optional + node.n_tail
-    wanted = (node.n_tail > 0) & (fixed < goal.max_length) & (reach >= goal.min_length)
+    longest = node.n_head + node.n_optional + node.n_tail
+    can_grow = (node.n_tail > 0) & (_shortest(goal, node) < goal.max_length)
+    wanted = can_grow & (longest >= goal.min_length)
     return wanted and (goal.chance == 1 or node.n_head < 2 or _draw(search) < goal.chance)
+
+
+@inline
+def _shortest(goal: Goal, node: Record) -> int:
+    """The length of the node's shortest itemset. A closed one has all its perfect extensions."""
+    return node.n_head + node.n_optional * (goal.target != ALL)
 
 
 @inline
@@ -112,10 +129,7 @@ def _draw(search: Search) -> float:
 
 @inline
 def _choose_columns(search: Search, parent: Record, node: Record, n_found: int) -> bool:
-    """Set aside the perfect extensions and order the other items by their local counts.
-
-    False if a witness is a perfect extension: by Lemma 2, nothing here is closed or maximal.
-    """
+    """Set aside the perfect extensions and order the other items by their local counts."""
     above, keys = search.columns[unsigned(parent.columns) :], search.scratch.keys
     n_optional, n_items, n_tail = parent.n_optional, 0, 0
     for found in search.scratch.found[: unsigned(n_found)]:
@@ -127,19 +141,19 @@ def _choose_columns(search: Search, parent: Record, node: Record, n_found: int) 
             search.optional[unsigned(n_optional)] = above[unsigned(slot)].item
             n_optional += 1
             continue
-        key, to = found ^ (_DESCENDING if in_tail else _DESCENDING | _WITNESS), n_items
+        key, to = found ^ (_COUNT_MASK if in_tail else _COUNT_MASK | _ELIMINATED), n_items
         while in_tail and 0 < to < _MOST_INSERTED and keys[unsigned(to - 1)] > key:
             keys[unsigned(to)], to = keys[unsigned(to - 1)], to - 1
         keys[unsigned(to)] = key
         n_items, n_tail = n_items + 1, n_tail + in_tail
     if n_tail:
         if n_items > _MOST_INSERTED:
-            keys = search.scratch.order
+            keys = search.scratch.sorted_keys
             sort_run(search.scratch.keys, 0, n_items, keys, 0)
         for slot in range(n_items):
             old = above[unsigned(keys[slot] & _SLOT_MASK)]
             new = search.columns[unsigned(node.columns + slot)]
-            new.count, new.slot = (~keys[slot] & _DESCENDING) >> SLOT_BITS, keys[slot] & _SLOT_MASK
+            new.count, new.slot = (~keys[slot] & _COUNT_MASK) >> SLOT_BITS, keys[slot] & _SLOT_MASK
             new.at, new.item = old.at, old.item
     node.n_optional, node.n_items, node.n_tail = n_optional, n_items, n_tail
     node.next, node.stop = n_tail, 0
@@ -148,36 +162,30 @@ def _choose_columns(search: Search, parent: Record, node: Record, n_found: int) 
 
 
 @inline
-def _is_subsumed(search: Search, depth: int) -> bool:
-    """Whether a set found earlier makes the whole node needless."""
-    if search.goal.target == CLOSED:
-        return not cfp_tree.insert_if_closed(search, depth)
-    if lmfi.has_superset(search, depth):
-        _prune_siblings(search, depth)
-        return True
-    return False
-
-
-@inline
 def end_maximal(search: Search, depth: int, count: int, extensible: bool) -> None:
-    """The node with its whole tail is frequent, so nothing else below it can be maximal."""
+    """The node with its whole tail has this count and is frequent, so it takes the tail in.
+
+    That itemset is maximal unless an eliminated item is frequent with it (`extensible`).
+    """
     node = search.frames[depth]
     if not extensible:
         for column in columns_of(search, node)[: node.n_tail]:
             search.optional[node.n_optional] = column.item
             node.n_optional += 1
-        node.count = count
+        node.count, node.n_tail = count, 0
         report(search, depth)
-        if node.stored:
-            lmfi.add(search, depth)
-    _prune_siblings(search, depth)
+    prune_siblings(search, depth)
 
 
 @inline
-def _prune_siblings(search: Search, depth: int) -> None:
-    """Lemma 3: if that frequent set has all the branch could add, later branches lie inside it."""
+def prune_siblings(search: Search, depth: int) -> None:
+    """Call this when the node with its whole tail is known to be frequent.
+
+    Lemma 3: if that itemset holds the parent's whole remaining tail, the later siblings yield only
+    its subsets.
+    """
     parent = search.frames[depth - 1]
-    if search.frames[depth].whole_tail and not parent.keyed:
+    if search.frames[depth].whole_tail and parent.check != BY_MERGE:
         parent.next = parent.stop
 
 
@@ -185,17 +193,16 @@ def _prune_siblings(search: Search, depth: int) -> None:
 def report(search: Search, depth: int) -> None:
     """Output the node's head and perfect extensions: a family of itemsets, or one candidate."""
     goal, node, out = search.goal, search.frames[unsigned(depth)], search.out
-    length = node.n_head + node.n_optional
     out.tally[unsigned(depth + DEEPEST * node.n_optional)] += 1
-    if goal.tally_only or (goal.target != ALL and length > goal.max_length):
+    if goal.tally_only:
         return
-    if length >= goal.min_length:
-        progress = search.progress[0]
+    shortest, length = _shortest(goal, node), node.n_head + node.n_optional
+    if shortest <= goal.max_length and length >= goal.min_length:
+        (offsets, items), progress = out.items, search.progress[0]
         family = unsigned(progress.families)
-        start = signed(out.offsets[family])
-        copy_run(search.head, 0, node.n_head, out.items, start)
-        copy_run(search.optional, 0, node.n_optional, out.items, start + node.n_head)
-        out.optional[family] = node.n_optional if goal.target == ALL else 0
-        out.counts[family] = node.count
+        start = signed(offsets[family])
+        copy_run(search.head, 0, node.n_head, items, start)
+        copy_run(search.optional, 0, node.n_optional, items, start + node.n_head)
+        out.optional[family], out.counts[family] = length - shortest, node.count
         progress.families += 1
-        out.offsets[unsigned(progress.families)] = start + length
+        offsets[unsigned(progress.families)] = start + length

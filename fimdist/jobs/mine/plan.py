@@ -23,10 +23,10 @@ _SMALLEST_TASK_CELLS = 2000  # less work than it takes to start a task
 # A cluster's scheduler starts about 500 tasks a second, so all but a few should take some 30 ms.
 _FEW_TASKS, _CLUSTER_TASK_CELLS = 32, 5_000_000
 _TASK_BYTES_PER_CELL = 14  # the rows of a task get about a third of its memory
-_TRAY_BYTES_PER_CELL = 7  # the blocks being filled get over half of it, and a batch the rest
+_BUFFER_BYTES_PER_CELL = 7  # the blocks being filled get over half of it, and a batch the rest
 # Smaller blocks cost more in Python than another pass over the encoded copy, up to some passes.
 _SMALLEST_BLOCK_CELLS, _MOST_PASSES = 48_000, 6
-# Dealing a cell to its group and spilling it, against one task's reading it. At 4, a hundred
+# Copying a cell to its group and spilling it, against one task's reading it. At 4, a hundred
 # million baskets took a quarter longer.
 _WRITE_COST = 10
 _SPILL_BYTES_PER_CELL = 4
@@ -61,13 +61,13 @@ def make_plan(root: Node, totals: Totals, bitmaps_first: bool, run: Run) -> Plan
     if not run.local:
         even = max(even, min(cells.sum() / _FEW_TASKS, _CLUSTER_TASK_CELLS))
     tasks = cut(cells, min(even, run.task_bytes / _TASK_BYTES_PER_CELL))
-    trays = max(1, tray_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
+    buffers = max(1, buffer_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
     free = run.storage.free_bytes()
     room = math.inf if free is None else 1 + free * _DISK_SHARE + run.storage.shared_bytes
-    groups = _cheapest_groups(root, totals, tasks, trays * _MOST_PASSES, room)
+    groups = _cheapest_groups(root, totals, tasks, buffers * _MOST_PASSES, room)
     spill = _group_cells(root, totals, groups) * _SPILL_BYTES_PER_CELL
-    # Each group takes a share of a wave's disk, and one of its trays.
-    return Plan(tasks, groups, groups[cut(np.maximum(spill / room, 1 / trays), 1)])
+    # Each group takes a share of a wave's disk, and one of its buffers.
+    return Plan(tasks, groups, groups[cut(np.maximum(spill / room, 1 / buffers), 1)])
 
 
 def suits_bitmaps(root: Node, totals: Totals, min_count: int) -> bool:
@@ -88,15 +88,15 @@ def suits_bitmaps(root: Node, totals: Totals, min_count: int) -> bool:
     return bool(itemsets.sum() * totals.weight / _ROWS_PER_CELL < root.branch_cells().sum())
 
 
-def tray_cells(task_bytes: int) -> int:
+def buffer_cells(task_bytes: int) -> int:
     """The room that a task of scan 2 has for the blocks that it is filling."""
-    return task_bytes // _TRAY_BYTES_PER_CELL
+    return task_bytes // _BUFFER_BYTES_PER_CELL
 
 
 def _cheapest_groups(root: Node, totals: Totals, tasks: Int64s, most: int, room: float) -> Int64s:
     """More groups mean more to write, since a row goes to each; fewer, more for a task to read.
 
-    Before that comes that each fits the bytes of `room`, or as nearly as can be.
+    Prefer groups whose spill fits in `room` bytes; among those, take the cheapest.
     """
     n_tasks = len(tasks) - 1
 

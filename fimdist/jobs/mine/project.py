@@ -10,10 +10,10 @@ import pyarrow as pa
 from fimdist.core.arrow import from_numpy
 from fimdist.core.jit.arrays import Int64s, UInt32s
 from fimdist.engines import task as engine
-from fimdist.engines.database.projection import BLOCK_CELLS, Dealer, to_blocks
+from fimdist.engines.database.projection import BLOCK_CELLS, Partitioner, to_blocks
 from fimdist.jobs.encode.encoded import EncodedTransactions, codes_among
 from fimdist.jobs.mine.job import Job
-from fimdist.jobs.mine.plan import Plan, make_plan, tray_cells
+from fimdist.jobs.mine.plan import Plan, buffer_cells, make_plan
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.blocks import narrow
 from fimdist.runtime.spill.spill_files import Spill
@@ -94,16 +94,16 @@ def _project(
             for block in blocks:
                 writer.add(0, narrow(block))
         else:
-            for group, block in _dealt(blocks, groups, longest, memory):
+            for group, block in _by_group(blocks, groups, longest, memory):
                 writer.add(int(groups[group]), narrow(block))
     return writer.spill
 
 
-def _dealt(
+def _by_group(
     blocks: Iterator[UInt32s], groups: Int64s, longest: int, memory: int
 ) -> Iterator[tuple[int, UInt32s]]:
-    capacity = min(tray_cells(memory) // (len(groups) - 1), BLOCK_CELLS)
-    dealer = Dealer(groups, longest, capacity + 1)
+    capacity = min(buffer_cells(memory) // (len(groups) - 1), BLOCK_CELLS)
+    partitioner = Partitioner(groups, longest, capacity + 1)
     for block in blocks:
-        yield from dealer.deal(block)
-    yield from dealer.finish()
+        yield from partitioner.partition(block)
+    yield from partitioner.finish()

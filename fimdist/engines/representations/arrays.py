@@ -1,7 +1,7 @@
 """A conditional database as packed rows, each waiting in the queue of its rarest item.
 
 Mining a branch pushes each of its rows right, into the queue of the row's next item. From cell
-frame.data on, with column.at marking where a slot's queue starts:
+frame.arrays.queue_ends on, with column.at marking where a slot's queue starts:
 
     the end of each slot's queue | queue of slot `stop` | ... | queue of slot `next` - 1
 """
@@ -14,9 +14,9 @@ from fimdist.core.jit.arrays import UInt32s, signed, unsigned
 from fimdist.core.jit.compiler import inline, step
 from fimdist.core.jit.runs import count_below
 from fimdist.core.jit.vectors import SLACK, prefetch
-from fimdist.engines.database.baskets import add_basket, has_room
+from fimdist.engines.database.flat_rows import add_row
 from fimdist.engines.database.rows import HEADER, row_end, row_length, row_weight
-from fimdist.engines.search.state import ARRAYS, UNLOADED, Record, Search
+from fimdist.engines.search.state import ARRAYS, BY_ELIMINATED, Record, Search
 
 _PREFETCH_ROWS = 16
 _ENTRY = 2  # cells: a row, and how many of its items come before the queue's
@@ -24,14 +24,13 @@ _ENTRY = 2  # cells: a row, and how many of its items come before the queue's
 
 @step
 def build(search: Search, frame: Record, start: int, end: int) -> None:
-    """Queue the rows in cells[start:end], or leave the frame UNLOADED if there is no room."""
-    cells, frame.kind = search.cells, UNLOADED
-    frame.data, top = frame.top, frame.top + frame.next + 1
+    """Queue the sorted rows in cells[start:end], if there is room after them."""
+    cells, top = search.cells, end + frame.next + 1
     if top > len(cells):
         return
-    ends, beyond = cells[frame.data : top], np.uint32(frame.next)
+    ends, beyond = cells[end:top], np.uint32(frame.next)
     ends[:] = 0
-    for cell in cells[start:end]:  # headers too: spare room costs less than a branch for each row
+    for cell in cells[start:end]:  # also the headers, which only leaves some queues spare room
         ends[min(cell, beyond)] += 1
     for slot in range(frame.stop, frame.next):
         size = ends[slot]
@@ -39,7 +38,8 @@ def build(search: Search, frame: Record, start: int, end: int) -> None:
         top += _ENTRY * size
     if top + _ENTRY * _PREFETCH_ROWS + SLACK > len(cells):
         return
-    frame.kind, frame.top, ends[beyond] = ARRAYS, top + _ENTRY, top
+    frame.representation, frame.arrays.queue_ends = ARRAYS, end
+    frame.top, ends[beyond] = top + _ENTRY, top
     queues, row = _Queues(ends, frame.stop, frame.next), start
     while row < end:
         length = count_below(cells, row + HEADER, row_length(cells, row), frame.next)
@@ -50,7 +50,7 @@ def build(search: Search, frame: Record, start: int, end: int) -> None:
 class _Queues(NamedTuple):
     ends: UInt32s
     first: int
-    nowhere: int  # its queue takes the rows that no branch needs any more, and never grows
+    discard: int  # its queue takes the rows that no branch needs any more, and never grows
 
 
 @inline
@@ -58,7 +58,7 @@ def _push_right(cells: UInt32s, queues: _Queues, row: int, length: int) -> None:
     """Queue the row under the last of its first `length` items."""
     slot = signed(cells[unsigned(row + HEADER + length - 1)])
     needed = (length > 0) & (slot >= queues.first)
-    queue = unsigned(queues.nowhere + (slot - queues.nowhere) * needed)
+    queue = unsigned(queues.discard + (slot - queues.discard) * needed)
     end = queues.ends[queue]
     cells[end], cells[end + np.uint32(1)] = row, length - 1
     queues.ends[queue] = end + _ENTRY * needed
@@ -66,10 +66,10 @@ def _push_right(cells: UInt32s, queues: _Queues, row: int, length: int) -> None:
 
 @inline
 def gather(search: Search, frame: Record) -> int:
-    """Copy the rows of branch `next` to the baskets; return their number, or -1 if too many."""
-    cells, baskets, witnessed = search.cells, search.baskets, frame.witnessed
-    # The branch's own queue is not needed again, so its end serves as `nowhere`.
-    queues = _Queues(cells[frame.data :], frame.stop, frame.next)
+    """Gather the rows of branch `next` and push them right; say how many, or -1 if too many."""
+    cells, gathered, whole_rows = search.cells, search.gathered, frame.check == BY_ELIMINATED
+    # The branch's own queue is not needed again, so its end serves as `discard`.
+    queues = _Queues(cells[frame.arrays.queue_ends :], frame.stop, frame.next)
     entries = cells[search.columns[frame.columns + frame.next].at :]
     end = queues.ends[frame.next] - search.columns[frame.columns + frame.next].at
     queues.ends[frame.next] = frame.top - _ENTRY
@@ -79,10 +79,8 @@ def gather(search: Search, frame: Record) -> int:
         prefetch(cells, ahead)
         prefetch(cells, ahead + HEADER + SLACK - 1)
         row, before = signed(entries[unsigned(at)]), signed(entries[unsigned(at + 1)])
-        length = row_length(cells, row) if witnessed else before
-        fits &= has_room(baskets, n, length)
-        if fits:
-            add_basket(baskets, n, cells, row + HEADER, length, row_weight(cells, row))
-            n += 1
+        length = row_length(cells, row) if whole_rows else before
+        fits &= add_row(gathered, n, cells, row + HEADER, length, row_weight(cells, row))
+        n += fits
         _push_right(cells, queues, row, before)
     return n if fits else -1

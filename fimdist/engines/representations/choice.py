@@ -1,90 +1,85 @@
 """The adaptive choice of a representation for each conditional database."""
 
 from fimdist.core.jit.arrays import ConstUInt32s
-from fimdist.core.jit.compiler import step
+from fimdist.core.jit.compiler import inline, step
 from fimdist.core.jit.vectors import WORD_LANES
-from fimdist.engines.afopt import arrays, tree
-from fimdist.engines.closure import found_sets
 from fimdist.engines.database.rows import FEWEST_MERGED, Shape, measure, sort_rows
-from fimdist.engines.representations import bitmaps, buckets, pairs
+from fimdist.engines.representations import arrays, bitmaps, buckets, pairs
+from fimdist.engines.search.horizontal import look_ahead
 from fimdist.engines.search.node import counts_below
 from fimdist.engines.search.state import (
     ADAPTIVE,
     ARRAYS,
     BITMAPS,
     BUCKETS,
-    NO_LIMIT,
-    TREE,
+    BY_ELIMINATED,
     Record,
     Search,
 )
 
 # `python -m benchmarks representations` sets the outcome of these beside each representation alone.
-_BUCKETS_PER_ROW = 4  # the transform adds about so many in the time that a row takes
+_BUCKETS_PER_ROW = 4  # summing about so many buckets takes as long as reading one row
 LONG_ROW = 128  # projecting a row costs its length squared
 _COUNTS_PER_MERGE = 10_000  # a row's hash and cache miss cost as much as its bit in so many counts
 # What the next level costs, in steps of one bitmap vector. They are rough: halving or doubling
 # those of gathering changed little in timings.
 _COUNT_OVERHEAD, _PAIR, _OCCURRENCE, _BRANCH = 3, 2.5, 20, 250
 _TABLE_CELL, _TABLE_PAIR, _TABLE_ITEM = 0.25, 1, 4
-# Many rows that have merged well, at a threshold far below them, merge further by push-right.
-_WIDE_ROWS, _THIN_ROWS, _WELL_MERGED = 100_000, 64, 4
+
+
+@inline
+def take_rows(search: Search, depth: int, end: int) -> bool:
+    """As `represent`, unless look-ahead ends the node; return whether to search below it."""
+    if look_ahead(search, depth, end):
+        return False
+    represent(search, depth, end)
+    return True
 
 
 @step
-def represent(search: Search, depth: int, start: int, end: int) -> None:
-    """Give frame `depth` the packed rows in cells[start:end] as its database."""
-    frame, goal = search.frames[depth], search.goal
-    rows, planes = search.cells[start:end], search.scratch.planes
-    frame.top, planes[:] = end, 0
-    shape = measure(rows, planes)
-    kind = choose(search, frame, shape, bitmaps.words_for(planes))
-    can_store = frame.witnessed and frame.next == frame.n_items and goal.max_length == NO_LIMIT
-    if can_store and (kind == TREE or goal.always_store):
-        found_sets.start(search, depth)
-    if kind == BUCKETS and buckets.fit(search, frame):
-        buckets.build(search, frame, rows)
-    elif kind == BITMAPS and begin_bitmaps(search, frame, shape):
-        fill_bitmaps(search, frame, rows)
+def represent(search: Search, depth: int, end: int) -> None:
+    """Give the frame the packed rows in cells[frame.top:end] as its database, if that fits."""
+    frame, planes = search.frames[depth], search.scratch.plane_sizes
+    start, frame.top, planes[:] = frame.top, end, 0
+    shape = measure(search.cells[start:end], planes)
+    chosen = choose(search, frame, shape, bitmaps.words_for(planes))
+    if chosen == BUCKETS and buckets.fit(search, end, frame.n_items):
+        buckets.build(search, frame, start, end, frame.n_items)
+    elif chosen == BITMAPS and begin_bitmaps(search, frame, shape):
+        fill_bitmaps(search, frame, search.cells[start:end])
     else:
         if depth:  # the first frame's rows are loaded in order
             sort_rows(search.cells, start, end, search.scratch.run)
-        if kind == TREE and not frame.witnessed and tree.fits(search, frame, rows):
-            tree.build(search, frame, rows)
-        else:
-            arrays.build(search, frame, start, end)
+        arrays.build(search, frame, start, end)
 
 
 @step
 def choose(search: Search, frame: Record, shape: Shape, size: int) -> int:
     """The cheapest representation of such rows, whose bitmaps would have `size` words."""
-    if search.goal.representation != ADAPTIVE:
-        return search.goal.representation
+    if search.forced != ADAPTIVE:
+        return search.forced
     if _suits_buckets(frame, shape.rows):
         return BUCKETS
     if frame.is_root and shape.items < LONG_ROW * shape.rows:
         return ARRAYS  # a task's rows are those of many branches, and would make wide bitmaps
-    sides = 2 if frame.witnessed else 1
-    gathering = shape.pairs * sides * _PAIR + shape.items * _OCCURRENCE + frame.n_items * _BRANCH
+    gathering = shape.pairs * _sides(frame) * _PAIR + shape.items * _OCCURRENCE
+    gathering += frame.n_items * _BRANCH
     clearing = frame.n_items * size / WORD_LANES
     counting = _intersecting(frame, size)
     if _has_room_for_pairs(search, frame, size):
         counting = min(counting, _pair_counting(frame, shape) + clearing)
-    if clearing + counting > gathering:
-        return ARRAYS
-    is_wide = shape.rows > max(_WIDE_ROWS, _THIN_ROWS * search.goal.min_count)
-    return TREE if is_wide and shape.rows * _WELL_MERGED < frame.count else BITMAPS
+    return ARRAYS if clearing + counting > gathering else BITMAPS
 
 
 @step
 def begin_bitmaps(search: Search, frame: Record, shape: Shape) -> bool:
-    """Lay out bitmaps for scratch.planes if they fit, and a table of pairs if that pays."""
-    size = bitmaps.words_for(search.scratch.planes)
+    """Lay out bitmaps for scratch.plane_sizes if they fit, and a table of pairs if that pays."""
+    size = bitmaps.words_for(search.scratch.plane_sizes)
     if frame.top + bitmaps.cells_needed(frame.n_items, size) > len(search.cells):
         return False
     pays = _pair_counting(frame, shape) < _intersecting(frame, size)
     has_pairs = pays and _has_room_for_pairs(search, frame, size)
-    bitmaps.lay_out(search, frame, size, search.scratch.planes)
+    bitmaps.lay_out(search, frame)
     if has_pairs:
         pairs.lay_out(search.cells, frame)
     return True
@@ -92,7 +87,7 @@ def begin_bitmaps(search: Search, frame: Record, shape: Shape) -> bool:
 
 @step
 def fill_bitmaps(search: Search, frame: Record, rows: ConstUInt32s) -> None:
-    bitmaps.add_rows(search.words, frame, rows, search.scratch.planes)
+    bitmaps.add_rows(search.words, frame, rows, search.scratch.plane_ends)
     if frame.pairs:
         pairs.add_rows(search.cells, frame, rows)
 
@@ -117,12 +112,18 @@ def _has_room_for_pairs(search: Search, frame: Record, size: int) -> bool:
 
 
 @step
+def _sides(frame: Record) -> int:
+    """Where eliminated items stay, each pair is counted in the branches of both its items."""
+    return 2 if frame.check == BY_ELIMINATED else 1
+
+
+@step
 def _intersecting(frame: Record, size: int) -> float:
-    tests = frame.n_items * (frame.next + 1) / (1 if frame.witnessed else 2)
+    tests = frame.n_items * (frame.next + 1) * _sides(frame) / 2
     return tests * (size / WORD_LANES + _COUNT_OVERHEAD)
 
 
 @step
 def _pair_counting(frame: Record, shape: Shape) -> float:
-    added = shape.pairs * (2 if frame.witnessed else 1)
+    added = shape.pairs * _sides(frame)
     return frame.n_items**2 * _TABLE_CELL + added * _TABLE_PAIR + shape.items * _TABLE_ITEM

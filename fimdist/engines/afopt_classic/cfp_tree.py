@@ -7,37 +7,35 @@ node added; a path from the root spells a closed set.
 from fimdist.core.jit.arrays import UInt32s, signed, unsigned
 from fimdist.core.jit.compiler import inline, step
 from fimdist.core.jit.hashing import GOLDEN
-from fimdist.engines.closure import found_sets
-from fimdist.engines.search.state import Record, Search, Store
+from fimdist.engines.afopt_classic import found_sets
+from fimdist.engines.afopt_classic.found_sets import LENGTH, Store, count_marked, items_since
+from fimdist.engines.search.state import Search
 
-# SIGNATURE covers the path and the subtree. MATCHED and PASSED are scratch for one search.
-_PARENT, _END, _COUNT, _SIGNATURE, _MATCHED, _PASSED, _LENGTH, _HEADER = range(8)
+# END is that of the entry's subtree. SIGNATURE is the hash-bitmap of its path and its subtree.
+# During one search, MATCHED is the number of wanted items on its path, and PASSED says that one of
+# its children has branched on a wanted item.
+_PARENT, _END, _COUNT, _SIGNATURE, _MATCHED, _PASSED, _HEADER = range(LENGTH + 1, LENGTH + 8)
 _ROOT = 0
-_HASH_ENTRIES = 1 << 16
+_HASH_ENTRIES = 1 << 16  # stays in the cache
 
 
-@inline
-def insert_if_closed(search: Search, depth: int) -> bool:
+@step
+def insert_if_closed(search: Search, store: Store, depth: int) -> bool:
     """Lemma 1: the node is closed unless a set found earlier contains it with the same count."""
-    store, progress, run = search.store, search.progress[0], search.scratch.run
-    node = search.frames[depth]
-    if progress.store_end == 0:
-        found_sets.append(store, progress, _HEADER, run[:0])
-        store.sets[_ROOT + _END] = _HEADER
-    items = run[: found_sets.spell(search, depth, progress.store_depth, 0)]
-    signature = found_sets.mark(store, progress, items)
-    if _hash_admits(store.lookup, items, node.count) and _search_superset(
-        store, progress, signature, len(items), node.count
+    count, items = search.frames[depth].count, items_since(search, depth, store.state[0].root, 0)
+    if store.state[0].end == 0:
+        found_sets.append(store, _HEADER, items[:0])
+    signature = found_sets.mark(store, items)
+    if _hash_admits(store.lookup, items, count) and _search_superset(
+        search, store, signature, len(items), count
     ):
         return False
     for item in items:
-        at = _hash(store.lookup, item, node.count)
+        at = _hash(store.lookup, item, count)
         store.lookup[at] = max(store.lookup[at], len(items))
-    node.entry = found_sets.append(
-        store, progress, _HEADER, run[: found_sets.spell(search, depth, depth - 1, 0)]
-    )
-    node.focus = 0
-    _link(store, progress, node, search.frames[depth - 1].entry, signature)
+    entry = found_sets.append(store, _HEADER, items_since(search, depth, depth - 1, 0))
+    store.levels[depth].cfp_entry, store.sets[entry + _COUNT] = entry, count
+    _link(store, entry, store.levels[depth - 1].cfp_entry, signature)
     return True
 
 
@@ -58,22 +56,22 @@ def _hash_admits(longest: UInt32s, items: UInt32s, count: int) -> bool:
 
 
 @step
-def _search_superset(store: Store, progress: Record, signature: int, n: int, count: int) -> bool:
+def _search_superset(search: Search, store: Store, signature: int, n: int, count: int) -> bool:
     """Algorithm 3, without recursion: is there a set with all n marked items and this count?"""
     tree = store.sets
     tree[_ROOT + _MATCHED], tree[_ROOT + _PASSED] = 0, False
     entry = _ROOT + _HEADER
-    while entry < progress.store_end:
+    while entry < store.state[0].end:
         parent, items = tree[entry + _PARENT], found_sets.items_of(store, entry, _HEADER)
         if tree[parent + _PASSED]:
             entry = tree[parent + _END]
             continue
         # Left containment: no later sibling holds the item that this entry branched on.
-        tree[parent + _PASSED] = found_sets.count_marked(store, progress, items[:1])
+        tree[parent + _PASSED] = count_marked(search, store, items[:1])
         if tree[entry + _COUNT] < count or signature & ~tree[entry + _SIGNATURE]:
             entry = tree[entry + _END]
             continue
-        matched = tree[parent + _MATCHED] + found_sets.count_marked(store, progress, items)
+        matched = tree[parent + _MATCHED] + count_marked(search, store, items)
         if matched == n:
             return True
         tree[entry + _MATCHED], tree[entry + _PASSED] = matched, False
@@ -82,11 +80,12 @@ def _search_superset(store: Store, progress: Record, signature: int, n: int, cou
 
 
 @step
-def _link(store: Store, progress: Record, node: Record, parent: int, signature: int) -> None:
-    tree, entry = store.sets, node.entry
-    tree[entry + _PARENT], tree[entry + _COUNT], tree[entry + _SIGNATURE] = parent, node.count, 0
+def _link(store: Store, entry: int, parent: int, signature: int) -> None:
+    """Hang the newest entry under its parent, and extend the subtrees of all its ancestors."""
+    tree, end = store.sets, store.state[0].end
+    tree[entry + _PARENT], tree[entry + _SIGNATURE] = parent, 0
     while entry != _ROOT:
         tree[entry + _SIGNATURE] |= signature
-        tree[entry + _END] = progress.store_end
+        tree[entry + _END] = end
         entry = tree[entry + _PARENT]
-    tree[_ROOT + _END] = progress.store_end
+    tree[_ROOT + _END] = end
