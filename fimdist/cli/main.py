@@ -14,9 +14,9 @@ from typing import Any, NoReturn
 import click
 
 from fimdist.cli.display import debugging, say
-from fimdist.cli.flags import in_flags
+from fimdist.cli.flags import as_flags, in_flags
 from fimdist.cli.program import program
-from fimdist.errors import FimdistError, FimdistWarning, InputError, OptionError
+from fimdist.errors import AmbiguousInput, FimdistError, FimdistWarning, InputError, OptionError
 from fimdist.runtime.memory.allocators import own_the_process
 
 DONE, FAILED, WRONG_CALL, INTERRUPTED = 0, 1, 2, 130
@@ -102,6 +102,8 @@ def _notes(error: BaseException) -> str:
 
 
 def _explain(error: Exception) -> str:
+    if isinstance(error, AmbiguousInput):
+        return in_flags(error.doubt) + error.offers(as_flags)
     if isinstance(error, FimdistError):
         return in_flags(str(error))
     if isinstance(error, OSError):

@@ -1,6 +1,6 @@
 """What a source gives the job: partitions, each a stream of batches of transactions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from fimdist.core.coded import Lists, concatenate, rows_in, runs, take, to_block
 from fimdist.core.jit.arrays import ConstInt64s
-from fimdist.core.labels.encoding import Encoded
+from fimdist.core.labels.encoding import Encoded, encode
 from fimdist.errors import InputError
 from fimdist.runtime.spill.blocks import Block, narrow
 from fimdist.runtime.spill.spill_files import Spill
@@ -17,6 +17,10 @@ from fimdist.runtime.spill.storage import Storage
 # The longest basket still fits the memory of one task under the least budget.
 MAX_BASKET = 1_000_000
 MAX_WEIGHT = 2**31 - 1
+# A long string takes the memory of another item for each so many of its bytes.
+BYTES_PER_ITEM = 16
+# In items: a batch that is worth joining to others, and the memory of its arrays as objects.
+_SMALL_BATCH, _BATCH_OVERHEAD = 1 << 14, 100
 
 
 class Batch(NamedTuple):
@@ -123,6 +127,35 @@ def joined(parts: list[Batch], labels: pa.Array) -> Batch:
     """One batch of parts whose items all index these labels. Keys and values are not kept."""
     items, weights, groups = concatenate([(p.items, p.weights, p.groups) for p in parts])
     return Batch(items, weights, labels, sum(part.dropped for part in parts), groups=groups)
+
+
+def coalesced(batches: Iterable[Batch], max_items: int) -> Iterator[Batch]:
+    """Small batches joined, such as those of small files. Each costs every later stage a step."""
+    small: list[Batch] = []
+    held = 0
+    for batch in batches:
+        size = len(batch.items.codes) + len(batch.weights) + batch.labels.nbytes // BYTES_PER_ITEM
+        is_small = size <= _SMALL_BATCH and not batch.keys and batch.values is None
+        if small and not (is_small and held + size <= max_items):
+            yield _with_common_labels(small)
+            small, held = [], 0
+        if is_small:
+            small.append(batch)
+            held += size + _BATCH_OVERHEAD
+        else:
+            yield batch
+    if small:
+        yield _with_common_labels(small)
+
+
+def _with_common_labels(parts: list[Batch]) -> Batch:
+    if len(parts) == 1:
+        return parts[0]
+    codes, labels, _ = encode(pa.concat_arrays([part.labels for part in parts]))
+    firsts = np.cumsum([0, *(len(part.labels) for part in parts[:-1])], dtype=np.uint32)
+    batch = joined(parts, labels)
+    places = batch.items.codes + np.repeat(firsts, [len(part.items.codes) for part in parts])
+    return batch._replace(items=Lists(batch.offsets, codes.take(places)))
 
 
 def slices(batch: Batch, max_items: int) -> Iterator[Batch]:

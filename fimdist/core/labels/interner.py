@@ -33,6 +33,7 @@ USUAL_STRINGS = 1 << 13
 # So many strings are looked up together, with a bit of a word for each. Against one at a time, that
 # costs a quarter more for 1,000 labels, but saves a fifth for 60,000 and half for 200,000 long.
 _BLOCK = 64
+_MOSTLY_EMPTY = 4
 _IS_HASH = unsigned(1 << 63)
 
 
@@ -116,7 +117,10 @@ class Interner:
     def strings(self) -> pa.Array:
         """All strings so far, by number. Later calls of `add` leave the array as it is."""
         offsets = self._table.offsets[: self._size + 1]
-        return from_text(offsets, self._table.text[: offsets[-1]])
+        text = self._table.text[: offsets[-1]]
+        if _MOSTLY_EMPTY * len(text) < len(self._table.text):  # A view would keep the table alive.
+            offsets, text = offsets.copy(), text.copy()
+        return from_text(offsets, text)
 
     @property
     def nbytes(self) -> int:

@@ -14,15 +14,17 @@ from fimdist.engines.search.state import ALL, NO_LIMIT, TARGETS, Goal
 from fimdist.engines.task import Node
 from fimdist.errors import TooLarge
 from fimdist.jobs.encode.encoded import Totals
-from fimdist.jobs.encode.vocabulary import BYTES_PER_FREQUENT_ITEM, Frequent, as_text
+from fimdist.jobs.encode.vocabulary import Frequent, as_text, bytes_taken_by
 from fimdist.jobs.mine.plan import suits_bitmaps
 from fimdist.options import Query
+from fimdist.runtime.memory.budget import AMPLE_TASK_BYTES
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.parts import Catalog
 
 _CANDIDATES, _FEW_CANDIDATES = 4, 2 * 10**6  # there were at most 2.7 for each maximal itemset
 _TASK_WORK = 1_500_000_000  # about half a second of search
+_USEFUL_BYTES_PER_ITEM = 200  # of the data: room for all of it in any representation, many times
 
 
 class Job(NamedTuple):
@@ -76,7 +78,7 @@ def make_job(
         algorithm=query.algorithm,
         all_items=len(labels),
         longest=min(totals.longest, n) + len(included),
-        memory=run.task_bytes - n * BYTES_PER_FREQUENT_ITEM,
+        memory=min(run.task_bytes - bytes_taken_by(frequent.labels), _useful_bytes(frequent)),
         work=_TASK_WORK,
         bitmaps_first=query.algorithm == "afopt" and suits_bitmaps(root, totals, goal.min_count),
         top_k=bool(query.top_k),
@@ -102,6 +104,11 @@ def catalog_of(
 def goal_of(query: Query, min_count: int, tally_only: bool) -> Goal:
     longest = min(query.max_length or NO_LIMIT, NO_LIMIT)
     return Goal(TARGETS[query.target], min_count, query.min_length, longest, tally_only)
+
+
+def _useful_bytes(frequent: Frequent) -> int:
+    """A search reserves all of its memory at once, so small data is not given a large budget's."""
+    return 2 * AMPLE_TASK_BYTES + _USEFUL_BYTES_PER_ITEM * int(frequent.counts.sum(dtype=float))
 
 
 def _candidate_goal(goal: Goal, query: Query) -> Goal:

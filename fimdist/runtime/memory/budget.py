@@ -43,7 +43,7 @@ class Budget(NamedTuple):
 
 def local_budget(resources: Resources) -> Budget:
     """The budget for threads of this process. It has fewer workers where memory is short."""
-    memory = resources.memory or max(_machine_bytes() // 2, LEAST_MEMORY)
+    memory = max(min([resources.memory or _machine_bytes() // 2, *_address_room()]), LEAST_MEMORY)
     free = memory - PROCESS_BYTES + (0 if resources.whole_process else CALLER_BYTES)
     least_shared, most_shared = free // 6, free // 3
     workers = min(resources.workers or CPU_COUNT, (free - least_shared) // LEAST_TASK_BYTES)
@@ -62,6 +62,16 @@ def available_bytes() -> int:
     return min(
         psutil.virtual_memory().available, _machine_bytes() - psutil.Process().memory_info().rss
     )
+
+
+def _address_room() -> Iterator[int]:
+    """Half of what `ulimit -v` and `-d` leave. Libraries and threads reserve more than they use."""
+    with suppress(ImportError):  # Windows has no such limits.
+        import resource
+
+        for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                yield (limit - psutil.Process().memory_info().vms) // 2
 
 
 @cache

@@ -6,6 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from fimdist.core.labels.encoding import common_type
+from fimdist.errors import RunError
+from fimdist.runtime.run import Run
 from fimdist.runtime.shuffle import MAX_BUCKETS, Bucket, ByHash, buckets_of, split_large
 from fimdist.sources.batch import MAX_BASKET, too_long
 from fimdist.sources.order_lines.grouping import Orders, name_order
@@ -18,6 +20,7 @@ _LINES_PER_BUCKET = 1 << 20
 _BUCKETS_FOR_UNKNOWN_SIZE = 64
 # Of a task's memory. The rest is for the reader while shuffling, and for the job while grouping.
 _SHUFFLE_SHARE, _GROUPING_SHARE = 1 / 3, 2 / 3
+_ORDER_SHARE = 1 / 3  # for the lines of one order, which cannot be split
 _MAX_SHUFFLE_BYTES = 128 << 20
 # Buckets vary in size, and the sample is only the start of the input.
 _BUCKET_FILL = 0.7
@@ -58,8 +61,8 @@ def group(
     buckets = buckets_of([each.shuffled for each in found])
     buckets, spills = split_large(run, "group", buckets, n_keys, load, held)
     for bucket in buckets:
-        if load(bucket) > 1 and bucket.rows > MAX_BASKET:  # It is a single order.
-            raise too_long(name_order(list(next(run.storage.read([bucket.spill]))[:n_keys]), 0))
+        if load(bucket) > 1:  # It is a single order.
+            _check_order(bucket, n_keys, run)
     size = partition_size(sum(bucket.rows for bucket in buckets))
     orders = []
     # Small buckets are grouped together, until they fill the room or the cache.
@@ -70,6 +73,19 @@ def group(
         orders.append((together, sum(bucket.rows for bucket in some)))
     partitions = [Chain(parts, kinds[-1]) for parts in pack(orders, size)]
     return Staged("long", partitions, [each.shuffled.spill for each in found] + spills)
+
+
+def _check_order(order: Bucket, n_keys: int, run: Run) -> None:
+    limit = int(run.task_bytes * _ORDER_SHARE)
+    if order.rows <= MAX_BASKET and order.nbytes <= limit:
+        return
+    name = name_order(list(next(run.storage.read([order.spill]))[:n_keys]), 0)
+    if order.rows > MAX_BASKET:
+        raise too_long(name)
+    raise RunError(
+        f"the lines of {name} take {order.nbytes // 10**6:,} MB, and a task has room for "
+        f"{limit // 10**6:,} MB; give each worker more memory"
+    )
 
 
 def _plan(first_pass: Pass, lines: int, partition_lines: int, values: bool) -> tuple[int, int]:
