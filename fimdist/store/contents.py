@@ -1,19 +1,25 @@
 """All that a result knows besides its rows, and the form of that in a manifest."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fimdist.core.arrow import from_bytes, to_bytes
 from fimdist.engines.families import Decoder
+from fimdist.runtime.records import recorded
+from fimdist.runtime.spill.storage import Storage
 from fimdist.store.catalog import Catalog
-from fimdist.store.parts import Part
+from fimdist.store.parts import Part, write_file
 from fimdist.store.rows.comparison_form import ComparisonForm
 from fimdist.store.rows.forms import ItemsetForm, RuleForm
 from fimdist.store.summary import Summary
 
+recorded(Decoder)
 
+
+@recorded
 class Contents(NamedTuple):
     kind: str  # "itemsets", "rules" or "comparison"
     options: dict[str, Any]
@@ -47,6 +53,22 @@ class Contents(NamedTuple):
             return {}
         pairs = zip(self.catalog.labels.to_pylist(), self.catalog.names.to_pylist(), strict=True)
         return {label: name for label, name in pairs if name is not None}
+
+    @property
+    def whole(self) -> "Contents":
+        """What holds for all rows. Only for groups is that something else."""
+        return self
+
+    def with_parts(self, parts: Iterable[Part]) -> "Contents":
+        """With the next of these in place of each of its own parts."""
+        return self._replace(parts=list(islice(parts, len(self.parts))))
+
+    def for_folder(self, storage: Storage) -> "Contents":
+        """Readers learn the columns from a part, so an empty result gets one too."""
+        return self._replace(parts=self.parts or [write_file(self.form(), storage, "empty", [])])
+
+    def rows(self) -> int:
+        return sum(self.by_length.values())
 
     def items(self) -> int:
         """The number of items in all rows together."""

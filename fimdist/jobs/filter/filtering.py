@@ -22,6 +22,13 @@ from fimdist.store.rows.forms import Form
 Written = tuple[Part | None, dict[int, int]]  # and the number of its rows of each length
 
 
+def check_filter(contents: Contents, shelf: Shelf, wanted: Conditions) -> None:
+    """Raise what is wrong with the conditions, and remark on items that the result lacks."""
+    Filter(contents, shelf, wanted)
+    named = chain.from_iterable(getattr(wanted, name) for name in ITEM_OPTIONS)
+    remark_on_infrequent(named, contents.catalog.labels)
+
+
 class Filter:
     """Raises what is wrong with the conditions when it is made, before any work."""
 
@@ -29,8 +36,6 @@ class Filter:
         wanted.check_fit(contents.kind, shelf.form.schema().names)
         self._before, self._shelf, self._wanted = contents, shelf, wanted
         self._after, self._test = describe(contents, wanted), RowTest(wanted, shelf.form)
-        named = chain.from_iterable(getattr(wanted, name) for name in ITEM_OPTIONS)
-        remark_on_infrequent(named, contents.catalog.labels)
 
     def run(self, run: Run) -> Contents:
         shelf, parts = self._shelf.share(self._before.parts, run)

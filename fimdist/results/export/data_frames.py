@@ -1,6 +1,7 @@
 """What the conversions to data frames need: a check that the rows fit, and partitions for Dask."""
 
 import operator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -26,6 +27,9 @@ _EXTRA_BYTES = {"arrow": (0, 0), "polars": (8, 16), "pandas": (140, 8), "mlxtend
 # Up to 16 million items, which are a few hundred MB in pandas.
 _PIECES_PER_PARTITION = 32
 
+Keys = dict[str, pa.Scalar]
+"""By column, the key of a group; empty where there are no groups."""
+
 
 def require_room(contents: Contents, schema: pa.Schema, library: str) -> None:
     """Refuse a conversion that would end with the process killed."""
@@ -48,16 +52,17 @@ def _label_bytes(catalog: Catalog) -> float:
     return labels.nbytes / max(len(labels), 1)
 
 
-def dask_frame(shelf: Shelf, parts: list[Part]) -> Any:
+def dask_frame(tables: Iterable[tuple[Shelf, list[Part], Keys]], schema: pa.Schema) -> Any:
     import_extra("pandas", "pandas", "to_dask()")
     import dask.dataframe as dd
 
     stretches = [
-        _Stretch(shelf, part, start)
+        _Stretch(shelf, part, start, keys)
+        for shelf, parts, keys in tables
         for part in parts
         for start in range(0, sum(1 for _ in shelf.pieces(part)), _PIECES_PER_PARTITION)
     ]
-    meta = shelf.form.schema().empty_table().to_pandas()
+    meta = schema.empty_table().to_pandas()
     with dask.config.set({"dataframe.convert-string": False}):  # Or each list becomes a string.
         if not stretches:
             return dd.from_pandas(meta, npartitions=1)
@@ -71,15 +76,16 @@ class _Stretch:
     shelf: Shelf
     part: Part
     start: int
+    keys: Keys
 
     def __call__(self) -> Any:
-        return _frame(self.shelf.form, self._pieces())
+        return _frame(self.shelf.form, self._pieces(), self.keys)
 
     def __reduce__(self) -> tuple:
         """Rows that lie in this process's memory have to travel with the task."""
         if isinstance(self.part, Spill) and _is_held(self.part):
-            return partial, (_frame, self.shelf.form, self._pieces())
-        return _Stretch, (self.shelf, self.part, self.start)
+            return partial, (_frame, self.shelf.form, self._pieces(), self.keys)
+        return _Stretch, (self.shelf, self.part, self.start, self.keys)
 
     def __dask_tokenize__(self) -> tuple:
         return self.part, self.start
@@ -94,5 +100,11 @@ def _is_held(spill: Spill) -> bool:
     return any(not place.length for _, places in spill.by_writer() for place in places)
 
 
-def _frame(form: Form, pieces: list[Piece]) -> Any:
-    return pa.Table.from_batches(form.to_arrow(piece()) for piece in pieces).to_pandas()
+def _frame(form: Form, pieces: list[Piece], keys: Keys) -> Any:
+    return pa.Table.from_batches(with_keys(form.to_arrow(p()), keys) for p in pieces).to_pandas()
+
+
+def with_keys(rows: pa.RecordBatch, keys: Keys) -> pa.RecordBatch:
+    """A group's rows, with its key in the first columns."""
+    columns = [pa.repeat(value, len(rows)) for value in keys.values()]
+    return pa.RecordBatch.from_arrays(columns + rows.columns, [*keys, *rows.schema.names])

@@ -1,0 +1,301 @@
+"""What all results share: how one is made and stored, and the ways to take its rows out."""
+
+import hashlib
+import html
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields, replace
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import pyarrow as pa
+
+from fimdist.core.extras import import_extra
+from fimdist.core.keywords import checks_keywords
+from fimdist.errors import InputError, OptionError
+from fimdist.options import Resources, Target, check_choice
+from fimdist.results.export import data_frames, display
+from fimdist.results.export.destination import SingleFile
+from fimdist.results.export.text import TEXT_FORMATS
+from fimdist.results.following import Following
+from fimdist.results.report.section import page_at
+from fimdist.runtime.locations import Location
+from fimdist.runtime.records import pack
+from fimdist.runtime.run import Run, RunReport, open_run
+from fimdist.runtime.spill.storage import Storage
+from fimdist.store.contents import Contents
+from fimdist.store.manifest import DamagedManifest, Manifest
+from fimdist.store.output import Output
+from fimdist.store.parts import Shelf
+
+if TYPE_CHECKING:
+    from fimdist.jobs.filter.conditions import Conditions
+
+_REPR_ROWS = 10
+
+
+@checks_keywords
+class Result(Following, ABC):
+    """A finished result. Its rows stay in their parts until a method asks for them."""
+
+    _manifest_type: Any = Contents  # what the constructor takes
+
+    def __init__(
+        self,
+        contents: Any,
+        home: Location | Storage,
+        resources: Resources,
+        run_report: RunReport | None = None,
+    ) -> None:
+        self._described = contents
+        self._contents: Contents = contents.whole
+        self.summary = self._contents.summary
+        self.options = self._contents.options
+        self.history = self._contents.history
+        self.by_length = self._contents.by_length
+        self.n_transactions = self.summary.transactions
+        self.run_report = run_report
+        self._shelf: Shelf = Shelf(self._contents.form(), home)
+        # Later work runs as the job did, but the job's client may have been closed by then.
+        self._resources = replace(resources, client=None)
+
+    @classmethod
+    def produce(
+        cls,
+        job: Callable[[Run], Any],
+        resources: Resources,
+        *,
+        out: str | os.PathLike | None,
+        overwrite: bool,
+        identity: Callable[[], dict[str, Any]],
+    ) -> Self:
+        """Run `job`, and put its result at `out`; or find that this very result is there."""
+        file = None if out is None else SingleFile.at(out, overwrite)
+        if out is None or file:
+            with open_run(resources) as run:
+                table = cls(job(run), run.storage, resources, run.report())
+            if file:
+                table._write_file(file)
+            return table
+        output = Output(out, identity(), overwrite)
+        if manifest := output.finished():
+            return cls._stored(output.location, manifest, resources)
+        with open_run(resources, out=output) as run:
+            contents = job(run).for_folder(run.storage)
+            manifest = output.commit(contents.as_manifest(), contents.parts)
+        table = cls(contents, output.location, resources, run.report())
+        return table._following(output.location, manifest["checksum"])
+
+    @classmethod
+    def _stored(cls, folder: Location, manifest: Manifest, resources: Resources) -> Self:
+        """The result in a folder, now and after an overwrite."""
+        table = cls._from_manifest(folder, manifest, resources)
+        return table._following(folder, manifest["checksum"])
+
+    @classmethod
+    def _from_manifest(cls, folder: Location, manifest: Manifest, resources: Resources) -> Self:
+        try:
+            return cls(cls._manifest_type.from_manifest(manifest), folder, resources)
+        except (KeyError, TypeError, ValueError, OSError):  # Format version 1 has no checksum.
+            raise DamagedManifest.of(folder) from None
+
+    def _version_of(self, manifest: Manifest) -> Self:
+        is_grouped = self._described is not self._contents
+        if (manifest.get("kind"), "group_by" in manifest) != (self._contents.kind, is_grouped):
+            raise InputError(f"{self._shelf.home} no longer holds {self._contents.kind}")
+        return self._from_manifest(self._shelf.home, manifest, self._resources)
+
+    def __reduce__(self) -> tuple:
+        """A pickle names the result's folder, or else holds the rows: spill ends with its owner."""
+        shelf, contents = self._shelf, self._described
+        parts = (p if isinstance(p, str) else list(shelf.blocks(p)) for p in contents.parts)
+        return type(self), (contents.with_parts(parts), shelf.home, self._resources)
+
+    @property
+    def names(self) -> dict[Any, str]:
+        """By code, the names that `item_name` gave the frequent items."""
+        return self._contents.names
+
+    def filter(
+        self,
+        *,
+        where: str | None = None,
+        include: Any = (),
+        exclude: Any = (),
+        antecedent: Any = (),
+        consequent: Any = (),
+        min_support: Any = None,
+        min_count: int | None = None,
+        min_confidence: Any = None,
+        min_lift: Any = None,
+        min_length: int | None = None,
+        max_length: int | None = None,
+        target: Target | None = None,
+        out: str | os.PathLike | None = None,
+        overwrite: bool = False,
+        **how: Any,
+    ) -> Self:
+        """The rows that meet all of these conditions, as a result of the same type.
+
+        A higher threshold, or a `target`, gives what mining again would. The options that are not
+        listed here are those of `mine` and of `Itemsets.rules`.
+
+        Args:
+            where: An SQL condition on the numeric columns, such as "lift > 3 AND count >= 50".
+            include: Keep the rows that hold all of these items.
+            exclude: Keep the rows that hold none of these items.
+            target: Of itemsets, keep the "closed" or the "maximal" ones.
+        """
+        from fimdist.jobs.filter.conditions import Conditions
+        from fimdist.jobs.filter.filtering import check_filter
+
+        given = locals()
+        wanted = Conditions(**{field.name: given[field.name] for field in fields(Conditions)})
+        check_filter(self._contents, self._shelf, wanted)
+        return self.produce(
+            partial(self._filter, wanted),
+            replace(self._resources, **how),
+            out=out,
+            overwrite=overwrite,
+            identity=lambda: self._identity() | {"filter": wanted.given()},
+        )
+
+    def to_arrow(self) -> pa.Table:
+        """All rows, in memory."""
+        return self._collect("arrow")
+
+    def to_pandas(self, *, lists: Literal["array", "tuple", "text"] = "array") -> Any:
+        """All rows, as a pandas DataFrame.
+
+        Args:
+            lists: What each list of items becomes: a NumPy "array", as from `pandas.read_parquet`;
+                a "tuple", by which rows can be joined and grouped; or "text", as in `tea + jam`.
+        """
+        check_choice("lists", lists, ("array", "tuple", "text"))
+        import_extra("pandas", "pandas", "to_pandas()")
+        if lists == "tuple":
+            return self._frame_of(tuple)
+        table = self._collect("pandas")
+        if lists == "text":
+            from fimdist.results.export.list_text import with_joined_lists
+
+            table = with_joined_lists(table)
+        return table.to_pandas()
+
+    def to_polars(self) -> Any:
+        """All rows, as a Polars DataFrame."""
+        polars = import_extra("polars", "polars", "to_polars()")
+        return polars.from_arrow(self._collect("polars"), rechunk=False)
+
+    def write(
+        self, out: str | os.PathLike, *, overwrite: bool = False, by: str | None = None
+    ) -> None:
+        """Write a result folder; a .csv, .html, .jsonl, .parquet, .txt or .xlsx file; or to "-".
+
+        A workbook has the best rows first, as `head` ranks them `by` a column.
+        """
+        file = SingleFile.at(out, overwrite)
+        if by and not (file and file.suffix == ".xlsx"):
+            raise OptionError(
+                "by orders the rows of an .xlsx workbook; other formats have no order"
+            )
+        if file:
+            self._write_file(file, by)
+        else:
+            self.produce(
+                self._copy, self._resources, out=out, overwrite=overwrite, identity=self._identity
+            )
+
+    def report(self, out: str | os.PathLike) -> None:
+        """Write one HTML page to read and explore offline. It replaces any page of that name."""
+        self._write_file(page_at(out))
+
+    def __repr__(self) -> str:
+        return f"{self._title()}\n{display.as_text(self._preview(_REPR_ROWS), self.names)}"
+
+    def _repr_html_(self) -> str:
+        rows = display.as_html(self._preview(_REPR_ROWS), self.names)
+        return f"<p>{html.escape(self._title())}</p>{rows}"
+
+    def _title(self) -> str:
+        def counted(n: int, plural: str) -> str:
+            return f"{n:,} {plural[:-1] if n == 1 else plural}"
+
+        target = "" if self.summary.target == "all" else f", {self.summary.target}"
+        title = (
+            f"{counted(self._contents.rows(), self._contents.kind)} from "
+            f"{counted(self.n_transactions, 'transactions')} (min_count={self.summary.min_count}{target})"
+        )
+        if not self.summary.frequent_items:
+            return f"{title}; the largest item count is {self.summary.largest_item_count:,}"
+        return title
+
+    def _write_file(self, file: SingleFile, by: str | None = None) -> None:
+        with file.open() as stream:
+            if file.suffix in TEXT_FORMATS:
+                for chunk in self._text(file):
+                    stream.write(chunk)
+            elif file.suffix == ".xlsx":
+                from fimdist.results.export.xlsx import write_workbook
+
+                write_workbook(stream, self._contents, self._contents.rows(), self._ranked(by))
+            elif file.suffix == ".html":
+                stream.write(self._page())
+            else:
+                self._write_parquet(stream, file.location)
+
+    def _collect(self, library: str) -> pa.Table:
+        data_frames.require_room(self._contents, schema := self.schema, library)
+        return pa.Table.from_batches(self.batches(), schema)
+
+    def _identity(self) -> dict[str, Any]:
+        """Tells these rows, in these parts, from any others. A part file's name is unique."""
+        digest = hashlib.sha256(pack(self._described.as_manifest()))
+        for part in self._described.parts:
+            if isinstance(part, str):
+                digest.update(part.encode())
+            else:
+                for array in chain.from_iterable(self._shelf.blocks(part)):
+                    digest.update(array)
+        return {"input": digest.hexdigest(), "options": self.options}
+
+    @property
+    @abstractmethod
+    def schema(self) -> pa.Schema: ...
+
+    @abstractmethod
+    def batches(self) -> Iterator[pa.RecordBatch]: ...
+
+    @abstractmethod
+    def to_mlxtend(self) -> Any: ...
+
+    @abstractmethod
+    def _preview(self, n: int) -> pa.Table:
+        """Up to `n` rows for a repr."""
+
+    @abstractmethod
+    def _frame_of(self, container: type) -> Any:
+        """All columns, as a pandas frame in which each list is a tuple or a frozenset."""
+
+    @abstractmethod
+    def _ranked(self, by: str | None) -> Iterator[pa.RecordBatch]:
+        """All rows, best first, in at least one batch."""
+
+    @abstractmethod
+    def _text(self, file: SingleFile) -> Iterable:
+        """The chunks of a file in a text format."""
+
+    @abstractmethod
+    def _page(self) -> bytes: ...
+
+    @abstractmethod
+    def _write_parquet(self, stream: Any, place: Location | None) -> None: ...
+
+    @abstractmethod
+    def _copy(self, run: Run) -> Any:
+        """The same rows, as parts of this run."""
+
+    @abstractmethod
+    def _filter(self, wanted: "Conditions", run: Run) -> Any: ...
