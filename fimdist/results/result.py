@@ -226,7 +226,8 @@ class Result(Following, ABC):
         target = "" if self.summary.target == "all" else f", {self.summary.target}"
         title = (
             f"{counted(self._contents.rows(), self._contents.kind)} from "
-            f"{counted(self.n_transactions, 'transactions')} (min_count={self.summary.min_count}{target})"
+            f"{counted(self.n_transactions, 'transactions')} "
+            f"(min_count={self.summary.min_count}{target})"
         )
         if not self.summary.frequent_items:
             return f"{title}; the largest item count is {self.summary.largest_item_count:,}"

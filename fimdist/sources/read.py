@@ -31,6 +31,7 @@ def read(
     bins: Mapping[Any, int | Sequence[float]] | None = None,
     item_name: Column | None = None,
     value: Column | None = None,
+    group_by: Column | Sequence[Column] | None = None,
 ) -> Transactions:
     """Say where transactions are and how to read them. What is not said is inferred.
 
@@ -57,6 +58,7 @@ def read(
             points: `{"age": 4, "hours": [20, 40]}`.
         item_name: In order lines, a column of names for the `item` codes.
         value: In order lines, a column or an SQL expression: what a line is worth.
+        group_by: One column or several. Each group is then mined on its own, into `Groups`.
 
     Raises:
         InputError: The input is missing. Faults in its rows are raised when it is mined.
@@ -70,6 +72,7 @@ def read(
         bins=checked_bins(bins),
         item_name=item_name,
         value=value,
+        group_by=as_columns(group_by),
     ).checked()
     if isinstance(source, Transactions):
         if hints != Hints():

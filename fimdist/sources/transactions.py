@@ -46,6 +46,18 @@ class Transactions:
             return self._layout or "unknown"
         return self._source.pieces[0].layout.kind
 
+    @property
+    def group_by(self) -> tuple:
+        """The columns to group by, as they were given."""
+        return self._hints.group_by
+
+    def group_names(self) -> tuple[str, ...]:
+        """Those columns as the input spells them."""
+        if self._source.deferred() is not None or not self._source.pieces:
+            return tuple(map(str, self.group_by))
+        layout = self._source.pieces[0].layout
+        return tuple(layout.names_of(list(layout.preparation.groups)))
+
     def file_names(self) -> list[str]:
         """Each file's own name. Results are passed on, so folders, keys and queries stay out."""
         shown = self._source.file_names()
@@ -115,7 +127,7 @@ class Transactions:
         if hints.layout == "long":
             from fimdist.sources.order_lines.partitioning import LineColumns, group
 
-            columns = LineColumns(len(hints.transaction), 0, keys, values)
+            columns = LineColumns(len(hints.transaction), len(hints.group_by), keys, values)
             staged = group(first_pass, columns, items, size_for)
         else:
             staged = spool(first_pass, size_for)

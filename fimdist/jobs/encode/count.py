@@ -13,7 +13,7 @@ from fimdist.core.coded import Lists, ListsBuffer, list_at
 from fimdist.core.jit.arrays import ConstFloat64s, ConstInt64s, Float64s, Int64s, signed, unsigned
 from fimdist.core.jit.compiler import kernel
 from fimdist.engines.search.state import COUNT_BITS
-from fimdist.errors import InputError
+from fimdist.errors import InputError, OptionError
 from fimdist.jobs.encode.encoded import EncodedTransactions, Totals
 from fimdist.jobs.encode.vocabulary import LabelCounter, as_text
 from fimdist.jobs.named_items import remark_on_absent
@@ -37,6 +37,7 @@ def encode(
     named: tuple = (),
     keys: bool = False,
     values: bool = False,
+    groups: bool = False,
 ) -> EncodedTransactions:
     """Read the input, and remark on those of the included and `named` items that it lacks.
 
@@ -45,7 +46,13 @@ def encode(
             `holding` afterwards, but the copy then serves no other question.
         keys: Keep the keys of order lines.
         values: Keep the values of order lines, those of an item in one order added up.
+        groups: Whether the job can use the groups of `group_by`. If not, they are refused.
     """
+    if transactions.group_by and not groups:
+        raise OptionError(
+            "group_by works with mine, count and mine_rules; here, leave it out, and choose one "
+            "group with where=..."
+        )
     partitions = transactions.partitions(run, keys, values)
     about, item_names = transactions.prepared(run)
     encoded = encode_partitions(partitions, describe(transactions) | about, run, include)

@@ -16,8 +16,9 @@ from fimdist.runtime.replacing import copy_access, flush_file, flush_folder, ren
 from fimdist.runtime.spill.scratch import Scratch, remove_abandoned
 
 # How the columns of our tables begin: results, comparisons, recommendations and matches.
+# A result may have group columns first.
 _COLUMNS = (
-    r"items,count,support(,value)?\r?\n|antecedent,consequent,count,antecedent_count,"
+    r"(.*?,)??(items,count,support(,value)?\r?\n|antecedent,consequent,count,antecedent_count,)"
     r"|(items|antecedent,consequent),count_before,count_after,"
     r"|(basket,)?item,antecedent,consequent,|transaction,row\r?\n"
 )
@@ -25,7 +26,7 @@ _COLUMNS = (
 _TEXT_BEGINNINGS = {
     ".csv": _COLUMNS.encode(),
     ".html": rb'<!doctype html>\n<html lang="en" data-written-by="fimdist">',
-    ".jsonl": rb'\{"(items|antecedent)":\[.*\],"count(_before)?":\d+,"\w+":',
+    ".jsonl": rb'\{(.*?,)?"(items|antecedent)":\[.*\],"count(_before)?":\d+,"\w+":',
     ".txt": rb".* \(\d+(, \S+)*\)\r?\n",
 }
 # These look like a file's name, so that a folder of Parquet parts would be a surprise.

@@ -1,7 +1,9 @@
 """The text formats: CSV, JSON Lines and FIMI output."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,8 @@ from fimdist.store.rows.spelling import Words
 _UNSAFE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 _NEEDS_ESCAPE = re.compile(f"[{_UNSAFE}]")
 _NEEDS_QUOTES = re.compile(rf'[\x00-\x1f\s"(){_UNSAFE}]')
+_FORMULA = re.compile(r"^(?![+-]?[\d.]+\Z)(?=\s*[=+@-]|[\t\r])")
+_REMEMBERED_LABELS = 1 << 16
 # orjson would write infinity as null too, so a number that no column holds stands in for it.
 _FOR_INFINITY = np.finfo(float).max
 
@@ -30,10 +34,12 @@ class TextFormat(NamedTuple):
     label: Callable[[Any], str]  # its text in a list, with the separator that follows it
     infinity: bytes = b"inf"
     null: bytes = b"null"  # for a ratio over zero
+    opening: str = ""  # stands before `line`, and may hold any text
 
     def writer(self, form: Form[Rows]) -> Callable[[Rows], pa.Buffer]:
         """A function that gives the lines of a batch."""
         literals, lists = self.line.split("%s"), len(form.lists)
+        literals[0] = self.opening + literals[0]
         labels = _words(map(self.label, form.catalog.labels.to_pylist()))
         spelling, tail = Spelling(labels, _words(literals[:lists])), _words(literals[lists:])
 
@@ -78,6 +84,36 @@ def fimi(form: Form) -> TextFormat:
 
 
 TEXT_FORMATS = {".csv": csv, ".jsonl": json_lines, ".txt": fimi}
+
+
+def grouped(
+    suffix: str, form: Form, names: Sequence[str]
+) -> tuple[str, Callable[[tuple], TextFormat]]:
+    """The header of a file with these columns first, and what gives the format for one key."""
+    text = TEXT_FORMATS[suffix](form)
+    text = text._replace(label=lru_cache(_REMEMBERED_LABELS)(text.label))
+
+    def for_key(key: tuple) -> TextFormat:
+        if suffix == ".csv":
+            return text._replace(opening=_csv_cells(key))
+        if suffix == ".txt":
+            return text._replace(opening="".join(map(_in_fimi, key)) + "| ")
+        members = (f"{_json(name)}:{_json(value)}," for name, value in zip(names, key, strict=True))
+        return text._replace(opening="{" + "".join(members), line=text.line[1:])
+
+    return text.header and _csv_cells(names) + text.header, for_key
+
+
+def _csv_cells(values: Iterable) -> str:
+    """Each with a comma. Text that a spreadsheet would run as a formula gets a leading `'`."""
+
+    def cell(value: Any) -> str:
+        if value is None or isinstance(value, Number):
+            return "" if value is None else _json(value).strip('"')
+        text = _FORMULA.sub("'", str(value))
+        return text if re.fullmatch(r"[\w.-]+", text) else '"' + text.replace('"', '""') + '"'
+
+    return "".join(f"{cell(value)}," for value in values)
 
 
 def _dumps(numbers: np.ndarray) -> bytes:

@@ -1,0 +1,126 @@
+"""From grouped transactions to a result for each group."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fimdist.core.arrow import from_numpy, to_numpy
+from fimdist.core.coded import concatenate
+from fimdist.engines.families import Decoder
+from fimdist.jobs.encode.count import encode, encode_partitions
+from fimdist.jobs.encode.encoded import EncodedTransactions, codes_among
+from fimdist.jobs.encode.vocabulary import find_histogram
+from fimdist.jobs.groups.each import plan_bundles, run_each
+from fimdist.jobs.groups.split import Bucket, find_groups, partitions_of, split, with_used_labels
+from fimdist.runtime.run import Run
+from fimdist.runtime.shuffle import by_bucket
+from fimdist.sources.batch import Batch, Partition, slices
+from fimdist.sources.transactions import Transactions
+from fimdist.store.catalog import Catalog
+from fimdist.store.contents import Contents
+from fimdist.store.groups import GroupedContents, GroupKeys, check_group_columns
+
+EncodedJob = Callable[[EncodedTransactions, Run], Contents]
+
+_PARTITIONS_PER_WORKER = 2
+_SMALLEST_PARTITION_BYTES, _LARGEST_PARTITION_BYTES = 1 << 20, 64 << 20
+
+
+def for_each_group(
+    transactions: Transactions,
+    job: EncodedJob,
+    run: Run,
+    *,
+    include: tuple = (),
+    named: tuple = (),
+    max_rows: int | None = None,
+) -> GroupedContents:
+    """Read the input once, and give `job` each group's encoded transactions, to use up.
+
+    `job` must pickle, and should make no remark. `include` and `named` are those of `encode`.
+    """
+    encoded = encode(transactions, run, named=include + named, groups=True)
+    names, partitions = transactions.group_names(), encoded.partitions(run.storage)
+    check_group_columns(names)
+    distinct_items = find_histogram(encoded.label_counts, run, "count 2").total()
+    if not (sizes := find_groups(partitions, run)):
+        no_keys = GroupKeys(names, (pa.nulls(0, pa.string()),) * len(names))
+        return GroupedContents(job(encoded, run.scoped("no group")), no_keys, [])
+    keys = GroupKeys(names, sizes.keys)
+    if run.storage.durable:
+        keys.folders()  # A key that no folder can name is refused before the mining.
+    bundles = run.remember("bundles", lambda: plan_bundles(sizes.nbytes, run))
+    buckets = split(partitions, sizes.keys, bundles.bounds, run, "split 1")
+    encoded.delete(run.storage)
+    width = run.remember("group readers", lambda: _PARTITIONS_PER_WORKER * run.workers)
+    inputs: list[Callable] = [
+        partial(_one_group, Bucket(run.storage, spill), width)
+        if large
+        else partial(_small_groups, Bucket(run.storage, spill), groups)
+        for spill, large, groups in zip(buckets, bundles.large, bundles.ranges(), strict=True)
+    ]
+    own_job = partial(_encode_and_run, job, encoded.about, include)
+    members = run_each(own_job, keys, bundles, inputs, run, max_rows)
+    transactions.check_unchanged()
+    catalog, members = _all_items(members, encoded, run)
+    summary = members[0].summary._replace(
+        transactions=encoded.totals.transactions,
+        distinct_items=distinct_items,
+        frequent_items=len(catalog.labels),
+        dropped_items=encoded.totals.dropped,
+        repeated_items=encoded.totals.repeated,
+    )
+    return GroupedContents.of(keys, members, summary, catalog)
+
+
+def _all_items(
+    members: list[Contents], encoded: EncodedTransactions, run: Run
+) -> tuple[Catalog, list[Contents]]:
+    """The items that are frequent in some group; and the groups, with any names of their items."""
+    catalogs = [member.catalog for member in members]
+    every, counts = concatenate([(each.labels, each.item_counts) for each in catalogs])
+    labels = pc.unique(every).sort()
+    codes = codes_among(every, labels)
+    decoder = Decoder(np.arange(len(labels), dtype=np.uint32), 1, len(labels))
+    counts = np.bincount(codes, counts).astype(np.int64)
+    catalog = Catalog(labels, counts, encoded.totals.transactions, decoder)
+    catalog = encoded.named(catalog, run.storage)
+    if catalog.names is not None:
+        own = np.split(codes, np.cumsum([len(each.labels) for each in catalogs]))
+        members = [
+            member._replace(
+                catalog=member.catalog._replace(names=catalog.names.take(from_numpy(c)))
+            )
+            for member, c in zip(members, own, strict=False)
+        ]
+    return catalog, members
+
+
+def _encode_and_run(
+    job: EncodedJob, about: dict[str, Any], include: tuple, partitions: list[Partition], run: Run
+) -> Contents:
+    return job(encode_partitions(partitions, about, run, include), run)
+
+
+class _InMemory(NamedTuple):
+    batch: Batch
+
+    def batches(self, max_items: int) -> Iterator[Batch]:
+        return slices(self.batch, max_items)
+
+
+def _small_groups(bucket: Bucket, groups: range) -> Iterator[list[Partition]]:
+    batch = bucket.whole()
+    numbers, batch = to_numpy(batch.groups[0]) - groups.start, batch._replace(groups=())
+    for _, rows in by_bucket(numbers, len(groups)):
+        yield [_InMemory(with_used_labels(batch.take(rows)))]
+
+
+def _one_group(bucket: Bucket, n_partitions: int) -> Iterator[list[Bucket]]:
+    share = bucket.spill.sizes.sum() / n_partitions
+    size = min(max(share, _SMALLEST_PARTITION_BYTES), _LARGEST_PARTITION_BYTES)
+    yield partitions_of(bucket.spill, bucket.storage, size)

@@ -1,0 +1,139 @@
+"""Running a job on each group. A job is a function of one group's input and a run."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fimdist.core.coded import runs
+from fimdist.core.jit.arrays import Int64s
+from fimdist.errors import FimdistError, RunError, TooLarge
+from fimdist.runtime.executors.in_task import run_in_task
+from fimdist.runtime.records import recorded
+from fimdist.runtime.run import Run, Task
+from fimdist.runtime.spill.storage import Storage
+from fimdist.store.contents import Contents
+from fimdist.store.groups import GroupKeys
+from fimdist.store.parts import Shelf, write_file
+
+# More tasks even out the load, and a stopped run loses less.
+_TASKS_PER_WORKER = 8
+# Of a task's memory: the input of its groups. The job on one group gets the rest.
+_INPUT_SHARE = 1 / 3
+# A job costs about a millisecond however small its group is, as would so many bytes of input.
+_LEAST_GROUP_BYTES = 400_000
+_BYTES_PER_CONTENTS = 4000  # in Python's objects, beside the labels and their counts
+
+GroupJob = Callable[[Any, Run], Contents]
+
+
+@recorded
+class Bundles(NamedTuple):
+    """Bundle b has the groups from bounds[b] up to bounds[b + 1]."""
+
+    bounds: Int64s
+    large: np.ndarray  # whether a bundle is one group that is worth all workers
+
+    def ranges(self) -> list[range]:
+        return [range(start, stop) for start, stop in pairwise(self.bounds.tolist())]
+
+
+def plan_bundles(nbytes: np.ndarray, run: Run) -> Bundles:
+    """Adjacent groups share a task, as far as they fit its memory and its share of the work."""
+    work = nbytes + _LEAST_GROUP_BYTES
+    share = work.sum() / (_TASKS_PER_WORKER * run.workers)
+    loads = np.maximum(nbytes / (run.task_bytes * _INPUT_SHARE), work / share)
+    bounds = np.array([0, *(groups.stop for groups in runs(loads, 1))])
+    return Bundles(bounds, loads[bounds[:-1]] > 1)
+
+
+def run_each(
+    job: GroupJob,
+    keys: GroupKeys,
+    bundles: Bundles,
+    inputs: Sequence[Callable[[], Iterable]],
+    run: Run,
+    max_rows: int | None = None,
+) -> list[Contents]:
+    """What `job` gives for each group. inputs[b]() gives the input of each group of bundle b."""
+    found: list[Any] = [None] * len(keys)
+    rows = nbytes = 0
+    ranges = bundles.ranges()
+
+    def accept(bundle: str, results: list[Contents]) -> list[Task]:
+        nonlocal rows, nbytes
+        for group, contents in zip(ranges[int(bundle)], results, strict=True):
+            found[group], labels = contents, contents.catalog.labels
+            rows += contents.rows()
+            nbytes += _BYTES_PER_CONTENTS + labels.nbytes + 12 * len(labels)
+        if max_rows and rows > max_rows:
+            sizes = [contents.rows() if contents else 0 for contents in found]
+            raise TooLarge(
+                f"the groups have more than {max_rows:,} rows in all, of which "
+                f"{keys.describe(int(np.argmax(sizes)))} has {max(sizes):,}; raise the threshold, "
+                "add a min_count for small groups, or raise max_itemsets"
+            )
+        if nbytes > run.task_bytes * run.workers / 2:
+            raise RunError(
+                f"the frequent items of {len(keys):,} groups do not fit in memory; raise the "
+                "threshold or memory, or group by a coarser column"
+            )
+        return []
+
+    args = (run.storage, run.task_bytes)
+    tasks = [
+        Task(f"{b:06}", _run_bundle, (job, keys.slice(groups), inputs[b], *args))
+        for b, groups in enumerate(ranges)
+        if not bundles.large[b]
+    ]
+    run.stage("groups", tasks, accept)
+    for b in np.flatnonzero(bundles.large).tolist():
+        (given,) = inputs[b]()
+        with _naming(keys, ranges[b].start):
+            own = partial(job, given, run.scoped(f"group {ranges[b].start}"))
+            accept(str(b), [run.remember(f"group {ranges[b].start}", own)])
+    return found
+
+
+def _run_bundle(
+    job: GroupJob, keys: GroupKeys, inputs: Callable[[], Iterable], storage: Storage, memory: int
+) -> list[Contents]:
+    """Each group's rows become one part in `storage`, the run's own."""
+    found = []
+    with storage.spill("groups") as writer:
+        for group, given in enumerate(inputs()):
+            with (
+                _naming(keys, group),
+                run_in_task(storage, int(memory * (1 - _INPUT_SHARE))) as run,
+            ):
+                contents = job(given, run)
+                if storage.durable and contents.parts:
+                    shelf = Shelf(contents.form(), run.storage)
+                    rows = chain.from_iterable(map(shelf.read, contents.parts))
+                    contents = contents._replace(
+                        parts=[write_file(shelf.form, storage, "group", rows)]
+                    )
+                else:
+                    for block in run.storage.read(contents.parts):
+                        writer.add(group, *block)
+            found.append(contents)
+    if storage.durable:
+        return found
+    return [
+        contents._replace(parts=[writer.spill.select(range(group, group + 1))])
+        if contents.parts
+        else contents
+        for group, contents in enumerate(found)
+    ]
+
+
+@contextmanager
+def _naming(keys: GroupKeys, group: int) -> Iterator[None]:
+    try:
+        yield
+    except FimdistError as error:
+        error.args = (f"in the group {keys.describe(group)}, {error}",)
+        raise
