@@ -13,7 +13,8 @@ from fimdist.errors import (
 )
 
 if TYPE_CHECKING:
-    from fimdist.api import count, forecast, mine
+    from fimdist.api import compare, count, forecast, mine
+    from fimdist.results.comparison import Comparison
     from fimdist.results.itemsets import Itemsets
     from fimdist.results.load import load
     from fimdist.results.rules import Rules
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "AmbiguousInput",
+    "Comparison",
     "FimdistError",
     "FimdistWarning",
     "InputError",
@@ -31,6 +33,7 @@ __all__ = [
     "Rules",
     "RunError",
     "Transactions",
+    "compare",
     "count",
     "forecast",
     "load",
@@ -40,9 +43,11 @@ __all__ = [
 
 # These load on first use, so that `fimdist --help` does not wait for Numba and pyarrow.
 _MODULES = {
+    "Comparison": "results.comparison",
     "Itemsets": "results.itemsets",
     "Rules": "results.rules",
     "Transactions": "sources.transactions",
+    "compare": "api",
     "count": "api",
     "forecast": "api",
     "load": "results.load",

@@ -1,15 +1,18 @@
 """The public functions that mine: options in, results out."""
 
 import os
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
-from fimdist.core.keywords import checks_keywords
+from fimdist.core.keywords import checks_keywords, takes_fields_of
 from fimdist.jobs.mine import driver
 from fimdist.options import DEFAULT_MAX_ITEMSETS, Algorithm, Query, Resources, Target
+from fimdist.results.comparison import Comparison
 from fimdist.results.itemsets import Itemsets
+from fimdist.rules.selection import Selection
 from fimdist.runtime.run import RunReport, open_run
 from fimdist.sources.read import read
 from fimdist.sources.transactions import Transactions
@@ -54,7 +57,7 @@ def mine(
         include: Keep only itemsets that hold all of these items.
         exclude: Remove these items from the data.
         max_itemsets: Stop with an error when there are more itemsets than this.
-        algorithm: "afopt" or "cofi". Both give the same itemsets.
+        algorithm: "afopt", "cofi" or "afopt-classic". All give the same itemsets.
         memory: The most that the call adds to this process, such as "4GB". By default half of
             the machine's or container's memory.
         workers: The number of threads. By default one for each core.
@@ -134,6 +137,41 @@ def forecast(
     resources, transactions = Resources(**how), read(source)
     with open_run(resources) as run:
         return climb_ladder(transactions, run, target=target, max_length=checked.max_length)
+
+
+@takes_fields_of(Query, Selection)
+def compare(
+    before: Any,
+    after: Any,
+    *,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    **how: Any,
+) -> Comparison:
+    """The rows that qualify in either source, with their exact counts and measures in both.
+
+    The options are those of `mine`, for itemsets. With `min_confidence` or another option for rules
+    they are those of `mine_rules`. The column `p` is Fisher's two-sided test of the change in
+    support, or for rules in confidence.
+
+    >>> compare([["a"], ["b"]], [["a"], ["a"]], min_count=2).head()["count_before"].to_pylist()
+    [1]
+    """
+    from fimdist.jobs.evaluate import comparison
+
+    resources = Resources(**{f.name: how.pop(f.name) for f in fields(Resources) if f.name in how})
+    query = comparison.query_of(how)
+    sources = read(before), read(after)
+    return Comparison.produce(
+        partial(comparison.compare, *sources, query),
+        resources,
+        out=out,
+        overwrite=overwrite,
+        identity=lambda: {
+            "input": [transactions.fingerprint() for transactions in sources],
+            "options": query.as_record(),
+        },
+    )
 
 
 def run_mine(

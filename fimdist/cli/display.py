@@ -18,6 +18,7 @@ from fimdist.options import Query, rounded_down
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from fimdist.results.table import Table
     from fimdist.runtime.run import RunReport
     from fimdist.store.summary import Summary
 
@@ -33,11 +34,19 @@ def say(message: str) -> None:
     click.echo("\n".join(map(printable, message.split("\n"))), err=True)
 
 
-def result(table: fimdist.Itemsets | fimdist.Rules, flags: dict[str, Any]) -> None:
-    noun = "rule" if isinstance(table, fimdist.Rules) else "itemset"
+def result(table: Table, flags: dict[str, Any]) -> None:
+    from fimdist.store.coverage import is_evaluated
+
+    noun = "rule" if "antecedent" in table.schema.names else "itemset"
+    after = table.summary_after if isinstance(table, fimdist.Comparison) else None
     if flags["json"]:
-        return _print_record(noun, table.by_length, table.summary, table.run_report)
-    _describe(table.summary, table.run_report, flags)
+        more = {"after": after._asdict()} if after else {}
+        return _print_record(noun, table.by_length, table.summary, table.run_report, **more)
+    if after:
+        _describe(table.summary, None, flags, "Before: ")
+        _describe(after, table.run_report, flags, "After: ")
+    else:
+        _describe(table.summary, table.run_report, flags, mined=not is_evaluated(table._contents))
     if out := flags["out"]:
         return say(f"{_plural(len(table), noun)} in {'all' if out == '-' else out}.")
     _print_table(table.head(flags["rows"], by=flags.get("by")), table.names)
@@ -135,18 +144,26 @@ def _objects(table: pa.Table | pa.RecordBatch) -> list[dict[str, Any]]:
 
 
 def _print_record(
-    noun: str, by_length: dict[int, int], summary: Summary, report: RunReport | None
+    noun: str, by_length: dict[int, int], summary: Summary, report: RunReport | None, **more: Any
 ) -> None:
     idle = {"seconds": {}, "bytes_spilled": 0, "tasks": 0, "tasks_resumed": 0}
     found = {f"{noun}s": sum(by_length.values()), "by_length": dict(sorted(by_length.items()))}
-    click.echo(json.dumps(summary._asdict() | found | (report._asdict() if report else idle)))
+    click.echo(
+        json.dumps(summary._asdict() | found | more | (report._asdict() if report else idle))
+    )
 
 
-def _describe(summary: Summary, report: RunReport | None, flags: dict[str, Any]) -> None:
+def _describe(
+    summary: Summary,
+    report: RunReport | None,
+    flags: dict[str, Any],
+    opening: str = "",
+    mined: bool = True,
+) -> None:
+    frequent = f", {summary.frequent_items:,} frequent at a count of {summary.min_count:,}"
     say(
-        f"{_plural(summary.transactions, 'transaction')} (layout: {summary.layout}) hold "
-        f"{_plural(summary.distinct_items, 'distinct item')}, "
-        f"{summary.frequent_items:,} frequent at a count of {summary.min_count:,}."
+        f"{opening}{_plural(summary.transactions, 'transaction')} (layout: {summary.layout}) hold "
+        f"{_plural(summary.distinct_items, 'distinct item')}{frequent * mined}."
     )
     if "where" in summary.prepared:
         unread = f", and {_plural(summary.files_skipped, 'whole file')}" * bool(

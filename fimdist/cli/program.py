@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import fimdist
-from fimdist.cli.commands import mining, recommend, rules, stored
+from fimdist.cli.commands import evaluate, mining, recommend, rules, stored
 
 
 class _Program(click.Group):
@@ -44,5 +44,8 @@ program.add_command(mining.forecast)
 program.add_command(mining.warmup)
 program.add_command(rules.rules)
 program.add_command(recommend.recommend)
+program.add_command(recommend.score)
+program.add_command(evaluate.evaluate)
+program.add_command(evaluate.compare)
 program.add_command(stored.show)
 program.add_command(stored.report)

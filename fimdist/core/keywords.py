@@ -30,13 +30,19 @@ def checks_keywords(public: Public) -> Public:
     return public
 
 
-def _checked(function: Callable) -> Callable:
+def takes_fields_of(*classes: Any) -> Callable[[Public], Public]:
+    """As `checks_keywords`, for a function whose `**how` stands for these dataclasses too."""
+    return lambda function: cast(Public, _checked(function, classes))
+
+
+def _checked(function: Callable, classes: tuple = ()) -> Callable:
     parameters = inspect.signature(function).parameters.values()
     if any(p.kind is p.VAR_KEYWORD and p.name != "how" for p in parameters):
         return function
     known = {p.name for p in parameters} - {"self"}
     if "how" in known:
-        known = known - {"how"} | {field.name for field in fields(Resources)}
+        known.remove("how")
+        known |= {f.name for each in (Resources, *classes) for f in fields(each) if f.init}
 
     @functools.wraps(function)
     def call(*args: Any, **options: Any) -> Any:

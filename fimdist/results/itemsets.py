@@ -1,30 +1,31 @@
 """The result of mining."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fimdist.core.coded import CodedItemsets
+from fimdist.core.coded import CodedItemsets, take
 from fimdist.core.keywords import checks_keywords
 from fimdist.errors import OptionError
 from fimdist.jobs.named_items import remark_on_infrequent
 from fimdist.options import Query, as_labels, check_choice
 from fimdist.results import lookup
+from fimdist.results.evaluable import Evaluable
 from fimdist.results.rules import Rules
-from fimdist.results.table import Table
 from fimdist.rules.selection import Ranking, Selection
 from fimdist.runtime.run import Run
 from fimdist.store.contents import Contents
-from fimdist.store.coverage import filtered_out
-from fimdist.store.parts import Mined
+from fimdist.store.coverage import filtered_out, is_evaluated, subsets_lacking_since_evaluation
+from fimdist.store.parts import Mined, Part, Shelf
 from fimdist.store.rows.ranking import Scores
 
 
 @checks_keywords
-class Itemsets(Table[CodedItemsets]):
+class Itemsets(Evaluable[CodedItemsets]):
     """Frequent itemsets: a table of `items`, `count` and `support`."""
 
     @staticmethod
@@ -127,6 +128,8 @@ class Itemsets(Table[CodedItemsets]):
     def _require_subset_counts(self) -> None:
         if missing := filtered_out(self._contents):
             cause = f"{missing}; filter the rules instead"
+        elif missing := subsets_lacking_since_evaluation(self._contents):
+            cause = f"{missing}; derive the rules first, and evaluate those"
         elif self.options["target"] == "maximal":
             cause = 'target="maximal" leaves those out; mine with target="all" or target="closed"'
         elif self.options["min_length"] > 1:
@@ -144,4 +147,10 @@ class Itemsets(Table[CodedItemsets]):
         from fimdist.jobs.rules.from_itemsets import derive
 
         shelf, parts = self._shelf.share(self._contents.parts, run)
-        return derive(self._contents._replace(parts=parts), shelf.read, selection, run)
+        read = partial(_occurring, shelf) if is_evaluated(self._contents) else shelf.read
+        return derive(self._contents._replace(parts=parts), read, selection, run)
+
+
+def _occurring(shelf: Shelf[CodedItemsets], part: Part) -> Iterator[CodedItemsets]:
+    """An evaluated itemset that never occurs gives no rules."""
+    return (take(rows, rows.counts > 0) for rows in shelf.read(part))

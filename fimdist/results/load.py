@@ -5,6 +5,7 @@ import os
 from fimdist.core.keywords import checks_keywords
 from fimdist.errors import InputError
 from fimdist.options import Resources
+from fimdist.results.comparison import Comparison
 from fimdist.results.itemsets import Itemsets
 from fimdist.results.rules import Rules
 from fimdist.runtime.locations import locate
@@ -12,11 +13,15 @@ from fimdist.store.damage import part_of_wrong_size
 from fimdist.store.manifest import DamagedManifest
 from fimdist.store.versions import pin_result
 
-_KINDS: dict[str, type[Itemsets] | type[Rules]] = {"itemsets": Itemsets, "rules": Rules}
+_KINDS: dict[str, type[Itemsets] | type[Rules] | type[Comparison]] = {
+    "itemsets": Itemsets,
+    "rules": Rules,
+    "comparison": Comparison,
+}
 
 
 @checks_keywords
-def load(path: str | os.PathLike) -> Itemsets | Rules:
+def load(path: str | os.PathLike) -> Itemsets | Rules | Comparison:
     """The result in a folder that `out` or `write` made. Rows are read only when asked for."""
     folder = locate(path).resolved()
     if folder.info().is_file:

@@ -1,16 +1,18 @@
 """The result of deriving rules."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 
 from fimdist.core.coded import CodedRules
 from fimdist.core.keywords import checks_keywords
-from fimdist.options import check_choice, whole_number
-from fimdist.results.table import Table
+from fimdist.options import check_choice
+from fimdist.results.evaluable import Evaluable
+from fimdist.results.export.batch_file import table_or_file
 from fimdist.rules.measures import MEASURES, ranked_by, top_k_scores
 from fimdist.store.rows.ranking import Scores
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @checks_keywords
-class Rules(Table[CodedRules]):
+class Rules(Evaluable[CodedRules]):
     """Association rules: a table of `antecedent`, `consequent`, their counts and the measures."""
 
     def to_mlxtend(self) -> Any:
@@ -33,27 +35,58 @@ class Rules(Table[CodedRules]):
         return frame.rename(columns=names)
 
     def recommend(
-        self, baskets: Any, *, n: int = 5, by: str = "confidence", **how: Any
+        self,
+        baskets: Any,
+        *,
+        n: int = 5,
+        by: str = "confidence",
+        fill: Literal["popular"] | None = None,
+        out: str | os.PathLike | None = None,
+        overwrite: bool = False,
+        **how: Any,
     ) -> pa.Table:
         """Up to `n` items that a basket lacks, best first, each with the rule that suggests it.
 
         Args:
             baskets: One basket, as a list of labels; or many, as lists, a frame or
-                `Transactions`. For many, a first column `basket` numbers them from 0, not
-                counting blank lines or rows of weight 0.
+                `Transactions`. For many, a first column `basket` has the key of order lines, or
+                else numbers the baskets from 0, not counting blank lines or rows of weight 0.
             n: The most items for each basket.
             by: Rank rules by "confidence" or by "lift".
+            fill: "popular" tops a short list up with the most frequent items. Their rules have an
+                empty antecedent.
+            out: A .parquet file. The rows then go there, and None is returned.
+            overwrite: Replace other rows at `out`.
             how: memory, workers, client, work_dir and progress, as for `mine`.
         """
-        return pa.Table.from_batches(self.recommend_batches(baskets, n=n, by=by, **how))
+        find = partial(self.recommend_batches, baskets, n=n, by=by, fill=fill, **how)
+        return table_or_file(find, out, overwrite)
 
     def recommend_batches(
-        self, baskets: Any, *, n: int = 5, by: str = "confidence", **how: Any
+        self,
+        baskets: Any,
+        *,
+        n: int = 5,
+        by: str = "confidence",
+        fill: Literal["popular"] | None = None,
+        **how: Any,
     ) -> Iterator[pa.RecordBatch]:
         """The rows of `recommend`, a few megabytes at a time, for any number of baskets."""
-        check_choice("by", by, ("confidence", "lift"))
+        if fill is not None:
+            check_choice("fill", fill, ("popular",))
         resources = replace(self._resources, **how)
-        return self._recommender.batches(baskets, whole_number("n", n), by, resources)
+        return self._recommender.batches(baskets, n, by, bool(fill), resources)
+
+    def score(
+        self, source: Any, *, n: int = 5, by: str = "confidence", **how: Any
+    ) -> dict[str, Any]:
+        """Hide each item of each basket of two or more in turn, and recommend for the rest.
+
+        Gives the number of `trials`; the `hit_rate`, at which the hidden item is among the `n`
+        recommended; and the `popular_hit_rate` of the `n` most frequent items that the rest lacks.
+        With no trials the rates are None. The options are those of `recommend`.
+        """
+        return self._recommender.score(source, n, by, replace(self._resources, **how))
 
     def _scores(self, by: str | None) -> Scores[CodedRules]:
         if by is None and "by" in self.options:

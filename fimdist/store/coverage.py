@@ -1,5 +1,7 @@
 """Whether a result still holds all the rows that its options describe."""
 
+from itertools import dropwhile
+
 from fimdist.store.contents import Contents
 
 
@@ -14,6 +16,15 @@ def filtered_out(contents: Contents) -> str | None:
         if option := step.get("unlike_mining"):
             return f"a filter with {option} has taken rows out"
     return None
+
+
+def subsets_lacking_since_evaluation(contents: Contents) -> str | None:
+    """Why an evaluated itemset's subsets may have no count in the new data, if they may."""
+    if is_evaluated(contents) and contents.options["target"] == "closed":
+        return "closed itemsets do not show those on other data"
+    later = dropwhile(lambda step: step["step"] != "evaluate", contents.history)
+    options = (option for step in later for option in ("include", "min_length") if option in step)
+    return next((f"a filter with {option} has taken some out" for option in options), None)
 
 
 def unlike_mining(contents: Contents) -> str | None:

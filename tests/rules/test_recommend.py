@@ -1,3 +1,5 @@
+from collections import Counter
+from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
@@ -24,6 +26,16 @@ rankings = st.sampled_from(["confidence", "lift"])
 queries = st.lists(st.lists(st.sampled_from("abcdefgz"), max_size=6), min_size=1, max_size=5)
 
 
+@contextmanager
+def indexed(in_turns):
+    bytes_per_code = MEMORY // (100 if in_turns else 10**6)
+    with (
+        mock.patch.object(RuleForm, "batch_codes", 60),
+        mock.patch.object(recommender, "INDEX_BYTES_PER_CODE", bytes_per_code),
+    ):
+        yield
+
+
 def picks_of(table):
     return list(zip(table["item"].to_pylist(), rules_of(table), strict=True))
 
@@ -31,12 +43,7 @@ def picks_of(table):
 @settings(max_examples=60)
 @given(naive.databases, queries, st.integers(1, 8), rankings, st.booleans())
 def test_recommendations_match_their_definition(database, baskets, n, by, in_turns):
-    with (
-        mock.patch.object(RuleForm, "batch_codes", 60),
-        mock.patch.object(
-            recommender, "INDEX_BYTES_PER_CODE", MEMORY // (100 if in_turns else 10**6)
-        ),
-    ):
+    with indexed(in_turns):
         rules = fimdist.mine(database, min_count=1).rules(min_confidence=0.3, max_consequent=2)
         alone = rules.recommend(baskets[0], n=n, by=by)
         together = rules.recommend(baskets, n=n, by=by)
@@ -129,7 +136,56 @@ def test_a_string_could_be_an_item_or_a_file(rules):
         rules.recommend("a")
 
 
-def test_order_lines_are_refused(rules):
-    lines = pa.table({"order": [1, 1], "sku": ["a", "b"]})
-    with pytest.raises(OptionError, match="group the items"):
-        rules.recommend(fimdist.read(lines, transaction="order", item="sku"))
+def test_order_lines_come_back_by_their_key(rules):
+    lines = pa.table({"order": ["x", "y", "z", "y"], "day": [1, 1, 2, 1], "sku": [*"abac"]})
+    picks = rules.recommend(fimdist.read(lines, transaction="order", item="sku"))
+    assert sorted(picks["basket"].to_pylist()) == ["x", "z"]
+    picks = rules.recommend(fimdist.read(lines[:2], transaction=["day", "order"], item="sku"))
+    assert {"day": 1, "order": "x"} in picks["basket"].to_pylist()
+
+
+def by_popularity(database):
+    counts = Counter(item for basket in database for item in basket)
+    return sorted(counts, key=lambda item: (-counts[item], item))
+
+
+@settings(max_examples=25)
+@given(naive.databases, queries, st.integers(1, 8))
+def test_a_short_list_is_filled_with_the_most_frequent_items(database, baskets, n):
+    rules = fimdist.mine(database, min_count=1).rules(min_confidence=0.7, measures="improvement")
+    found, count, right = rules_of(rules.to_arrow()), naive.counter(database), []
+    for row, basket in enumerate(baskets):
+        picks = naive.recommend(found, basket, n, "confidence")
+        for item in by_popularity(database):
+            if item not in (*basket, *dict(picks)):
+                y = count((item,))
+                picks.append((item, naive.Rule((), (item,), y, len(database), y)))
+        right += [(row, pick) for pick in picks[:n]]
+    table = rules.recommend(baskets, n=n, fill="popular")
+    assert list(zip(table["basket"].to_pylist(), picks_of(table), strict=True)) == right
+    alone = rules.recommend(baskets[0], n=n, fill="popular")
+    assert picks_of(alone) == [pick for row, pick in right if row == 0]
+
+
+@pytest.mark.filterwarnings("ignore:All counts are 0")
+@settings(max_examples=40)
+@given(naive.databases, queries, st.integers(1, 4), rankings, st.booleans())
+def test_the_score_hides_each_item_in_turn(database, baskets, n, by, in_turns):
+    weights = range(1, len(baskets) + 1)
+    source = pa.table({"items": pa.array(baskets, pa.list_(pa.string())), "times": weights})
+    with indexed(in_turns):
+        rules = fimdist.mine(database, min_count=1).rules(min_confidence=0.3, max_consequent=2)
+        score = rules.score(fimdist.read(source, item="items", weight="times"), n=n, by=by)
+    found, trials, hits, popular_hits = rules_of(rules.to_arrow()), 0, 0, 0
+    for basket, weight in zip(map(set, baskets), weights, strict=True):
+        for hidden in basket if len(basket) > 1 else ():
+            rest = basket - {hidden}
+            popular = [item for item in by_popularity(database) if item not in rest]
+            trials += weight
+            hits += weight * (hidden in dict(naive.recommend(found, rest, n, by)))
+            popular_hits += weight * (hidden in popular[:n])
+    assert score == {
+        "trials": trials,
+        "hit_rate": hits / trials if trials else None,
+        "popular_hit_rate": popular_hits / trials if trials else None,
+    }

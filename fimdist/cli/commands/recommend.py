@@ -1,25 +1,33 @@
-"""The command that recommends items."""
+"""The commands that recommend items, and score the recommendations."""
 
+import json
 from collections import deque
-from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import click
 
 import fimdist
 from fimdist.cli import display
-from fimdist.cli.arguments import RESULT, how_to_run
-from fimdist.cli.flags import DISPLAY, HOW, INPUT, OVERWRITE
+from fimdist.cli.arguments import RESULT, SOURCES, how_to_run, read_sources
+from fimdist.cli.flags import DISPLAY, HOW, INPUT, JSON, OVERWRITE, Flags
 from fimdist.errors import OptionError
+
+_RANKING = Flags(
+    click.option("-n", "--n", default=5, show_default=True, help="The most items for a basket."),
+    click.option(
+        "--by", default="confidence", show_default=True, help="Rank by confidence or lift."
+    ),
+)
 
 
 @click.command()
 @RESULT
 @click.argument("items", nargs=-1)
-@click.option("-n", "--n", default=5, show_default=True, help="The most items for a basket.")
-@click.option("--by", default="confidence", show_default=True, help="Rank by confidence or lift.")
-@click.option("--baskets", metavar="SOURCE", help="A file of baskets, in place of ITEMS.")
+@_RANKING
+@click.option("--fill", metavar="popular", help="Top a short list up with the most frequent items.")
+@click.option(
+    "--baskets", metavar="SOURCE", help="A file of baskets or order lines, in place of ITEMS."
+)
 @INPUT
 @HOW
 @click.option("--out", metavar="FILE", help="A .parquet file for the recommendations.")
@@ -29,18 +37,14 @@ def recommend(result: str, items: tuple[str, ...], baskets: str | None, **flags:
     """Suggest items for a basket, from stored rules."""
     if bool(items) == bool(baskets):
         raise OptionError("give either the items of one basket or a file with --baskets")
-    if flags["out"] and not flags["out"].endswith(".parquet"):
-        raise OptionError("recommendations are written to a .parquet file, or printed with --json")
-    from fimdist.results.export.destination import SingleFile
+    from fimdist.results.export.batch_file import parquet_file, saved
 
-    file = flags["out"] and SingleFile.at(flags["out"], flags["overwrite"])
-    stored = fimdist.load(result)
-    if not isinstance(stored, fimdist.Rules):
-        raise OptionError(f"{result} holds itemsets; make rules of them with `fimdist rules`")
+    file = flags["out"] and parquet_file(flags["out"], flags["overwrite"])
+    stored, options = _load_rules(result), {name: flags[name] for name in ("n", "by", "fill")}
     wanted = fimdist.read(baskets, **INPUT.given(flags)) if baskets else list(items)
-    batches = stored.recommend_batches(wanted, n=flags["n"], by=flags["by"], **how_to_run(flags))
+    batches = stored.recommend_batches(wanted, **options, **how_to_run(flags))
     shown = flags["rows"] if baskets else flags["n"]
-    batches = _saved(batches, file) if file else batches
+    batches = saved(batches, file) if file else batches
     try:
         display.recommendations(batches, shown, flags)
     except BrokenPipeError:
@@ -49,12 +53,34 @@ def recommend(result: str, items: tuple[str, ...], baskets: str | None, **flags:
         raise
 
 
-def _saved(batches: Iterator[Any], file: Any) -> Iterator[Any]:
-    """Pass on one record batch or more, and leave them in a Parquet file."""
-    from pyarrow.parquet import ParquetWriter
+@click.command()
+@RESULT
+@SOURCES
+@_RANKING
+@INPUT
+@HOW
+@JSON
+def score(result: str, **flags: Any) -> None:
+    """Test stored rules on other baskets: how often do they recommend a hidden item?
 
-    first = next(batches)
-    with file.open() as stream, ParquetWriter(stream, first.schema) as writer:
-        for batch in chain([first], batches):
-            writer.write_batch(batch)
-            yield batch
+    Each item of each basket of two or more is hidden in turn. The most frequent items are scored
+    too, as what the rules have to beat.
+    """
+    rules, n = _load_rules(result), flags["n"]
+    found = rules.score(read_sources(flags), n=n, by=flags["by"], **how_to_run(flags))
+    if flags["json"]:
+        return click.echo(json.dumps(found))
+    if not found["trials"]:
+        return display.say("No basket has two items, so there is none to hide.")
+    return click.echo(
+        f"In {found['trials']:,} trials, the hidden item was among the first {n:,}:\n"
+        f"{found['hit_rate']:7.1%}  of the time by the rules\n"
+        f"{found['popular_hit_rate']:7.1%}  of the time by the most frequent items"
+    )
+
+
+def _load_rules(result: str) -> "fimdist.Rules":
+    stored = fimdist.load(result)
+    if not isinstance(stored, fimdist.Rules):
+        raise OptionError(f"{result} holds no rules; make them with `fimdist rules`")
+    return stored

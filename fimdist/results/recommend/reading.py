@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence, Set
 from numbers import Number
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +11,24 @@ import pyarrow as pa
 from fimdist.core.coded import BATCH_CODES, Lists, distinct
 from fimdist.errors import OptionError
 from fimdist.options import Resources
-from fimdist.runtime.run import Task, open_run
-from fimdist.runtime.spill.spill_files import Spill
-from fimdist.runtime.spill.storage import Storage
-from fimdist.store.catalog import positions
+from fimdist.runtime.run import open_run
+from fimdist.store.contents import Contents
 
 if TYPE_CHECKING:
-    from fimdist.sources.batch import Partition
+    from fimdist.jobs.evaluate.naming import Naming
+
+
+class BasketBatch(NamedTuple):
+    items: Lists  # those that the rules know
+    sizes: np.ndarray  # how many distinct items each basket has, unknown ones too
+    weights: np.ndarray
+    numbers: np.ndarray
+    keys: tuple[pa.Array, ...] = ()
+
+    @classmethod
+    def of_one(cls, codes: np.ndarray) -> "BasketBatch":
+        items = Lists(np.array([0, len(codes)], np.int32), codes)
+        return cls(items, items.lengths(), np.ones(1, np.int64), np.zeros(1, np.int64))
 
 
 def one_basket(baskets: Any) -> tuple | None:
@@ -32,33 +43,40 @@ def one_basket(baskets: Any) -> tuple | None:
     return None
 
 
-def read_baskets(baskets: Any, labels: pa.Array, resources: Resources) -> Iterator[Lists]:
-    """Read all baskets into a spill now, and give them back in batches, in their order."""
-    from fimdist.sources.read import read
+def read_baskets(
+    rules: Contents, source: Any, resources: Resources, for_score: bool = False
+) -> tuple[Iterator[BasketBatch], "Naming"]:
+    """Read all baskets into a spill now, and give them back in order, in one batch or more."""
+    from fimdist.jobs.encode.count import encode
+    from fimdist.jobs.encode.encoded import recoded
+    from fimdist.jobs.evaluate.labels import count_known_items, read_like
+    from fimdist.jobs.evaluate.naming import Naming
 
-    transactions = read(baskets)
-    if transactions.layout == "long":
-        raise OptionError(
-            "recommend numbers baskets by their rows, which order lines lack; "
-            "group the items into a list for each order first"
-        )
+    transactions, labels = read_like(rules, source), rules.catalog.labels
     with open_run(resources) as run:
-        tasks = [
-            Task(f"read-{n}", _encode, (partition, labels, run.storage))
-            for n, partition in enumerate(transactions.partitions(run))
-        ]
-        spills = run.stage("read", tasks).values()
-        transactions.release(run)
-    return (Lists(*block) for block in run.storage.read(spills))
+        encoded = encode(transactions, run, keys=not for_score)
+        if for_score:
+            count_known_items(labels, encoded, run)
+        naming = Naming() if for_score else Naming.of(transactions, encoded, run.storage)
+
+    def batches() -> Iterator[BasketBatch]:
+        first = 0
+        for partition in encoded.partitions(run.storage):
+            for batch in partition.batches(BATCH_CODES):
+                items = recoded(batch, labels).items
+                if batch.labels.type != labels.type:
+                    items = _without_repeats(items)
+                numbers = np.arange(first, first := first + len(batch.weights))
+                yield BasketBatch(items, batch.items.lengths(), batch.weights, numbers, batch.keys)
+        if not first:
+            none = np.zeros(0, np.int64)
+            yield BasketBatch(Lists.allocate(none), none, none, none, naming.no_keys)
+
+    return batches(), naming
 
 
-def _encode(partition: "Partition", labels: pa.Array, storage: Storage) -> Spill:
-    """Spill the baskets with their known items only, each once."""
-    with storage.spill("baskets") as writer:
-        for batch in partition.batches(BATCH_CODES):
-            codes = positions(batch.labels, labels)[batch.items.codes]
-            rows = np.repeat(np.arange(len(batch.weights)), np.diff(batch.offsets))
-            pairs = distinct((rows << 32 | codes)[codes >= 0])
-            offsets = np.searchsorted(pairs, np.arange(len(batch.offsets)) << 32)
-            writer.add(0, offsets.astype(np.int32), pairs.astype(np.uint32))
-    return writer.spill
+def _without_repeats(items: Lists) -> Lists:
+    """Two spellings of a date, say, are two labels of the input and one item of the result."""
+    rows = np.arange(len(items.offsets)) << 32
+    pairs = distinct(np.repeat(rows[:-1], items.lengths()) | items.codes)
+    return Lists(np.searchsorted(pairs, rows).astype(np.int32), pairs.astype(np.uint32))

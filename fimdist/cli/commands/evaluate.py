@@ -1,0 +1,47 @@
+"""The commands that count given rows on other data: `evaluate` and `compare`."""
+
+from typing import Any
+
+import click
+
+import fimdist
+from fimdist.cli import display
+from fimdist.cli.arguments import RESULT, SOURCES, destination, how_to_run, read_sources
+from fimdist.cli.flags import DISPLAY, HOW, INPUT, MINE, RULES_ONLY, WHERE
+from fimdist.errors import OptionError
+
+
+@click.command()
+@RESULT
+@SOURCES
+@click.option("--by", metavar="COLUMN", help="Rank the rows shown by this column, such as value.")
+@INPUT
+@HOW
+@WHERE
+@DISPLAY
+def evaluate(result: str, **flags: Any) -> None:
+    """Count the itemsets or rules of a stored result on other data."""
+    where, stored = destination(flags), fimdist.load(result)
+    if isinstance(stored, fimdist.Comparison):
+        raise OptionError(f"{result} holds a comparison; give a folder of itemsets or of rules")
+    display.result(stored.evaluate(read_sources(flags), **how_to_run(flags), **where), flags)
+
+
+@click.command()
+@click.argument("before")
+@click.argument("after")
+@MINE
+@RULES_ONLY
+@INPUT
+@HOW
+@WHERE
+@DISPLAY
+def compare(before: str, after: str, **flags: Any) -> None:
+    """Show what changed between two sources: itemsets, or with --min-confidence rules.
+
+    Each row that qualifies in either is counted in both, and the change is tested.
+    """
+    options = MINE.given(flags) | {k: v for k, v in RULES_ONLY.given(flags).items() if v}
+    options |= how_to_run(flags) | destination(flags)
+    sources = (fimdist.read(source, **INPUT.given(flags)) for source in (before, after))
+    display.result(fimdist.compare(*sources, **options), flags | {"by": None})

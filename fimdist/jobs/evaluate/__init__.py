@@ -1,0 +1,1 @@
+"""Counting given itemsets or rules on transactions: `evaluate`, `matches` and `compare`."""

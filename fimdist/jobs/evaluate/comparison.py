@@ -1,0 +1,131 @@
+"""`compare`: the rows that qualify in either of two sets of transactions, counted in both."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fimdist.core.coded import CodedRules, Rows, lengths
+from fimdist.core.jit.arrays import Float64s
+from fimdist.core.labels.encoding import common_type
+from fimdist.engines.families import Decoder
+from fimdist.jobs.encode.count import encode
+from fimdist.jobs.encode.encoded import EncodedTransactions
+from fimdist.jobs.evaluate.given import collect
+from fimdist.jobs.evaluate.labels import count_known_items, with_names
+from fimdist.jobs.evaluate.recount import count, keep_rows
+from fimdist.jobs.evaluate.row_counts import Recounting
+from fimdist.jobs.evaluate.significance import fisher_p
+from fimdist.jobs.evaluate.union import distinct_rows, shuffle_rows
+from fimdist.jobs.mine.driver import mine_encoded, prepare_engine
+from fimdist.options import Query
+from fimdist.rules.selection import RuleQuery
+from fimdist.runtime.run import Run
+from fimdist.runtime.spill.spill_files import Spill
+from fimdist.runtime.spill.storage import Storage
+from fimdist.sources.transactions import Transactions
+from fimdist.store.catalog import Catalog
+from fimdist.store.contents import Contents
+from fimdist.store.parts import Part, write_part
+from fimdist.store.rows.comparison_form import side_by_side
+from fimdist.store.rows.forms import Form
+
+# None is a value of these, and of all other options it means that they are not given.
+_NONE = ("max_consequent", "max_itemsets")
+
+
+def query_of(options: dict[str, Any]) -> Query | RuleQuery:
+    """Any option that only rules have asks for rules."""
+    of_itemsets = {field.name for field in fields(Query)}
+    given = {name: value for name, value in options.items() if value is not None or name in _NONE}
+    return Query(**given) if given.keys() <= of_itemsets else RuleQuery.of(**given)
+
+
+def compare(
+    before: Transactions, after: Transactions, query: Query | RuleQuery, run: Run
+) -> Contents:
+    values, scopes = (
+        getattr(before._hints, "value", None) is not None
+        and getattr(after._hints, "value", None) is not None,
+        [run.scoped(n) for n in ("1", "2")],
+    )
+    itemsets = query if isinstance(query, Query) else query.itemsets
+    named = itemsets.include + itemsets.exclude
+    named += () if isinstance(query, Query) else query.selection.named
+    prepare_engine(itemsets.algorithm, run)
+    sides = [encode(before, scopes[0], named=named, values=values)]
+    after = after.binned_at(sides[0].about.get("cut_points", {}))
+    sides.append(encode(after, scopes[1], named=named, values=values))
+    found = [_find(query, *side) for side in zip(sides, scopes, strict=True)]
+
+    labels = _all_labels(*(each.catalog.labels for each in found))
+    item_counts = [count_known_items(labels, *side) for side in zip(sides, scopes, strict=True)]
+    recounting, buckets = Recounting.of(found[0].extras, values), shuffle_rows(found, labels, run)
+    read = partial(distinct_rows, len(labels), run.storage)
+    given = collect(buckets, read, labels, recounting, run)
+    run.storage.delete(buckets)
+    counted = [count(given, *side) for side in zip(sides, item_counts, scopes, strict=True)]
+
+    first, second = (each.summary for each in found)
+    spelled_out = Decoder(np.arange(len(labels), dtype=np.uint32), 1, len(labels))
+    catalog = Catalog(labels, item_counts[0], first.transactions, spelled_out)
+    for encoded, each in zip(sides, found, strict=True):
+        catalog = with_names(catalog, encoded, run.storage)
+        if not run.storage.durable:  # A resumed run would read them again.
+            encoded.delete(run.storage)
+            run.storage.delete(cast(list[Spill], each.parts))
+    contents = found[0]._replace(
+        kind="comparison", catalog=catalog, extras=recounting.extras, after=second
+    )
+    keep = partial(_write, contents.form(), first.transactions, second.transactions)
+    written = keep_rows(given, counted, keep, run)
+    by_length: Counter[int] = sum((Counter(tally) for _, tally in written), Counter())
+    parts = [part for part, _ in written if part]
+    return contents._replace(by_length=dict(sorted(by_length.items())), parts=parts)
+
+
+def _find(query: Query | RuleQuery, encoded: EncodedTransactions, run: Run) -> Contents:
+    if isinstance(query, RuleQuery):
+        from fimdist.jobs.rules.from_data import find_rules
+
+        return find_rules(encoded, query, run)
+    summary, catalog, parts = mine_encoded(encoded, query, run)
+    return Contents("itemsets", query.as_record(), summary, catalog, summary.by_length, parts)
+
+
+def _all_labels(*catalogs: pa.Array) -> pa.Array:
+    """Each once and ascending; as text, if one side has text."""
+    kinds = [labels.type for labels in catalogs if len(labels)] or [pa.string()]
+    kind = pa.string() if pa.string() in kinds else common_type(kinds)
+    labels = pc.unique(pa.concat_arrays([labels.cast(kind) for labels in catalogs]))
+    return labels.take(pc.array_sort_indices(labels))
+
+
+def _write(
+    form: Form[Rows],
+    n_before: int,
+    n_after: int,
+    storage: Storage,
+    name: str,
+    batches: Iterator[tuple[Rows, Rows]],
+) -> tuple[Part | None, Counter[int]]:
+    by_length: Counter[int] = Counter()
+
+    def compared() -> Iterator[Rows]:
+        for before, after in batches:
+            by_length.update(dict(enumerate(np.bincount(lengths(before)).tolist())))
+            yield side_by_side(before, after, _test_change(before, after, n_before, n_after))
+
+    return write_part(form, storage, name, compared()), by_length
+
+
+def _test_change(before: Rows, after: Rows, *trials: np.ndarray | int) -> Float64s:
+    """Support is a share of all transactions, and confidence of those with the antecedent."""
+    if isinstance(before, CodedRules):
+        trials = before.antecedent_counts, after.antecedent_counts
+    return fisher_p(before.counts, trials[0], before.counts + after.counts, sum(trials), sides=2)

@@ -1,0 +1,53 @@
+"""`evaluate`: a result's rows, with every count and measure taken from other transactions."""
+
+from functools import partial
+
+from fimdist.jobs.encode.count import encode
+from fimdist.jobs.encode.vocabulary import find_histogram
+from fimdist.jobs.evaluate.given import collect
+from fimdist.jobs.evaluate.labels import count_known_items, with_names
+from fimdist.jobs.evaluate.recount import count, keep_rows
+from fimdist.jobs.evaluate.row_counts import Recounting
+from fimdist.runtime.run import Run
+from fimdist.sources.transactions import Transactions
+from fimdist.store.contents import Contents
+from fimdist.store.parts import Shelf, write_part
+from fimdist.store.summary import Summary
+
+
+def evaluate(result: Contents, shelf: Shelf, transactions: Transactions, run: Run) -> Contents:
+    labels, recounting = (
+        result.catalog.labels,
+        Recounting.of(result.extras, getattr(transactions._hints, "value", None) is not None),
+    )
+    encoded = encode(transactions, run, values=recounting.values)
+    item_counts = count_known_items(labels, encoded, run)
+    histogram = find_histogram(encoded.label_counts, run, "count 2")
+    shelf, parts = shelf.share(result.parts, run)
+    given = collect(parts, shelf.read, labels, recounting, run)
+    counted = count(given, encoded, item_counts, run)
+    catalog = with_names(result.catalog, encoded, run.storage)
+    encoded.delete(run.storage)
+
+    totals, before = encoded.totals, result.summary
+    summary = before._replace(
+        transactions=totals.transactions,
+        distinct_items=histogram.total(),
+        largest_item_count=max(histogram, default=0),
+        dropped_items=totals.dropped,
+        repeated_items=totals.repeated,
+        **Summary._field_defaults | {"cut_points": before.cut_points} | encoded.about,
+    )
+    catalog = catalog._replace(
+        item_counts=item_counts, transactions=totals.transactions, counted_within=()
+    )
+    step = {
+        "step": "evaluate",
+        "transactions_before": before.transactions,
+        "file_names_before": before.file_names,
+    }
+    evaluated = result._replace(
+        summary=summary, catalog=catalog, history=(*result.history, step), extras=recounting.extras
+    )
+    written = keep_rows(given, [counted], partial(write_part, evaluated.form()), run)
+    return evaluated._replace(parts=[part for part in written if part])

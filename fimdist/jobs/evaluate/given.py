@@ -1,0 +1,152 @@
+"""The rows to count, spilled in numbered batches, and the grid of tasks that counts them.
+
+A task takes a run of batches, as many as fit its memory, past a partition of the transactions. So
+neither has to fit, and the rows stay in their order.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fimdist.core.coded import (
+    BATCH_CODES,
+    concatenate,
+    n_rows,
+    rows_in,
+    runs,
+    to_block,
+)
+from fimdist.core.jit.arrays import Float64s, Int64s
+from fimdist.engines.counting.counter import CELL_BYTES, NO_VALUES, Block
+from fimdist.engines.counting.itemset_trie import NODE_BYTES, ItemsetTrie, build_tries
+from fimdist.jobs.encode.count import batch_items
+from fimdist.jobs.encode.encoded import EncodedTransactions
+from fimdist.jobs.evaluate.row_counts import Recounting, Sides, sides_from_block, sides_of
+from fimdist.runtime.run import Run, Task
+from fimdist.runtime.spill.blocks import narrow
+from fimdist.runtime.spill.spill_files import Spill
+from fimdist.runtime.spill.storage import Storage
+from fimdist.sources.batch import SpilledBatches
+from fimdist.store.catalog import positions
+
+# Shares of a task's memory. The itemsets take theirs while the trie is built, and half of it later.
+_ITEMSETS_SHARE, _NODES_SHARE, _CHUNK_SHARE = 0.55, 0.25, 0.2
+_BYTES_PER_CODE = 12  # twice, with its part of an itemset's links
+_MOST_CODES = 1 << 25  # A larger trie saves no time.
+_TASKS_PER_WORKER = 4
+# Another pass over an encoded byte costs about a fifth of putting a code into another trie.
+_BYTES_PER_TRIE_CODE = 5
+# In encoded bytes. Less is not worth a task; more is too much to redo after a fault.
+_SMALLEST_PARTITION, _LARGEST_PARTITION = 1 << 19, 1 << 28
+
+
+class Given(NamedTuple):
+    spill: Spill  # keyed by the batch's number
+    rows: Int64s  # by batch
+    codes: Int64s  # by batch: how many the itemsets that it needs counted hold
+    labels: pa.Array
+    recounting: Recounting
+
+    def select(self, batches: range) -> "Given":
+        return self._replace(spill=self.spill.select(batches))
+
+    def batches(self, storage: Storage) -> Iterator[Sides]:
+        return map(sides_from_block, storage.read([self.spill]))
+
+    def runs(self, max_codes: float) -> list[range]:
+        return [range(run.start, run.stop) for run in runs(self.codes, max_codes)]
+
+
+def collect(
+    parts: Sequence[Any],
+    read: Callable[[Any], Iterable[tuple]],
+    labels: pa.Array,
+    recounting: Recounting,
+    run: Run,
+) -> Given:
+    """`read(part)` gives batches of itemsets or of rules, whose codes index `labels`."""
+    tasks = [
+        Task(f"{number:05}", _collect, (part, read, recounting, run.storage))
+        for number, part in enumerate(parts)
+    ]
+    results = run.stage("collect", tasks).values()
+    spill = Spill.join([spill for spill, _ in results])
+    sizes = np.array([size for _, own in results for size in own], np.int64).reshape(-1, 2)
+    rows, codes = sizes.T
+    return Given(spill._replace(keys=np.arange(len(rows))), rows, codes, labels, recounting)
+
+
+def _collect(
+    part: Any, read: Callable[[Any], Iterable[tuple]], recounting: Recounting, storage: Storage
+) -> tuple[Spill, list[list[int]]]:
+    sizes = []
+    with storage.spill("given") as writer:
+        for sides in map(sides_of, read(part)):
+            codes = recounting.codes(sides)
+            for run in runs(codes, BATCH_CODES):
+                writer.add(0, *map(narrow, to_block(batch := rows_in(sides, run))))
+                sizes.append([n_rows(batch), int(codes[run].sum())])
+    return writer.spill, sizes
+
+
+class Cell(NamedTuple):
+    """One task's share of the rows and of the transactions."""
+
+    given: Given
+    partition: SpilledBatches
+    number: int  # of the partition
+    supports: Float64s  # by code
+    memory: int
+
+    @property
+    def storage(self) -> Storage:
+        return self.partition.storage
+
+    @property
+    def chunk_cells(self) -> int:
+        return int(min(self.memory * _CHUNK_SHARE // CELL_BYTES, _MOST_CODES))
+
+    def tries(self) -> tuple[Iterator[ItemsetTrie], list[int]]:
+        """Tries of the itemsets that the batches need, and how many of them each batch needs."""
+        itemsets_of = self.given.recounting.itemsets
+        batches = [(itemsets_of(sides),) for sides in self.given.batches(self.storage)]
+        max_nodes = int(self.memory * _NODES_SHARE // NODE_BYTES)
+        tries = build_tries(concatenate(batches)[0], self.supports, max_nodes)
+        return tries, list(map(n_rows, batches))
+
+    def blocks(self) -> Iterator[tuple[Block, tuple[pa.Array, ...]]]:
+        """The transactions, a block at a time, with their keys."""
+        for batch in self.partition.batches(batch_items(self.memory)):
+            codes = positions(batch.labels, self.given.labels)
+            values = NO_VALUES if batch.values is None else batch.values
+            yield Block(batch.items, codes, batch.weights, values), batch.keys
+
+
+def grid(given: Given, encoded: EncodedTransactions, item_counts: Int64s, run: Run) -> list[Cell]:
+    """By run of rows, and within that by partition."""
+    max_codes, max_bytes = run.remember("grid", lambda: _cell_size(given, encoded, run))
+    partitions = encoded.partitions(run.storage, max_bytes)
+    partitions = partitions or [SpilledBatches(run.storage, Spill.join([]))]
+    supports = item_counts / max(encoded.totals.transactions, 1)
+    return [
+        Cell(given.select(batches), partition, number, supports, run.task_bytes)
+        for batches, (number, partition) in product(given.runs(max_codes), enumerate(partitions))
+    ]
+
+
+def _cell_size(given: Given, encoded: EncodedTransactions, run: Run) -> tuple[int, int]:
+    """Each run of rows reads all the data, and each partition builds all tries: balance the two."""
+    codes = int(given.codes.sum()) + 1
+    data = sum(int(spill.sizes.sum()) for spill in encoded.blocks) + 1
+    tasks = _TASKS_PER_WORKER * run.workers if run.workers > 1 else 1
+    balanced = min(math.sqrt(tasks * _BYTES_PER_TRIE_CODE * codes / data), tasks)
+    if given.recounting.whole_rows:  # One run of rows gives matches in the transactions' order.
+        balanced = 1
+    fitting = min(run.task_bytes * _ITEMSETS_SHARE / _BYTES_PER_CODE, _MOST_CODES)
+    max_codes = min(codes / max(round(balanced), 1), fitting)
+    share = data * math.ceil(codes / max_codes) / tasks
+    return math.ceil(max_codes), int(np.clip(share, _SMALLEST_PARTITION, _LARGEST_PARTITION))
