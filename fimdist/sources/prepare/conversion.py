@@ -14,7 +14,6 @@ from fimdist.core.labels.encoding import filled_mask, is_text, plain
 TEXT, NUMBER, DATE, BOOLEAN = "text", "a number", "a date", "true or false"
 _MOMENT = pa.timestamp("us")
 
-_INTEGER = r"^-?\d+$"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # With three digits after it, a comma could as well separate thousands.
 _DECIMAL_COMMA = r"^([+-]?0),(\d+)$|^([+-]?\d+),(\d\d?|\d{4,})$"
@@ -62,8 +61,8 @@ def converted(cells: pa.Array, kind: str) -> pa.Array:
 
 
 def _numbers(texts: pa.Array) -> pa.Array:
-    if not pc.match_substring_regex(texts, _INTEGER).false_count:
-        with suppress(pa.ArrowInvalid):  # They are too large.
+    if not pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-")).false_count:
+        with suppress(pa.ArrowInvalid):  # such as for more than 64 bits
             return texts.cast(pa.int64())
     if (valid := pc.match_substring_regex(texts, _NUMBER)).false_count:
         texts = pc.replace_substring_regex(texts, _DECIMAL_COMMA, r"\1\3.\2\4")

@@ -41,8 +41,10 @@ class Rows(NamedTuple):
     def coded_column(self, column: int) -> pa.Array:
         """With each distinct cell stored once. It is empty in a row that ends before it."""
         places = self.offsets[:-1] + column
-        cells = self.cells.select(np.minimum(places, self.offsets[1:] - 1))
-        ends = np.where(places < self.offsets[1:], cells.ends, cells.starts)
+        if (present := places < self.offsets[1:]).all():
+            return self._coded(self.cells.select(places))
+        cells = self.cells.select(np.where(present, places, 0))
+        ends = np.where(present, cells.ends, cells.starts)
         return self._coded(cells._replace(ends=ends))
 
     def _coded(self, cells: Spans) -> pa.Array:

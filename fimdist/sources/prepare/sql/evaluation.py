@@ -24,6 +24,8 @@ from fimdist.sources.prepare.sql.operands import Operand, alike, combine, is_nul
 from fimdist.sources.prepare.sql.tree import Constant, Reference, Term
 
 _MICROSECONDS_PER_DAY = 86_400_000_000
+# So many comparisons of a number cost about as much as one look-up in a hash table.
+_FEW_OPTIONS = 6
 
 
 def evaluate(term: Term, columns: Mapping[str, pa.Array]) -> Operand:
@@ -94,6 +96,8 @@ def _is_in(this: Operand, options: pa.Array) -> Operand:
             raise ValueError(f"{option!r} is not {fault.expected}")
         options = listed.datum
     this, listed = alike(this, Operand(options, is_constant=True))
+    if len(options) <= _FEW_OPTIONS and not is_text(this.type):
+        return this.each(lambda cells: reduce(pc.or_, (pc.equal(cells, o) for o in listed.cells)))
     return this.each(lambda cells: only(pc.is_in(cells, listed.cells), cells.is_valid()))
 
 
