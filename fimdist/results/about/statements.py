@@ -1,6 +1,6 @@
 """What a result was mined from, and everything that narrowed it, as sentences."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -25,10 +25,10 @@ class Statement(NamedTuple):
 _SENTENCES = {
     "where": "Only rows where {}.",
     "ignore": "These columns were left out: {}.",
-    "bins": "Numbers were put into ranges: {}.",
+    "bins": "Numbers were cut into ranges: {}.",
     "normalize": "Spellings that differ only in case, spaces or Unicode form count as one item.",
-    "value": "A line is worth {}.",
-    "group_by": "Each group by {} was mined on its own, and its shares are of its own size.",
+    "value": "An order line is worth {}.",
+    "group_by": "Transactions were grouped by {}. What follows applies to each group on its own.",
     "exclude": "These items were left out: {}.",
     "include": "Only combinations that hold all of: {}.",
     "min_support": "Only combinations in at least {} of the transactions.",
@@ -77,26 +77,50 @@ def _in_files(transactions: int, names: list[str]) -> Statement:
     return Statement(counted(transactions, "transaction") + files, tuple(names))
 
 
-def conditions(contents: Contents) -> list[Statement]:
-    """Each option that decided the rows, and then each later step."""
+def conditions(contents: Contents, group_by: Sequence[str] = ()) -> list[Statement]:
+    """How the data was read, each option that decided the rows, and then each later step."""
+    # Where a share stands for several counts, none is given.
+    one_size = not (group_by or contents.after)
+    transactions, reading = contents.summary.transactions, _of_reading(contents)
     later: list[Statement] = []
     filters: list[Statement] = []
-    # Where a share stands for several counts, none is given.
-    transactions = 0 if contents.after else contents.summary.transactions
     for step in reversed(contents.history):
         if step["step"] == "evaluate":
             transactions = step["transactions_before"]
             text, names = _in_files(transactions, step["file_names_before"])
-            later[:0] = [Statement(f"That was on {text}. All was then counted on new data.", names)]
+            recount = Statement(f"That was on {text}. All was then counted on new data.", names)
+            later[:0] = [recount, *_prefixed("In the new data", reading)]
+            reading = _of_options(step.get("prepared_before", {}))
         else:
-            stated = list(_of_options(step, contents.kind, transactions))
-            later[:0] = [Statement(f"Filtered afterwards. {text}", given) for text, given in stated]
-            filters += stated
-    # A filter that equals mining again has also changed the options.
-    options = _of_options(contents.options, contents.kind, transactions)
+            filters += (stated := _of_options(step, contents.kind, transactions * one_size))
+            later[:0] = _prefixed("Filtered afterwards", stated)
     if contents.after:
         later[:0] = [Statement("What met these conditions before or after was counted in both.")]
-    return [statement for statement in options if statement not in filters] + later
+    options = {**contents.options, "group_by": ", ".join(group_by)}
+    mining = _of_options(options, contents.kind, transactions * one_size)
+    # A filter that equals mining again has also changed the options.
+    return reading + [statement for statement in mining if statement not in filters] + later
+
+
+def _of_reading(contents: Contents) -> list[Statement]:
+    def stated(summary: Summary) -> list[Statement]:
+        cuts = {
+            name: ", ".join(map("{:.15g}".format, at)) for name, at in summary.cut_points.items()
+        }
+        return _of_options({**summary.prepared, "bins": cuts})
+
+    before, after = stated(contents.summary), stated(contents.after or contents.summary)
+    return [
+        *(statement for statement in before if statement in after),
+        *_prefixed("Before", (statement for statement in before if statement not in after)),
+        *_prefixed("After", (statement for statement in after if statement not in before)),
+    ]
+
+
+def _prefixed(prefix: str, statements: Iterable[Statement]) -> list[Statement]:
+    return [
+        Statement(f"{prefix}: {text[0].lower()}{text[1:]}", given) for text, given in statements
+    ]
 
 
 def why_empty(contents: Contents) -> str:
@@ -123,9 +147,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _of_options(options: Mapping[str, Any], kind: str, transactions: int) -> Iterator[Statement]:
+def _of_options(
+    options: Mapping[str, Any], kind: str = "", transactions: int = 0
+) -> list[Statement]:
     """An option with no sentence of its own is still stated, by its name."""
     order = {name: place for place, name in enumerate(_SENTENCES)}
+    statements = []
     for name in sorted(options, key=lambda name: order.get(name, len(order))):
         value = options[name]
         if name in _NO_CONDITION or not _is_set(name, value):
@@ -145,7 +172,8 @@ def _of_options(options: Mapping[str, Any], kind: str, transactions: int) -> Ite
             template = f"{template[:-1]}, which is {least:,} of them."
         elif name == "min_count" and transactions:
             template = f"{template[:-1]}, which is {percent(value / transactions)}."
-        yield Statement(template, (_text(name, value),) if "{}" in template else ())
+        statements.append(Statement(template, (_text(name, value),) if "{}" in template else ()))
+    return statements
 
 
 def _is_set(name: str, value: Any) -> bool:
@@ -155,10 +183,12 @@ def _is_set(name: str, value: Any) -> bool:
 
 
 def _text(name: str, value: Any) -> str | list[str]:
+    if name == "ignore":
+        return ", ".join(value)
     if isinstance(value, list | tuple):
         return list(map(str, value))
     if isinstance(value, dict):
-        return "; ".join(f"{key} by {each}" for key, each in value.items())
+        return "; ".join(f"{key} at {each}" for key, each in value.items())
     if name in _SHARES:
         text = str(value)
         return text if text.endswith("%") else f"{float(Fraction(text) * 100):g}%"

@@ -86,7 +86,7 @@ class BestRows:
             ranks[leaders], self._least_values[name] = -1, values[leaders].min()
         by_rank = np.argsort(ranks, kind="stable")
         sizes = np.cumsum(np.sum([lengths for lengths, _ in sides], axis=0)[by_rank])
-        fitting = min(most_rows, np.count_nonzero(sizes <= MOST_CODES))
+        fitting = min(most_rows, int(np.count_nonzero(sizes <= MOST_CODES)))
         depth = max(0, int(ranks[by_rank[fitting]]))
         self.depth = depth if self.depth is None else min(depth, self.depth)
         for (lengths, codes), place, least in zip(sides, places, self._least_scores, strict=True):

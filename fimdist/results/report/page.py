@@ -16,6 +16,7 @@ from fimdist.results.report import findings, payload
 from fimdist.results.report.best_rows import LEADERS, lists_of
 from fimdist.results.report.rows import Gathered
 from fimdist.results.report.section import Section
+from fimdist.store.contents import Contents
 
 _SCRIPTS = (
     "vendor/dataTables.min.js",
@@ -28,9 +29,12 @@ _ROWS_WITHOUT_SCRIPTS = 100
 _BARS = 10
 
 
-def render(sections: list[Section], group_by: list[str]) -> bytes:
-    """The page for a result, or for its groups. The same rows always give the same bytes."""
-    contents = sections[0].contents
+def render(sections: list[Section], group_by: list[str], whole: Contents | None = None) -> bytes:
+    """The page for a result, or for its groups, whose totals are then in `whole`.
+
+    The same rows always give the same bytes.
+    """
+    contents = whole or sections[0].contents
     gathered = Gathered(sections, group_by)
     table, stored = payload.fit(gathered)
     total = sum(sum(section.contents.by_length.values()) for section in sections)
@@ -41,7 +45,7 @@ def render(sections: list[Section], group_by: list[str]) -> bytes:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"number": format_number, "counted": statements.counted}
     page = environment.from_string(_read("assets/page.html")).render(
-        names={},
+        name_of=gathered.name_of,
         noun=noun,
         total=total,
         held=len(table),
@@ -50,7 +54,7 @@ def render(sections: list[Section], group_by: list[str]) -> bytes:
         grouped=bool(group_by),
         compared="p" in table.column_names,
         origin=statements.origin(contents),
-        conditions=statements.conditions(contents),
+        conditions=statements.conditions(contents, group_by),
         why_empty=statements.why_empty(contents),
         sentences=sentences,
         findings=[(row, findings.caution(row, total)) for row in found],

@@ -18,7 +18,7 @@ from fimdist.results.report.best_rows import lists_of
 from fimdist.results.report.rows import Gathered
 
 # With the libraries and the text, the page then stays within 10 MB.
-_MOST_BYTES = 9_200_000
+_MOST_BYTES = 8_800_000
 _FEWEST_ROWS = 100
 # Stored, these would take most of the page. The script works them out from the counts.
 _DERIVED = ("support", "confidence", "lift", "leverage")

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fimdist.core.arrow import from_numpy, to_mask, to_numpy
+from fimdist.core.arrow import from_numpy, from_strings, to_mask, to_numpy
 from fimdist.results.about.columns import columns_of
 from fimdist.results.report.best_rows import BestRows
 from fimdist.results.report.findings import scores
 from fimdist.results.report.section import Section
+from fimdist.store.catalog import positions
 from fimdist.store.contents import Contents
 
 
@@ -31,6 +32,10 @@ class Gathered:
         self.n_items = len(self._labels)
         ends = np.cumsum(list(map(len, catalogs)))
         self._codes = np.split(to_numpy(encoded.indices), ends[:-1])  # by a section's own code
+        self._names = np.full(self.n_items, None)
+        for section, codes in zip(sections, self._codes, strict=True):
+            if (names := section.contents.catalog.names) is not None:
+                self._names[codes] = names.to_pylist()
         tables = self._tables()
         first = next(tables)
         self.columns = [
@@ -46,11 +51,15 @@ class Gathered:
     def labels(self, codes: np.ndarray) -> list[tuple[str, str | None]]:
         """The label of each of these ascending codes, and its name if it has one."""
         n_items = np.searchsorted(codes, self.n_items)
-        names = getattr(self._sections[0].contents, "names", None) or {}
         items = self._labels.take(from_numpy(codes[:n_items])).to_pylist()
         keys = (self._sections[code - self.n_items].key for code in codes[n_items:])
         groups = [(" · ".join(map(_key_text, key)), None) for key in keys]
-        return [*zip(map(str, items), map(names.get, items), strict=True), *groups]
+        return [*zip(map(str, items), self._names[codes[:n_items]], strict=True), *groups]
+
+    def name_of(self, label: str) -> str | None:
+        """For a label that an option names."""
+        (code,) = positions(from_strings([label]), self._labels) if self._names.any() else [-1]
+        return self._names[code] if code >= 0 else None
 
     def transactions_with(self) -> np.ndarray:
         """By code. Groups do not know each other's items, so there only groups have a count."""

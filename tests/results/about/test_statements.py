@@ -58,8 +58,8 @@ def test_each_option_of_rules_is_stated_beside_those_of_the_itemsets(options, wo
 def test_a_filter_is_stated_once_and_after_the_mining():
     result = fimdist.mine(BASKETS, min_count=2).filter(include="tea").filter(where="count > 5")
     assert said(result)[1:] == [
-        "Filtered afterwards. Only combinations that hold all of: “tea”.",
-        "Filtered afterwards. Only rows where count > 5.",
+        "Filtered afterwards: only combinations that hold all of: “tea”.",
+        "Filtered afterwards: only rows where count > 5.",
     ]
 
 

@@ -1,6 +1,7 @@
 """Which rows a page holds when it cannot hold all."""
 
 from collections import Counter, defaultdict
+from random import Random
 from unittest.mock import patch
 
 import pyarrow as pa
@@ -14,14 +15,18 @@ CODES = pa.list_(pa.int32())
 SCHEMA = pa.schema(
     dict.fromkeys(SIDES, CODES) | dict.fromkeys(["id", "score", "count"], pa.float64())
 )
-side = st.lists(st.integers(0, 5), min_size=1, max_size=3, unique=True)
-number = st.integers(-3, 20)
-rule = st.fixed_dictionaries(dict.fromkeys(SIDES, side) | {"score": number, "count": number})
 
 
-@given(st.lists(rule, max_size=120), st.integers(1, 30), st.integers(4, 40), st.integers(24, 150))
-def test_each_items_best_rows_and_the_leaders_are_held(rows, batch_size, most_rows, most_codes):
-    rows = [row | {"id": place} for place, row in enumerate(rows)]
+def random_rule(random):
+    """Item 0 is common and item 5 rare, and many scores tie."""
+    sides = {side: list({*random.choices(range(6), [40, 20, 9, 9, 2, 1], k=3)}) for side in SIDES}
+    return sides | {"score": random.randint(-9, 60), "count": random.randint(0, 99)}
+
+
+@given(st.integers(0, 400), st.integers(1, 50), st.integers(4, 90), st.integers(24, 400))
+def test_each_items_best_rows_and_the_leaders_are_held(n, batch_size, most_rows, most_codes):
+    random = Random(n)
+    rows = [random_rule(random) | {"id": place} for place in range(n)]
     with patch.multiple(best_rows, MOST_ROWS=most_rows, MOST_CODES=most_codes, LEADERS=2):
         best = best_rows.BestRows(SCHEMA, 6, ["count"])
         for start in range(0, len(rows) + 1, batch_size):
