@@ -24,5 +24,16 @@ def test_the_nightly_job_runs_once_a_day_and_again_for_late_orders(tmp_path):
     lines.write_text(lines.read_text() + "late,tea,1\n")
     assert night()[1].endswith("tasks run")
     lines.write_text("")
-    assert night() == (2, "mend the input")
+    assert night() == (2, "fix the input")
     assert fimdist.load(tmp_path / "2026-01-31").n_transactions == orders + 1
+
+
+def test_the_nightly_job_reads_only_the_last_days(tmp_path):
+    for day in range(1, 5):
+        (folder := tmp_path / f"sales/day=2026-01-0{day}").mkdir(parents=True)
+        lines = f"order_id,product\n{day},tea\n" if day in (2, 3) else "\0not\0read"
+        (folder / "lines.csv").write_text(lines)
+    command = [sys.executable, EXAMPLES / "nightly.py", tmp_path / "sales", tmp_path]
+    subprocess.run([*command, "--day", "2026-01-03", "--last", "2"], check=True)
+    summary = fimdist.load(tmp_path / "2026-01-03").summary
+    assert (summary.transactions, summary.files_skipped) == (2, 2)
