@@ -13,7 +13,7 @@ from fimdist.errors import (
 )
 
 if TYPE_CHECKING:
-    from fimdist.api import compare, count, forecast, mine
+    from fimdist.api import compare, count, forecast, mine, mine_rules
     from fimdist.results.comparison import Comparison
     from fimdist.results.itemsets import Itemsets
     from fimdist.results.load import load
@@ -38,6 +38,7 @@ __all__ = [
     "forecast",
     "load",
     "mine",
+    "mine_rules",
     "read",
 ]
 
@@ -52,6 +53,7 @@ _MODULES = {
     "forecast": "api",
     "load": "results.load",
     "mine": "api",
+    "mine_rules": "api",
     "read": "sources.read",
 }
 

@@ -12,7 +12,8 @@ from fimdist.jobs.mine import driver
 from fimdist.options import DEFAULT_MAX_ITEMSETS, Algorithm, Query, Resources, Target
 from fimdist.results.comparison import Comparison
 from fimdist.results.itemsets import Itemsets
-from fimdist.rules.selection import Selection
+from fimdist.results.rules import Rules
+from fimdist.rules.selection import RULE_OPTIONS, Ranking, RuleQuery, Selection
 from fimdist.runtime.run import RunReport, open_run
 from fimdist.sources.read import read
 from fimdist.sources.transactions import Transactions
@@ -84,6 +85,60 @@ def mine(
         memory=memory, workers=workers, client=client, work_dir=work_dir, progress=progress
     )
     return run_mine(read(source), query, resources, out, overwrite)
+
+
+@checks_keywords
+def mine_rules(
+    source: Any,
+    *,
+    min_support: Any = None,
+    min_count: int | None = None,
+    top_k: int | None = None,
+    by: Ranking = "leverage",
+    significance: Any = None,
+    min_confidence: Any = None,
+    min_lift: Any = None,
+    min_improvement: Any = None,
+    drop_redundant: bool = False,
+    min_length: int = 1,
+    max_length: int | None = None,
+    max_consequent: int | None = 1,
+    antecedent: Any = (),
+    antecedent_from: Any = (),
+    consequent: Any = (),
+    include: Any = (),
+    exclude: Any = (),
+    measures: Any = (),
+    target: Target = "all",
+    max_itemsets: int | None = DEFAULT_MAX_ITEMSETS,
+    algorithm: Algorithm = "afopt",
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    **how: Any,
+) -> Rules:
+    """Find the association rules of `source`, searching only what can give a wanted one.
+
+    The options are those of `mine` and of `Itemsets.rules`; `top_k`, `include` and the length
+    limits apply to the rules. `how` is memory, workers, client, work_dir and progress. With neither
+    a threshold nor `top_k`, it takes `top_k=100` and `significance=0.05`, and says so.
+
+    >>> rules = mine_rules([["a", "b"], ["a", "b"], ["a"], ["c"]], top_k=1)
+    >>> rules.to_arrow()["confidence"].to_pylist()
+    [0.6666666666666666]
+    """
+    options = {name: value for name, value in locals().items() if name in RULE_OPTIONS}
+    from fimdist.jobs.rules import from_data
+
+    query, resources, transactions = RuleQuery.of(**options), Resources(**how), read(source)
+    rules = Rules.produce(
+        lambda run: from_data.mine_rules(transactions, query, run),
+        resources,
+        out=out,
+        overwrite=overwrite,
+        identity=lambda: {"input": transactions.fingerprint(), "options": query.as_record()},
+    )
+    query.remark_on_defaults(rules.options, len(rules))
+    return rules
 
 
 @checks_keywords

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -34,7 +34,10 @@ def say(message: str) -> None:
     click.echo("\n".join(map(printable, message.split("\n"))), err=True)
 
 
-def result(table: Table, flags: dict[str, Any]) -> None:
+def result(
+    table: Table, flags: dict[str, Any], shown: Callable[[pa.Table], pa.Table] = lambda rows: rows
+) -> None:
+    """`shown` chooses and formats the columns for a terminal."""
     from fimdist.store.coverage import is_evaluated
 
     noun = "rule" if "antecedent" in table.schema.names else "itemset"
@@ -49,7 +52,7 @@ def result(table: Table, flags: dict[str, Any]) -> None:
         _describe(table.summary, table.run_report, flags, mined=not is_evaluated(table._contents))
     if out := flags["out"]:
         return say(f"{_plural(len(table), noun)} in {'all' if out == '-' else out}.")
-    _print_table(table.head(flags["rows"], by=flags.get("by")), table.names)
+    _print_table(shown(table.head(flags["rows"], by=flags.get("by"))), table.names)
     return _print_total(noun, len(table), flags["rows"])
 
 
@@ -178,7 +181,7 @@ def _describe(
         say(f"Merged {_plural(summary.repeated_items, 'repeat')} of an item in its transaction.")
     if report and report.tasks_resumed:
         say(f"Resumed: {report.tasks_resumed:,} of {report.tasks:,} tasks were already done.")
-    if flags.get("include") and not summary.by_length:
+    if flags.get("include") and not summary.by_length and "significance" not in flags:
         say("No frequent itemset holds every --include item.")
     elif summary.largest_item_count and not summary.frequent_items:
         say(

@@ -1,26 +1,28 @@
 """A branch-and-bound search for the antecedents of one consequent, after Webb's OPUS.
 
 Mining every itemset first is hopeless on dense data, where few of them give a wanted rule. This
-search holds the miner's bitmaps for all rows, and stops where no longer rule can be wanted:
+search stops where no longer rule can be wanted. A node adds only its earlier siblings' items, so a
+rule comes after all of its subrules.
 
-    shifts | all rows | item 0 | item 1 | ... | the masks at depth 0 | at depth 1 | ...
+Each depth has three masks. They select the rows that hold the antecedent so far; those of them
+that hold the consequent; and those of these that are *viable*, that is, could hold a wanted rule.
 
-A depth's masks select the rows that hold the antecedent so far; those of them that hold the
-consequent; and those of these that could hold a wanted rule, which are the ones that bound it.
-A node adds only its earlier siblings' items, so each rule is visited after all of its subrules.
+Two bounds cut the search short. A longer rule holds in no more rows, and at best has no
+counterexample: that goes for every superset, so none of them needs this rule as a parent. And below
+one node, the counterexamples fall by no more than its earlier siblings each ruled out. Rules that
+are *skipped* for that reason may be the parents of others, and are then counted on demand.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.coded import BATCH_CODES, CodedRules, Lists, ListsBuffer, list_at
-from fimdist.core.jit.arrays import ConstInt64s, ConstUInt32s, Float64s, Int64s, UInt32s, unsigned
+from fimdist.core.coded import BATCH_CODES, CodedRules, Lists, ListsBuffer
+from fimdist.core.jit.arrays import Bytes, ConstUInt32s, Float64s, Int64s, UInt32s
 from fimdist.core.jit.compiler import inline, kernel, step
-from fimdist.core.jit.vectors import WORD_LANES, trailing_zeros
-from fimdist.engines.representations.bitmaps import Width, count, narrow, words_for
+from fimdist.rules.item_bitmaps import ItemBitmaps, count_both, store_both
 from fimdist.rules.selection import Selection
 from fimdist.rules.subrules import (
     LONGEST_ANTECEDENT,
@@ -28,85 +30,73 @@ from fimdist.rules.subrules import (
     RuleTrie,
     Verdict,
     antecedent_root,
-    extend_parents,
     has_room,
     judge,
     record,
     too_many_subrules,
     with_measures,
 )
-from fimdist.rules.trie import descend
+from fimdist.rules.trie import child, descend
 
-_X, _XY, _VIABLE, _MASKS = range(4)
+_X, _XY, _VIABLE, _MASKS_PER_DEPTH = range(4)
 _DEPTHS = LONGEST_ANTECEDENT + 1
+MASKS = _MASKS_PER_DEPTH * (_DEPTHS + 1)
+# The others take no memory: to get that deep, a search must first visit a million subrules.
+MASKS_IN_USE = _MASKS_PER_DEPTH * 20
 _LEVERAGE, _LIFT, _CONFIDENCE = range(3)
 _RANKINGS = {"leverage": _LEVERAGE, "lift": _LIFT, "confidence": _CONFIDENCE}
 _BATCH_RULES = BATCH_CODES // 16
 _WORDS_PER_CALL = 200_000_000  # under a tenth of a second, so that an interrupt is seen soon
 _CANDIDATE_WORDS = 100  # what a candidate costs beside its bitmap, mostly in the trie
 _NODES_PER_CALL = 1 << 16
-
-
-class Bitmaps(NamedTuple):
-    words: Int64s
-    size: int
-    plain: int
-
-    @staticmethod
-    def bytes_for(items: int, rows: int) -> int:
-        return (2 + items + _MASKS * _DEPTHS) * (rows // 8 + 1)
-
-    @classmethod
-    def build(
-        cls, items: int, planes: Int64s, batches: Iterable[tuple[Lists, np.ndarray]]
-    ) -> "Bitmaps":
-        """Of rows with their weights, of which planes[b] have bit b set. Codes from `items` go."""
-        size, widths = words_for(planes), -(-planes // 64)
-        words = np.zeros((2 + items + _MASKS * _DEPTHS) * size + WORD_LANES, np.int64)
-        words = words[-words.ctypes.data // 8 % WORD_LANES :]  # so that a vector is a cache line
-        words[: widths.sum()], words[size : 2 * size] = (
-            np.repeat(np.arange(len(planes)), widths),
-            -1,
-        )
-        positions = 64 * (np.cumsum(widths) - widths)
-        for rows, weights in batches:
-            _set_bits(rows, weights.astype(np.int64), positions, words[2 * size :], size, items)
-        return cls(words, size, max(widths[0] - 1, 0) // WORD_LANES * WORD_LANES)
-
-    def of(self, item: int) -> Int64s:
-        return self.words[(2 + item) * self.size :][: self.size]
+_DEPTH, _CANDIDATES = range(2)
+# This node stands for a parent that was skipped. The next ones take such parents' counts.
+_UNKNOWN = 1
 
 
 class Rank(NamedTuple):
     """A rule's place in the order of top-k, as far as numbers decide it."""
 
     score: float = -math.inf
-    count: int = 0  # type: ignore[assignment]
+    xy: int = 0
     length: int = 0
 
 
 class Target(NamedTuple):
-    """A consequent, and the rules for it that are worth a visit."""
+    """A consequent and its count, and what a rule for it must be able to reach."""
 
     item: int
-    item_count: int
+    y: int
     min_count: int
-    max_length: int
+    min_score: float
+
+
+class _Mode(NamedTuple):
     ranking: int
+    max_length: int
     compares: bool  # whether rules are judged against their subrules
+    may_skip: bool  # whether they need only their parents, and not the best of all their subrules
     has_viable: bool  # whether the third mask differs from the second
 
 
-class _Stack(NamedTuple):
-    """Depth d extends the antecedent path[:d]. Its children are items[start[d]:start[d + 1]]."""
+class _Children(NamedTuple):
+    items: UInt32s
+    nodes: UInt32s  # in the trie
+    viable: Int64s  # its rows
+    counterexamples: Int64s
+    fewest: Int64s  # counterexamples of any rule below it
 
-    state: Int64s  # the depth, and how many candidates have been counted
+
+class _Stack(NamedTuple):
+    """The rule at depth d has the antecedent path[:d - 1], and the children from start[d] on."""
+
+    state: Int64s
     path: UInt32s
     start: Int64s
     next: Int64s
-    items: UInt32s
-    nodes: UInt32s  # of each child, in the trie
+    children: _Children
     parents: UInt32s  # `_DEPTHS` for each depth: the nodes of its rule's parents
+    is_skipped: Bytes  # by node: whether the trie lacks rules below it that might have been kept
 
 
 class _Output(NamedTuple):
@@ -118,9 +108,9 @@ class _Output(NamedTuple):
 
 
 class _Search(NamedTuple):
-    bitmaps: Bitmaps
-    masks: int  # the word at which those of depth 0 start
+    bitmaps: ItemBitmaps
     target: Target
+    mode: _Mode
     criteria: Criteria
     bound: Rank
     kept: RuleTrie
@@ -132,75 +122,74 @@ class RuleSearch:
     """Searches one consequent after another. `bound` may be raised between batches."""
 
     def __init__(
-        self, bitmaps: Bitmaps, items: int, selection: Selection, criteria: Criteria, nodes: int
+        self,
+        bitmaps: ItemBitmaps,
+        selection: Selection,
+        criteria: Criteria,
+        nodes: int,
+        viable: Int64s | None,
     ) -> None:
+        """Its trie has so many `nodes`. `viable` selects those rows, if not all are."""
         self.bound = Rank()
-        self._bitmaps, self._items, self._selection = bitmaps, items, selection
-        self._criteria, self._nodes = criteria, nodes
-        self._kept = RuleTrie.empty(nodes, items)
+        self._bitmaps, self._selection, self._criteria = bitmaps, selection, criteria
+        self._nodes, self._viable = nodes, -1 if viable is None else viable
+        self._mode = _Mode(
+            _RANKINGS[selection.by],
+            min(selection.max_length or _DEPTHS, _DEPTHS),
+            selection.must_improve or bool(selection.extras),
+            not selection.drop_redundant and "improvement" not in selection.measures,
+            viable is not None,
+        )
+        children, rules = (_DEPTHS + 1) * bitmaps.items, _BATCH_RULES + bitmaps.items
         self._stack = _Stack(
             np.zeros(2, np.int64),
             np.empty(_DEPTHS, np.uint32),
             *np.empty((2, _DEPTHS + 2), np.int64),
-            *np.empty((2, (_DEPTHS + 1) * items), np.uint32),
+            _Children(*np.empty((2, children), np.uint32), *np.empty((3, children), np.int64)),
             np.empty((_DEPTHS + 1) * _DEPTHS, np.uint32),
+            np.empty(0, np.uint8),
         )
-        rules = _BATCH_RULES + items
         self._out = _Output(
             ListsBuffer.allocate(rules, rules * _DEPTHS),
             *np.empty((2, rules), np.int64),
             *np.empty((2, rules)),
         )
+        self._clear_trie()
 
     @property
     def candidates(self) -> int:
-        """How many rules it has counted."""
-        return int(self._stack.state[1])
+        """How many rules it has examined."""
+        return int(self._stack.state[_CANDIDATES])
 
-    def rules(
-        self, item: int, item_count: int, min_count: int, among: UInt32s, viable: Int64s | None
-    ) -> Iterator[CodedRules]:
-        """Batches, maybe empty, of the rules for `item` whose antecedents lie `among` some items.
+    def rules(self, target: Target, among: UInt32s) -> Iterator[CodedRules]:
+        """Batches, maybe empty, of the rules whose antecedents lie `among` some items.
 
-        Those should come with the most frequent first. `viable` selects the rows that could hold
-        a wanted rule, if not all do.
+        Those should come with the most frequent first.
         """
-        bitmaps, selection, stack = self._bitmaps, self._selection, self._stack
-        masks = [bitmaps.of(self._items + mask) for mask in range(_MASKS)]
-        masks[_X][:], masks[_XY][:] = -1, bitmaps.of(item)
-        masks[_VIABLE][:] = masks[_XY] & (-1 if viable is None else viable)
-        target = Target(
-            item,
-            item_count,
-            min_count,
-            min(selection.max_length or _DEPTHS, _DEPTHS),
-            _RANKINGS[selection.by],
-            selection.must_improve or bool(selection.extras),
-            viable is not None,
-        )
         if self._kept.trie.used[0] > min(_NODES_PER_CALL, self._nodes // 8):
-            self._kept = RuleTrie.empty(self._nodes, self._items)
-        among = among[among != item]
-        stack.state[0], stack.items[: len(among)], stack.start[:2] = -1, among, (0, len(among))
-        first_mask, n = (2 + self._items) * bitmaps.size, 0
-        while stack.state[0]:
-            self._kept = self._kept.with_slots_for(_NODES_PER_CALL + self._items + 2)
-            search = _Search(
-                bitmaps,
-                first_mask,
-                target,
-                self._criteria,
-                self.bound,
-                self._kept,
-                stack,
-                self._out,
-            )
+            self._clear_trie()
+        bitmaps, stack, among, n = self._bitmaps, self._stack, among[among != target.item], 0
+        with_y = bitmaps.of(target.item)
+        for mask, rows in ((_X, -1), (_XY, with_y), (_VIABLE, with_y & self._viable)):
+            bitmaps.of(bitmaps.items + mask)[:] = rows
+        stack.children.items[: len(among)], stack.start[:2] = among, (0, len(among))
+        stack.state[_DEPTH] = -1
+        while stack.state[_DEPTH]:
+            kept = self._kept = self._kept.with_slots_for(_NODES_PER_CALL + bitmaps.items + 2)
+            fixed = bitmaps, target, self._mode, self._criteria
             # Early batches of top-k are small, so that its bound rises soon.
-            enough = min(max(selection.top_k or _BATCH_RULES, n), _BATCH_RULES)
-            if (found := _advance(search, enough)) < 0:
+            enough = min(max(self._selection.top_k or _BATCH_RULES, n), _BATCH_RULES)
+            found = _advance(_Search(*fixed, self.bound, kept, stack, self._out), enough)
+            if found < 0:
                 raise too_many_subrules()
             n += found
             yield self._drain(target, found)
+
+    def _clear_trie(self) -> None:
+        self._kept = RuleTrie.empty(self._nodes, self._bitmaps.items)
+        self._kept.trie.used[0] = _UNKNOWN + 1 + _DEPTHS
+        self._stack = self._stack._replace(is_skipped=np.zeros(self._nodes, np.uint8))
+        self._stack.is_skipped[_UNKNOWN] = True
 
     def _drain(self, target: Target, n: int) -> CodedRules:
         antecedents, *columns = self._out
@@ -210,24 +199,9 @@ class RuleSearch:
             Lists(np.arange(n + 1, dtype=np.int32), np.full(n, target.item, np.uint32)),
             counts,
             antecedent_counts,
-            np.full(n, target.item_count),
+            np.full(n, target.y),
         )
         return with_measures(rules, self._selection, improvement, log_p)
-
-
-@kernel
-def _set_bits(
-    rows: Lists, weights: ConstInt64s, positions: Int64s, words: Int64s, size: int, items: int
-) -> None:
-    """A row takes the next position in the plane of each set bit of its weight."""
-    for row, weight in enumerate(weights):
-        while weight:
-            plane, weight = trailing_zeros(weight), weight & (weight - 1)
-            word, bit = positions[plane] >> 6, 1 << (positions[plane] & 63)
-            positions[plane] += 1
-            for item in list_at(rows, row):
-                if item < items:
-                    words[unsigned(word + item * size)] |= bit
 
 
 @kernel
@@ -236,116 +210,173 @@ def _advance(search: _Search, enough: int) -> int:
 
     The stack's depth is -1 at the start, and 0 at the end: depth 0 only lists the items to try.
     """
-    stack, kept, target = search.stack, search.kept, search.target
-    depth, n, items = stack.state[0], 0, stack.start[1]
-    candidates = stack.state[1] + _WORDS_PER_CALL // (search.bitmaps.size + _CANDIDATE_WORDS)
-    nodes = kept.trie.used[0] + _NODES_PER_CALL
-    while depth and n < enough and stack.state[1] < candidates and kept.trie.used[0] < nodes:
-        if not has_room(kept, items + 2):
+    stack, kept, children = search.stack, search.kept, search.stack.children
+    state, n, n_items = stack.state, 0, stack.start[1]
+    candidates = state[_CANDIDATES] + _WORDS_PER_CALL // (search.bitmaps.size + _CANDIDATE_WORDS)
+    depth, nodes = state[_DEPTH], kept.trie.used[0] + _NODES_PER_CALL
+    while depth and n < enough and state[_CANDIDATES] < candidates and kept.trie.used[0] < nodes:
+        if not has_room(kept, n_items + 2):
             return -1
         if depth < 0:
-            stack.path[0] = target.item
+            y, everything = search.target.y, search.criteria.transactions
+            stack.path[0] = search.target.item
             root = antecedent_root(kept, stack.path[:1], True)
-            record(kept, root, (target.item_count, search.criteria.transactions), (0, 1))
-            depth, n = 1, _try_items(search, 0, root, stack.items[:items], n)
+            record(kept, root, (y, everything), (0, 1))
+            n = _try_items(search, 0, root, everything - y, children.items[:n_items], n)
+            depth = 1
         elif stack.next[depth] == stack.start[depth + 1]:
             depth -= 1
         else:
             at, first = stack.next[depth], stack.start[depth]
             stack.next[depth] += 1
-            if at > first:  # The first child has no earlier sibling to add.
-                _descend(search, depth, at)
-                n = _try_items(search, depth, int(stack.nodes[at]), stack.items[first:at], n)
+            if at > first and _descend(search, depth, at):  # The first has no sibling to add.
+                node, siblings = int(children.nodes[at]), children.items[first:at]
+                n = _try_items(search, depth, node, children.counterexamples[at], siblings, n)
                 depth += 1
-    stack.state[0] = depth
+    state[_DEPTH] = depth
     return n
 
 
 @inline
-def _descend(search: _Search, length: int, at: int) -> None:
-    """Make a child the last of `length` items on the path: its masks, and its parents."""
-    stack, (words, size, _) = search.stack, search.bitmaps
-    item = stack.path[length - 1] = stack.items[at]
-    above = search.masks + (length - 1) * _MASKS * size
-    for mask in range(_MASKS if search.target.has_viable else _VIABLE):
-        narrow(words, size, above + mask * size, (2 + item) * size, above + (_MASKS + mask) * size)
-    if search.target.compares:
+def _descend(search: _Search, length: int, at: int) -> bool:
+    """Make a child the last of `length` items on the path, unless all below it can be skipped."""
+    stack, children, mode = search.stack, search.stack.children, search.mode
+    xy, x = children.viable[at], children.viable[at] + children.fewest[at]
+    is_hopeless = xy / x < search.criteria.min_confidence or not _can_grow(
+        search, xy, x, length + 2
+    )
+    if is_hopeless and mode.may_skip:
+        stack.is_skipped[children.nodes[at]] = mode.compares
+        return False
+    item = stack.path[length - 1] = children.items[at]
+    above = _masks_at(search, length - 1)
+    for mask in range(above, above + (_MASKS_PER_DEPTH if mode.has_viable else _VIABLE)):
+        store_both(search.bitmaps, mask, item, mask + _MASKS_PER_DEPTH)
+    if mode.compares:
         earlier, own = stack.parents[(length - 1) * _DEPTHS :], stack.parents[length * _DEPTHS :]
-        extend_parents(search.kept.trie, earlier[: length - 1], item, own)
+        _extend_parents(search, earlier[: length - 1], item, own)
         own[length - 1] = earlier[length - 1]
+    return True
 
 
 @step
-def _try_items(search: _Search, length: int, node: int, items: ConstUInt32s, n: int) -> int:
+def _try_items(
+    search: _Search, length: int, node: int, counterexamples: int, items: ConstUInt32s, n: int
+) -> int:
     """Add each item to the path's `length` items, whose trie node is `node`.
 
     Wanted rules follow the n in the output, and those that can grow become the node's children.
     """
-    stack, target, kept, (words, size, plain) = (
+    stack, mode, bitmaps, masks = (
         search.stack,
-        search.target,
-        search.kept,
+        search.mode,
         search.bitmaps,
+        _masks_at(search, length),
     )
-    width, masks = Width(0, size, plain), search.masks + length * _MASKS * size
     own, parents = stack.parents[length * _DEPTHS :], stack.parents[_DEPTHS * _DEPTHS :]
     own[length] = parents[length] = node
     end = stack.next[length + 1] = stack.start[length + 1]
-    stack.state[1] += len(items)
+    stack.state[_CANDIDATES] += len(items)
+    children, ruled_out = stack.children, 0
     for item in items:
-        column = (2 + item) * size
-        xy = most = count(
-            words, width, masks + (_VIABLE if target.has_viable else _XY) * size, column
-        )
-        if most < target.min_count or not _reaches_bound(search, most, most, length + 2):
+        xy = viable = count_both(bitmaps, masks + (_VIABLE if mode.has_viable else _XY), item)
+        if viable < search.target.min_count or not _reaches_bound(search, xy, xy, length + 2):
             continue
-        if target.compares and not extend_parents(kept.trie, own[:length], item, parents):
+        if mode.compares and not _extend_parents(search, own[:length], item, parents):
             continue
-        if target.has_viable:
-            xy = count(words, width, masks + _XY * size, column)
-        x = count(words, width, masks + _X * size, column)
-        is_candidate = _reaches_bound(search, xy, x, length + 2)
-        if target.compares:
-            counts = xy, x, target.item_count
-            verdict = judge(kept, search.criteria, parents[: length + 1], counts, is_candidate)
-        else:
-            wanted = is_candidate and xy / x >= search.criteria.min_confidence
-            verdict = Verdict(wanted, True, 0.0, 0.0, (xy, x))
+        if mode.has_viable:
+            xy = count_both(bitmaps, masks + _XY, item)
+        x = count_both(bitmaps, masks + _X, item)
+        stack.path[length] = item
+        verdict = _judge(search, parents[: length + 1], xy, x)
         if verdict.wanted:
-            _write(search.out, n, stack.path[:length], item, (xy, x), verdict)
+            _write(search.out, n, stack.path[: length + 1], (xy, x), verdict)
             n += 1
-        has_room_to_grow = length + 3 <= target.max_length
-        if verdict.can_grow and has_room_to_grow and _reaches_bound(search, most, most, length + 3):
-            stack.items[end] = item
-            if target.compares:
-                stack.nodes[end] = new = descend(kept.trie, node, item)
-                record(kept, new, (xy, x), verdict.best)
+        if verdict.can_grow and _can_grow(search, viable, viable, length + 3):
+            children.items[end], children.viable[end], children.nodes[end] = item, viable, 0
+            children.counterexamples[end], children.fewest[end] = x - xy, max(x - xy - ruled_out, 0)
+            ruled_out += counterexamples - (x - xy)
+            if mode.compares:
+                children.nodes[end] = descend(search.kept.trie, node, item)
+                record(search.kept, int(children.nodes[end]), (xy, x), verdict.best)
             end += 1
     stack.start[length + 2] = end
     return n
 
 
 @inline
-def _reaches_bound(search: _Search, xy: int, x: int, length: int) -> bool:
-    """Whether such a rule would rank with the bound or above. A rule does best if x equals xy."""
-    n, y, bound = float(search.criteria.transactions), float(search.target.item_count), search.bound
-    if search.target.ranking == _LEVERAGE:
-        score = (n * xy - x * y) / (n * n)
-    else:
-        score = n * xy / (x * y) if search.target.ranking == _LIFT else xy / x
-    return (score, xy, -length) >= (bound.score, bound.count, -bound.length)
+def _extend_parents(search: _Search, parents: UInt32s, item: int, extended: UInt32s) -> bool:
+    """Add `item` to each of the parents. False if one of the results cannot grow."""
+    for at, parent in enumerate(parents):
+        extended[at] = child(search.kept.trie, int(parent), item)
+        if not extended[at]:
+            if not search.stack.is_skipped[parent]:
+                return False
+            extended[at] = _UNKNOWN
+    return True
 
 
 @inline
-def _write(
-    out: _Output, n: int, path: UInt32s, item: int, counts: tuple[int, int], verdict: Verdict
-) -> None:
+def _judge(search: _Search, parents: UInt32s, xy: int, x: int) -> Verdict:
+    """The rule that is now on the path. Its skipped parents are counted only if it passes else."""
+    criteria, counts = search.criteria, (xy, x, search.target.y)
+    is_candidate = _reaches_bound(search, xy, x, len(parents) + 1)
+    if not search.mode.compares:
+        return Verdict(is_candidate and xy / x >= criteria.min_confidence, True, 0.0, 0.0, (xy, x))
+    verdict = judge(search.kept, criteria, parents, counts, is_candidate)
+    for at in range(len(parents) - 1, -1, -1):
+        if verdict.wanted and parents[at] == _UNKNOWN:
+            parents[at] = _UNKNOWN + 1 + at
+            record(search.kept, _UNKNOWN + 1 + at, _count_without(search, len(parents), at), (0, 1))
+            verdict = judge(search.kept, criteria, parents, counts, True)
+    return verdict
+
+
+@step
+def _count_without(search: _Search, length: int, at: int) -> tuple[int, int]:
+    """The counts of the path's rule without its item `at`, which is not the last."""
+    bitmaps, rows, spare = search.bitmaps, _masks_at(search, at) + _X, _masks_at(search, length)
+    for item in search.stack.path[at + 1 : length]:
+        store_both(bitmaps, rows, item, spare)
+        rows = spare
+    return count_both(bitmaps, rows, search.target.item), count_both(bitmaps, rows, rows)
+
+
+@inline
+def _masks_at(search: _Search, length: int) -> int:
+    return search.bitmaps.items + length * _MASKS_PER_DEPTH
+
+
+@inline
+def _score(search: _Search, xy: int, x: int) -> float:
+    n, y = float(search.criteria.transactions), float(search.target.y)
+    if search.mode.ranking == _LEVERAGE:
+        return (n * xy - x * y) / (n * n)
+    return n * xy / (x * y) if search.mode.ranking == _LIFT else xy / x
+
+
+@inline
+def _reaches_bound(search: _Search, xy: int, x: int, length: int) -> bool:
+    """Whether such a rule would rank with the bound or above."""
+    bound = search.bound
+    return (_score(search, xy, x), xy, -length) >= (bound.score, bound.xy, -bound.length)
+
+
+@inline
+def _can_grow(search: _Search, xy: int, x: int, length: int) -> bool:
+    """Whether it is worth searching for rules that at best have these counts and this length."""
+    is_high = _score(search, xy, x) >= search.target.min_score
+    return length <= search.mode.max_length and is_high and _reaches_bound(search, xy, x, length)
+
+
+@inline
+def _write(out: _Output, n: int, items: UInt32s, counts: tuple[int, int], verdict: Verdict) -> None:
     codes = out.antecedents.codes[out.antecedents.offsets[n] :]
-    for at in range(len(path) + 1):  # an insertion sort
-        code, to = path[at] if at < len(path) else item, at
-        while to and codes[to - 1] > code:
+    for at, item in enumerate(items):  # an insertion sort
+        to = at
+        while to and codes[to - 1] > item:
             codes[to], to = codes[to - 1], to - 1
-        codes[to] = code
-    out.antecedents.offsets[n + 1] = out.antecedents.offsets[n] + len(path) + 1
+        codes[to] = item
+    out.antecedents.offsets[n + 1] = out.antecedents.offsets[n] + len(items)
     out.counts[n], out.antecedent_counts[n] = counts
     out.improvement[n], out.log_p[n] = verdict.improvement, verdict.log_p

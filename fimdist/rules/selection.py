@@ -86,8 +86,13 @@ class Selection:
 
     @property
     def must_improve(self) -> bool:
-        """Whether a rule must beat its subrules. Its antecedent is then a generator."""
+        """Whether a rule must beat its subrules."""
         return bool(self.drop_redundant or self.min_improvement or self.significance)
+
+    @property
+    def needs_only_generators(self) -> bool:
+        """Whether every rule is a generator, which has no subset of equal count, and one item."""
+        return self.must_improve and self.max_consequent == 1
 
     def remark_on_default_confidence(self) -> None:
         if self.has_default_confidence:
@@ -111,6 +116,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return sorted(map(str, value))
     return str(value) if isinstance(value, Fraction) else value
+
+
+RULE_OPTIONS = {each.name for options in (Query, Selection) for each in fields(options)}
 
 
 class RuleQuery(NamedTuple):
@@ -145,3 +153,23 @@ class RuleQuery(NamedTuple):
 
     def as_record(self) -> dict[str, Any]:
         return self.itemsets.as_record() | self.selection.as_record()
+
+    def remark_on_defaults(self, options: dict[str, Any], rules: int) -> None:
+        """Say what was chosen for the user, given a result's options and its number of rules."""
+        remarks, risk = [], self.selection.significance
+        if self.is_default:
+            remarks.append(
+                f"With no threshold, this finds the rules of most leverage: top_k={DEFAULT_TOP_K}"
+                + (f" and significance={float(risk):g}" if risk else "")
+                + ". For others, give top_k, min_support or min_count, or name an item with "
+                "consequent=..."
+            )
+        if least := options.get("min_leverage"):
+            remarks.append(
+                f"Rules with a leverage under {least:.2g} are too many to search quickly, and were "
+                f"left out. To search on, give top_k={DEFAULT_TOP_K} yourself."
+            )
+        for remark in remarks:
+            warnings.warn(remark, FimdistWarning, stacklevel=4)
+        if not rules:
+            self.selection.remark_on_default_confidence()

@@ -14,7 +14,7 @@ import numpy as np
 from fimdist.core.coded import CodedRules, list_at, n_rows, size, take
 from fimdist.core.jit.arrays import Bytes, ConstFloat64s, ConstUInt32s, Float64s, Int64s, UInt32s
 from fimdist.core.jit.compiler import inline, kernel, step
-from fimdist.errors import RunError
+from fimdist.errors import TooLarge
 from fimdist.rules.fisher import log_choose, log_fisher_p
 from fimdist.rules.selection import Selection
 from fimdist.rules.trie import NODE_BYTES, Trie, child, descend
@@ -45,11 +45,11 @@ class Criteria(NamedTuple):
     @classmethod
     def of(cls, selection: Selection, transactions: int, distinct_items: int) -> "Criteria":
         levels = np.full(LONGEST_ANTECEDENT + 3, math.inf)
-        if selection.significance:
+        if risk := selection.significance:
             levels[:] = -math.inf
             for length in range(2, min(distinct_items, LONGEST_ANTECEDENT + 1) + 1):
                 tests = 2 ** (length - 1) * length * math.comb(distinct_items, length)
-                levels[length] = math.log(selection.significance) - math.log(tests)
+                levels[length] = math.log(risk.numerator) - math.log(risk.denominator * tests)
         return cls(
             transactions,
             float(selection.min_confidence or 0),
@@ -86,8 +86,8 @@ class Verdict(NamedTuple):
     best: tuple[int, int]  # the counts of the most confident of the rule and its subrules
 
 
-def too_many_subrules() -> RunError:
-    return RunError(
+def too_many_subrules() -> TooLarge:
+    return TooLarge(
         "the rules for one consequent are too many to compare in memory; "
         "raise min_support or min_count, set max_length, or give more memory"
     )
@@ -151,19 +151,12 @@ def _find_parents(trie: Trie, node: int, items: ConstUInt32s, parents: UInt32s) 
     for depth, item in enumerate(items):
         if depth:
             node = child(trie, node, items[depth - 1])
-        if not node or not extend_parents(trie, parents[:depth], item, parents):
+        for at in range(depth):
+            parents[at] = child(trie, int(parents[at]), item)
+            node *= parents[at] != 0
+        if not node:
             return False
         parents[depth] = node
-    return True
-
-
-@inline
-def extend_parents(trie: Trie, parents: UInt32s, item: int, extended: UInt32s) -> bool:
-    """Add `item` to each of the parents. False if the trie lacks one of the results."""
-    for at, parent in enumerate(parents):
-        extended[at] = child(trie, int(parent), item)
-        if not extended[at]:
-            return False
     return True
 
 
@@ -176,6 +169,7 @@ def judge(
     is_candidate: bool,
 ) -> Verdict:
     """`counts` are xy, x and y. A rule that is no candidate is only judged as a parent.
+    A parent that has no counts yet is passed over.
 
     A *counterexample* holds X and not Y. An item that rules none out does not help in this rule
     or in any longer one. Nor can it rule out more of them in a longer one, which bounds its p.
@@ -184,8 +178,9 @@ def judge(
     best, ruled_out = (0, 1), criteria.transactions
     for node in parents:
         parent = kept.counts[_FIELDS * np.int64(node) :]
-        ruled_out = min(ruled_out, parent[_X] - parent[_XY] - (x - xy))
-        best = _more_confident(best, (parent[_BEST_XY], parent[_BEST_X]))
+        if parent[_X]:
+            ruled_out = min(ruled_out, parent[_X] - parent[_XY] - (x - xy))
+            best = _more_confident(best, (parent[_BEST_XY], parent[_BEST_X]))
     is_redundant = is_as_confident(best, (xy, x))
     improvement = _gain((xy, x), _more_confident(best, (y, criteria.transactions)))
     wanted = is_candidate and xy / x >= criteria.min_confidence
@@ -193,8 +188,8 @@ def judge(
     wanted &= not (criteria.drop_redundant and is_redundant)
     log_p = -math.inf
     for node in parents[: len(parents) * criteria.with_p]:
-        if wanted:
-            parent = kept.counts[_FIELDS * np.int64(node) :]
+        parent = kept.counts[_FIELDS * np.int64(node) :]
+        if wanted and parent[_X]:
             p = log_fisher_p(float(xy), float(x), float(parent[_XY]), float(parent[_X]))
             log_p = max(log_p, p)
             wanted = log_p <= criteria.log_levels[length]

@@ -30,8 +30,6 @@ from fimdist.store.rows.forms import ItemsetForm
 
 # Each task reads all closed itemsets, so there are few; and one for as few as this.
 _TASKS_PER_WORKER, _FEW_ITEMSETS = 2, 5000
-# A generator has a rule for each item that is frequent with it: 5 to 15 on the benchmark data.
-_RULES_PER_ITEMSET = 10
 
 
 def from_closed(request: Request, closed: StoredItemsets, run: Run) -> list[Written]:
@@ -45,7 +43,7 @@ def from_closed(request: Request, closed: StoredItemsets, run: Run) -> list[Writ
         tasks = (Task(f"{n:05}", function, args) for n, args in enumerate(shares))
         return list(run.stage(name, tasks, follow).values())
 
-    if request.selection.must_improve and request.selection.max_consequent == 1:
+    if request.selection.needs_only_generators:
         spills = stage("generators", _generator_rules)
         rules, keys = Spill.join(spills), consequents.KEYS_PER_BUCKET
         buckets = (rules.select(range(n * keys, (n + 1) * keys)) for n in range(n_tasks))
@@ -62,7 +60,7 @@ def from_closed(request: Request, closed: StoredItemsets, run: Run) -> list[Writ
             return []
 
         spills = [spill for spill, _ in stage("subsets", _families, add_up)]
-        decoder = Decoder(_by_rank(request), 1, within[-1])
+        decoder = Decoder(request.by_frequency(), 1, within[-1])
         shelf = Shelf(ItemsetForm(request.form.catalog._replace(decoder=decoder)), run.storage)
         written = join(request, StoredItemsets(shelf.read, spills, by_length), run)
     run.storage.delete(spills)
@@ -96,18 +94,14 @@ def _generator_rules(request: Request, closed: StoredItemsets, share: range) -> 
     with request.storage.spill("rules") as writer, routing.shuffle(writer, route, codes) as later:
         for rules in generators.generator_rules(*search, request.item_counts):
             later.add(request.with_wanted_sides(rules))
-            if (found := found + n_rows(rules)) > request.max_itemsets * _RULES_PER_ITEMSET:
-                raise TooLarge(
-                    f"there are more than {found:,} rules to compare; raise the threshold, "
-                    "or set max_length"
-                )
+            request.check_examined(found := found + n_rows(rules))
     return writer.spill
 
 
 def _search(
     request: Request, closed: StoredItemsets, share: range, longest: int, as_rules: bool
 ) -> tuple[generators.Rows, np.ndarray, generators.Wanted, int]:
-    codes = _by_rank(request)
+    codes = request.by_frequency()
     ranks = np.argsort(codes).astype(np.uint32)
 
     def rows() -> Iterator[CodedItemsets]:
@@ -118,10 +112,6 @@ def _search(
     wanted = generators.Wanted(codes, longest, as_rules, consequents.least_confidence(request))
     branches = np.arange(share.start, len(codes), share.step)
     return rows, branches, wanted, request.task_bytes // 2 // generators.CELL_BYTES
-
-
-def _by_rank(request: Request) -> np.ndarray:
-    return np.argsort(-request.item_counts, kind="stable").astype(np.uint32)
 
 
 def _finish(request: Request, name: str, bucket: Spill) -> Written:

@@ -22,6 +22,8 @@ from fimdist.rules.candidates import CANDIDATE_CODES, child_antecedents, childre
 from fimdist.rules.counts import CountTable
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.spill_files import Spill
+from fimdist.store.parts import Mined, Shelf
+from fimdist.store.rows.forms import ItemsetForm
 
 
 class StoredItemsets(NamedTuple):
@@ -30,6 +32,12 @@ class StoredItemsets(NamedTuple):
     read: Callable[[Any], Iterable[CodedItemsets]]  # one of the parts
     parts: list
     by_length: dict[int, int]
+
+    @classmethod
+    def of(cls, mined: Mined, run: Run) -> "StoredItemsets":
+        """Those that this very run has mined."""
+        shelf = Shelf(ItemsetForm(mined.catalog), run.storage.parts or run.storage)
+        return cls(shelf.read, mined.parts, mined.summary.by_length)
 
 
 class _Job(NamedTuple):
@@ -42,6 +50,11 @@ class _Bucket(NamedTuple):
     number: int
     counts: Spill
     rules: Spill
+
+
+def spills_among(parts: list) -> list[Spill]:
+    """The others are files, which the commit leaves out."""
+    return [part for part in parts if isinstance(part, Spill)]
 
 
 def join(request: Request, itemsets: StoredItemsets, run: Run) -> list[Written]:

@@ -19,7 +19,7 @@ from fimdist.core.coded import (
     take,
     to_block,
 )
-from fimdist.errors import RunError
+from fimdist.errors import RunError, TooLarge
 from fimdist.options import reaches
 from fimdist.rules.branch_and_bound import Rank
 from fimdist.rules.measures import MEASURES, Counts, top_k_scores
@@ -35,6 +35,8 @@ from fimdist.store.rows.forms import RuleForm
 
 # The k best rules are held in memory, several times over while they are ranked.
 _RANKING_BYTES_PER_CODE = 250
+# An itemset has a rule for each of its items: 5 to 15 where itemsets are many.
+_RULES_PER_ITEMSET = 10
 
 
 @recorded
@@ -76,6 +78,23 @@ class Request(NamedTuple):
     @property
     def item_counts(self) -> np.ndarray:
         return self.form.catalog.item_counts
+
+    def by_frequency(self) -> np.ndarray:
+        """The codes, the most frequent first."""
+        return np.argsort(-self.item_counts, kind="stable").astype(np.uint32)
+
+    def is_possible(self) -> bool:
+        """Whether enough items are frequent, and among them those that a rule must hold."""
+        masks = [self.antecedent, self.antecedent_from, self.consequent, *self.include]
+        return len(self.item_counts) > 1 and all(m is None or m.any() for m in masks)
+
+    def check_examined(self, rules: int) -> None:
+        """Stop a task whose search has exploded."""
+        if rules > self.max_itemsets * _RULES_PER_ITEMSET:
+            raise TooLarge(
+                f"there are more than {self.max_itemsets * _RULES_PER_ITEMSET:,} rules to examine; "
+                "raise min_support or min_count, or set max_length"
+            )
 
     def with_wanted_sides(self, rules: CodedRules) -> CodedRules:
         """These conditions also hold for a rule's subrules, so they can be applied at once."""
@@ -156,11 +175,13 @@ def best_of(request: Request, written: list[Written]) -> Best:
     return best
 
 
-def parts_of(request: Request, written: list[Written], run: Run) -> tuple[list[Part], dict]:
-    """The parts of the result, and how many of its rules have each length."""
+def parts_of(
+    request: Request, written: list[Written], run: Run, best: CodedRules | None = None
+) -> tuple[list[Part], dict[int, int]]:
+    """The result's parts, and its rules by length. For top-k, the `best` may be known already."""
     if request.selection.top_k:
-        spills, best = [each.part for each in written], best_of(request, written).rules()
-        written = [run.remember("best rules", lambda: _write(request, "best", [best]))]
+        spills, rules = [each.part for each in written], best or best_of(request, written).rules()
+        written = [run.remember("best rules", lambda: _write(request, "best", [rules]))]
         if not run.storage.durable:  # A resumed run would read them again.
             run.storage.delete(spills)
     by_length = sum((Counter(each.by_length) for each in written), Counter())

@@ -1,0 +1,123 @@
+"""The stage that searches for rules by branch and bound, a share of the consequents to a task."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fimdist.core.coded import CodedRules, Lists
+from fimdist.core.jit.arrays import Int64s
+from fimdist.engines.database.rows import is_dense
+from fimdist.jobs.encode.count import batch_items
+from fimdist.jobs.encode.encoded import EncodedTransactions, Totals, codes_among
+from fimdist.jobs.rules.request import Best, Request, Written, keep
+from fimdist.options import reaches
+from fimdist.rules.branch_and_bound import MASKS, MASKS_IN_USE, Rank, RuleSearch, Target
+from fimdist.rules.item_bitmaps import ItemBitmaps
+from fimdist.rules.subrules import RULE_BYTES
+from fimdist.runtime.cancel import check_cancelled
+from fimdist.runtime.run import Run, Task
+from fimdist.sources.batch import Batch
+
+# On sparse data, most of a bitmap is wasted. It still pays if trying every pair of items takes at
+# most so many words, a tenth of a second; and if the rows are few, or top-k keeps the search short.
+_MOST_PAIR_WORDS, _FEW_ROWS = 3e8, 20_000
+# Each task builds all the bitmaps, so there are several for each worker only where that is quick.
+_TASKS_PER_WORKER, _QUICK_CELLS = 4, 5_000_000
+_WEIGHT_BITS = 31
+
+
+class Floor(NamedTuple):
+    """What a rule must be able to reach for a search to go on."""
+
+    count: int
+    leverage: float = -math.inf
+    rank: Rank = Rank()
+
+
+def suits_bitmaps(request: Request, totals: Totals) -> bool:
+    """Whether the search has something to cut off, and its bitmaps are worth their size."""
+    selection, counts = request.selection, request.item_counts
+    prunes = selection.must_improve or selection.top_k or selection.antecedent_from
+    bits = min(totals.weight, totals.rows * totals.weight.bit_length())
+    if not prunes or selection.max_consequent != 1:
+        return False
+    if (len(counts) + MASKS_IN_USE) * bits // 8 > request.task_bytes // 3:
+        return False
+    is_cheap = len(_consequents(request)) * len(counts) * bits / 64 <= _MOST_PAIR_WORDS
+    is_short = bits <= _FEW_ROWS or bool(selection.top_k)
+    return (is_cheap and is_short) or bool(is_dense(totals.weight, len(counts), counts.sum()))
+
+
+def search_bitmaps(
+    request: Request, encoded: EncodedTransactions, floor: Floor, run: Run
+) -> list[Written]:
+    consequents, n = _consequents(request), encoded.totals.transactions
+    counts = request.item_counts[consequents].astype(float)
+    # Those of middling support can have the most leverage, so they raise the bound most.
+    order = np.argsort(np.abs(counts - n / 2), kind="stable")
+    consequents = consequents[order[(counts * (n - counts) / n**2)[order] >= floor.leverage]]
+    per_worker = _TASKS_PER_WORKER if request.item_counts.sum() <= _QUICK_CELLS else 1
+    n_tasks = run.remember("shares", lambda: min(per_worker * run.workers, len(consequents)))
+    tasks = (
+        Task(f"{at:05}", _search, (request, encoded, floor, f"{at:05}", consequents[at::n_tasks]))
+        for at in range(n_tasks)
+    )
+    return list(run.stage("rules", tasks).values())
+
+
+def _consequents(request: Request) -> Int64s:
+    highest_lift = request.criteria.transactions / request.item_counts
+    possible = reaches(highest_lift, request.selection.min_lift)
+    return np.flatnonzero(possible if request.consequent is None else possible & request.consequent)
+
+
+def _search(
+    request: Request, encoded: EncodedTransactions, floor: Floor, name: str, consequents: Int64s
+) -> Written:
+    counts, n = request.item_counts, request.criteria.transactions
+    bitmaps, nodes = _bitmaps(request, encoded), request.task_bytes // 3 // RULE_BYTES
+    among = request.by_frequency()
+    if request.antecedent_from is not None:
+        among = among[request.antecedent_from[among]]
+    viable = None
+    for items in [request.antecedent, *request.include]:
+        if items is not None:
+            held = bitmaps.of_any(np.flatnonzero(items))
+            viable = held if viable is None else viable & held
+    search = RuleSearch(bitmaps, request.selection, request.criteria, nodes, viable)
+    best, search.bound = Best(request), floor.rank
+
+    def batches() -> Iterator[CodedRules]:
+        for item, y in zip(consequents.tolist(), counts[consequents].tolist(), strict=True):
+            # A rule's leverage is at most its support times the share that lacks its consequent.
+            least = max(floor.count, int(max(floor.leverage, 0) * n * n / max(n - y, 1)))
+            target = Target(item, y, least, floor.leverage)
+            for rules in search.rules(target, among[counts[among] >= least]):
+                yield rules
+                check_cancelled()
+                search.bound = max(floor.rank, best.bound)
+                request.check_examined(search.candidates)
+
+    return keep(request, f"rules-{name}", batches(), best)
+
+
+def _bitmaps(request: Request, encoded: EncodedTransactions) -> ItemBitmaps:
+    labels, totals = request.form.catalog.labels, encoded.totals
+
+    def batches() -> Iterator[Batch]:
+        for partition in encoded.partitions(request.storage):
+            yield from partition.batches(batch_items(request.task_bytes))
+
+    def rows() -> Iterator[tuple[Lists, np.ndarray]]:
+        for batch in batches():
+            check_cancelled()
+            codes = codes_among(batch.labels, labels).take(batch.items.codes)
+            yield Lists(batch.offsets, codes), batch.weights
+
+    planes = np.array([totals.rows])
+    if totals.weight > totals.rows:
+        bits = range(_WEIGHT_BITS)
+        planes = np.sum([[(b.weights >> bit & 1).sum() for bit in bits] for b in batches()], axis=0)
+    return ItemBitmaps.build(len(labels), MASKS, planes, rows())

@@ -1,0 +1,207 @@
+"""Rules straight from the data, by each route."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fimdist
+from fimdist import FimdistWarning, OptionError, RunError
+from fimdist.jobs.rules import anchored, from_data, on_bitmaps
+from tests.rules import naive
+
+pytestmark = pytest.mark.filterwarnings("ignore::fimdist.FimdistWarning")
+
+ROUTES = ["bitmaps", "anchored", "mined"]
+one_or_two = st.sets(st.sampled_from("abc"), min_size=1, max_size=2).map(sorted)
+
+
+@contextmanager
+def route(name):
+    """Take this route wherever it can serve."""
+
+    def suits_bitmaps(request, totals):
+        return name == "bitmaps" and request.selection.max_consequent == 1
+
+    with (
+        mock.patch.object(from_data, "suits_bitmaps", suits_bitmaps),
+        mock.patch.object(anchored, "_MOST_SHARE", 99 if name == "anchored" else -1),
+    ):
+        yield
+
+
+@pytest.mark.parametrize("name", ROUTES)
+@settings(max_examples=120)
+@given(
+    naive.weighted_databases,
+    st.sampled_from([1, 1, 2, 10]),
+    naive.selections(include=one_or_two, exclude=st.just(["d"])),
+    st.booleans(),
+)
+def test_every_mix_of_options_equals_mining_and_filtering(name, rows, min_count, options, weigh):
+    source = baskets = naive.repeated(rows)
+    if weigh:
+        items, weights = zip(*rows, strict=True)
+        table = pa.table({"items": pa.array(items, pa.list_(pa.string())), "times": weights})
+        source = fimdist.read(table, item="items", weight="times")
+    if name == "anchored" and not {"antecedent", "antecedent_from", "include"} & set(options):
+        options = {"consequent": ["a", "e"]} | options
+    with route(name):
+        rules = fimdist.mine_rules(source, min_count=min_count, **options)
+    naive.check(rules, baskets, min_count, **options)
+
+
+def shop(seed, rows=2000, items=12, planted=False):
+    """Independent items; if `planted`, 0 and 1 together nearly always bring 2."""
+    random = np.random.default_rng(seed)
+    held = random.random((rows, items)) < np.linspace(0.4, 0.1, items)
+    if planted:
+        held[:, 2] |= held[:, 0] & held[:, 1] & (random.random(rows) < 0.9)
+    return [np.flatnonzero(row).tolist() for row in held]
+
+
+def test_independent_items_seldom_give_a_significant_rule():
+    found = [
+        len(fimdist.mine_rules(shop(seed), top_k=100, significance=0.05)) for seed in range(20)
+    ]
+    assert np.count_nonzero(found) <= 1
+
+
+@pytest.mark.parametrize("name", ["bitmaps", "mined"])
+def test_a_planted_rule_is_found_and_nothing_beside_its_items(name):
+    with route(name):
+        rules = naive.rules_of(fimdist.mine_rules(shop(1, planted=True)).to_arrow())
+    assert rules[0][:2] == ((0, 1), (2,))
+    assert {item for rule in rules for item in rule.antecedent + rule.consequent} == {0, 1, 2}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rules_are_right_where_the_search_skipped_their_parents(seed):
+    random = np.random.default_rng(seed)
+    held = random.random((3000, 11)) < np.linspace(0.99, 0.45, 11)
+    for item in range(7, 11):  # Each depends on three more frequent ones.
+        causes = held[:, random.choice(item, 3, replace=False)].all(axis=1)
+        held[:, item] = random.random(3000) < np.where(causes, 0.8, 0.1)
+    baskets = [np.flatnonzero(row).tolist() for row in held]
+    itemsets = fimdist.mine(baskets, min_count=20)
+    for options in ({"top_k": 12}, {"min_confidence": 0.85}, {"top_k": 12, "by": "lift"}):
+        options |= {"significance": 0.05} if seed % 2 else {"measures": "productive_p"}
+        with route("bitmaps"):
+            found = fimdist.mine_rules(baskets, min_count=20, **options)
+        assert found.head(10**6) == itemsets.rules(**options).head(10**6)
+
+
+def test_p_agrees_with_scipy():
+    from scipy.stats import fisher_exact
+
+    baskets = shop(1, planted=True)
+    count = naive.counter(baskets)
+    for rule in fimdist.mine_rules(baskets).to_arrow().to_pylist():
+        left, right, tests = rule["antecedent"], tuple(rule["consequent"]), []
+        for rest in (tuple(set(left) - {item}) for item in left):
+            a, b = rule["count"], rule["antecedent_count"] - rule["count"]
+            c = count(rest + right) - a
+            table = [[a, b], [c, count(rest) - a - b - c]]
+            tests.append(fisher_exact(table, alternative="greater").pvalue)
+        assert rule["productive_p"] == pytest.approx(max(tests), rel=1e-8, abs=0)
+
+
+def test_significance_is_compared_in_logarithms():
+    def found(pairs):
+        baskets = [["a", "b"]] * pairs + [["c"]] * pairs
+        return len(fimdist.mine_rules(baskets, min_count=1, significance="1e-600"))
+
+    assert (found(1000), found(1010)) == (0, 2)  # p is 1 / C(2 pairs, pairs): 5e-601, and 5e-607
+
+
+def test_with_no_threshold_it_says_what_it_chose():
+    with pytest.warns(FimdistWarning, match="top_k=100 and significance=0.05"):
+        rules = fimdist.mine_rules(shop(1, planted=True))
+    assert (rules.options["top_k"], rules.options["significance"]) == (100, "1/20")
+    assert rules.head(100) == rules.to_arrow()
+
+
+def test_the_search_skips_items_that_always_occur_together():
+    baskets = [list(range(60))] * 30 + [[99]] * 30
+    assert len(fimdist.mine_rules(baskets, min_count=1, drop_redundant=True)) == 60 * 59
+    best = naive.rules_of(fimdist.mine_rules(baskets, top_k=3).to_arrow())
+    assert [rule[:2] for rule in best] == [((0,), (1,)), ((0,), (2,)), ((0,), (3,))]
+
+
+def test_one_rare_item_is_all_that_is_mined():
+    baskets = [list(range(60))] * 30 + [[0, 1, 99]] * 2
+    rules = fimdist.mine_rules(
+        baskets, min_count=2, consequent=99, min_confidence=0, max_itemsets=9
+    )
+    assert sorted(naive.rules_of(rules.to_arrow())) == [
+        (left, (99,), 2, 32, 2) for left in [(0,), (0, 1), (1,)]
+    ]
+
+
+@pytest.mark.parametrize(("name", "limit"), [("bitmaps", 40), ("mined", 200)])
+def test_a_long_search_is_announced_or_left_out(name, limit, monkeypatch):
+    monkeypatch.setattr(from_data, "_QUICK_ITEMSETS", limit)
+    monkeypatch.setattr("fimdist.jobs.mine.job._FEW_CANDIDATES", 0)
+    baskets = shop(1, planted=True)
+    with route(name):
+        with pytest.warns(FimdistWarning, match="may take long"):
+            asked = fimdist.mine_rules(baskets, top_k=100, significance=0.05)
+        with pytest.warns(FimdistWarning) as remarks:
+            default = fimdist.mine_rules(baskets)
+        with pytest.raises(RunError, match="raise"):
+            fimdist.mine_rules(baskets, top_k=100, significance=0.05, max_itemsets=limit)
+    assert any("were left out" in str(remark.message) for remark in remarks)
+    least = default.options["min_leverage"]
+    right = [rule for rule in asked.to_arrow().to_pylist() if rule["leverage"] >= least]
+    assert default.to_arrow().to_pylist() == right != []
+
+
+OPTIONS = {"top_k": 15, "min_improvement": 0.01, "consequent": [2, 11]}
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_an_interrupted_run_resumes(name, tmp_path):
+    baskets, out = shop(2, rows=200, items=7, planted=True), tmp_path / "rules"
+    with route(name):
+        with (
+            mock.patch.object(from_data, "summarize", side_effect=RunError),
+            pytest.raises(RunError),
+        ):
+            fimdist.mine_rules(baskets, **OPTIONS, out=out)
+        rules = fimdist.mine_rules(baskets, **OPTIONS, out=out)
+    assert rules.run_report.tasks_resumed == rules.run_report.tasks > 2
+    naive.check(fimdist.load(out), baskets, 1, **OPTIONS)
+    assert len(list(out.glob("*.parquet"))) == 1
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_on_a_cluster(name, client, tmp_path):
+    baskets = shop(2, rows=200, items=7, planted=True)
+    with route(name):
+        rules = fimdist.mine_rules(baskets, **OPTIONS, client=client, work_dir=tmp_path)
+    naive.check(rules, baskets, 1, **OPTIONS)
+
+
+def test_dense_data_is_searched_on_bitmaps_and_large_sparse_data_is_not():
+    sparse = np.random.default_rng(0).integers(0, 2000, (30_000, 2)).tolist()
+    for baskets, searches in ((shop(0), True), (sparse, False)):
+        with mock.patch.object(from_data, "search_bitmaps", wraps=on_bitmaps.search_bitmaps) as spy:
+            fimdist.mine_rules(baskets, min_count=3, drop_redundant=True)
+        assert spy.called == searches
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"top_k": 5, "by": "lift"}, "give min_support or min_count"),
+        ({"min_count": 1, "target": "maximal"}, "maximal"),
+        ({"include": "a", "exclude": "a"}, "both include and exclude"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(OptionError, match=message):
+        fimdist.mine_rules([["a", "b"]], **options)
