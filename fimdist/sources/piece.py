@@ -6,19 +6,20 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 
+from fimdist.core.arrow import to_numpy
+from fimdist.core.coded import runs
 from fimdist.errors import InputError
 from fimdist.runtime.spill.storage import Storage
-from fimdist.sources.batch import Batch, Partition, slices
+from fimdist.sources.batch import Batch, Partition, coalesced, slices
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.prepare.frame import Frame, to_batch
 
 T = TypeVar("T")
 
-# A long string takes the memory of another item for each so many of its bytes.
-BYTES_PER_ITEM = 16
-# So many order lines stay in the processor's cache while they are dealt to their buckets.
+# So many order lines stay in the processor's cache while they are shuffled to their buckets.
 _LINES_PER_FRAME = 1 << 17
 
 
@@ -58,6 +59,10 @@ class Chain:
     label_type: pa.DataType
 
     def batches(self, max_items: int) -> Iterator[Batch]:
+        batches = self._batches(max_items)
+        return coalesced(batches, max_items) if len(self.parts) > 1 else batches
+
+    def _batches(self, max_items: int) -> Iterator[Batch]:
         for part in self.parts:
             for batch in part.batches(max_items):
                 labels = _checked(cast_labels(batch.labels, self.label_type))
@@ -76,6 +81,17 @@ def _checked(labels: pa.Array) -> pa.Array:
 def rows_per_frame(layout: Layout, max_items: int, items_per_row: float) -> int:
     rows = max(1, int(max_items / (1 + items_per_row)))
     return min(rows, _LINES_PER_FRAME) if layout.kind == "long" else rows
+
+
+def even_parts(columns: list[pa.Array], max_items: int) -> Iterator[tuple[int, list[pa.Array]]]:
+    """The columns, in parts if their lists are longer than reckoned. Each has its first row."""
+    lists = [column for column in columns if isinstance(column, pa.ListArray | pa.LargeListArray)]
+    offsets = [to_numpy(column.offsets) for column in lists]
+    if sum(int(ends[-1] - ends[0]) for ends in offsets) <= 2 * max_items:
+        yield 0, columns
+        return
+    for rows in runs(1 + np.diff(offsets).sum(axis=0), max_items):
+        yield rows.start, [column[rows] for column in columns]
 
 
 def cast_labels(labels: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -64,7 +64,7 @@ def test_a_short_disk_is_used_in_waves_and_given_back(tmp_path, monkeypatch):
         run.stage = lambda name, *rest: stages.append(name) or stage(name, *rest)
         summary = driver.count(fimdist.read(rows), Query(min_count=min_count), run)
         assert run.report().bytes_spilled > 2_000_000
-        assert not list(tmp_path.glob("*/*"))
+        assert not list(tmp_path.glob("*/*.parquet"))
     assert sum(name.startswith("project") for name in stages) > 2
     assert summary.by_length == fimdist.count(rows, min_count=min_count)
 

@@ -13,7 +13,7 @@ from fimdist.sources.formats.file import File
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer.columns import typed_layout
 from fimdist.sources.infer.layout import Layout
-from fimdist.sources.piece import Piece, even_ranges
+from fimdist.sources.piece import Piece, even_parts, even_ranges
 from fimdist.sources.prepare.frame import Frame
 
 
@@ -41,8 +41,10 @@ class ColumnarPiece(Piece):
         names, done = self.layout.names_of(self.layout.columns), 0
         with self.file.reading(), self.file.open_raw() as raw:
             for batch in self._read(raw, names, max_items):
-                columns = _with_constants(batch, self.file, names)
-                yield Frame.of(self.layout, columns, partial(self._locate, done))
+                for first, columns in even_parts(
+                    _with_constants(batch, self.file, names), max_items
+                ):
+                    yield Frame.of(self.layout, columns, partial(self._locate, done + first))
                 done += len(batch)
 
     def _locate(self, done: int, row: int) -> str:

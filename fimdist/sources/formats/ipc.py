@@ -5,11 +5,12 @@ from itertools import islice
 
 import pyarrow as pa
 
+from fimdist.sources.batch import BYTES_PER_ITEM
 from fimdist.sources.formats.columnar import ColumnarPiece, file_layout
 from fimdist.sources.formats.file import File
 from fimdist.sources.hints import Hints
 from fimdist.sources.memory.tables import count_items
-from fimdist.sources.piece import BYTES_PER_ITEM, rows_per_frame
+from fimdist.sources.piece import rows_per_frame
 from fimdist.sources.prepare.frame import item_type
 
 

@@ -11,10 +11,11 @@ from fimdist.core.arrow import from_strings
 from fimdist.core.labels.encoding import is_list, is_text
 from fimdist.errors import InputError
 from fimdist.runtime.spill.storage import Storage
+from fimdist.sources.batch import BYTES_PER_ITEM
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer.columns import typed_layout
 from fimdist.sources.infer.layout import Layout
-from fimdist.sources.piece import BYTES_PER_ITEM, Piece, even_ranges, rows_per_frame
+from fimdist.sources.piece import Piece, even_parts, even_ranges, rows_per_frame
 from fimdist.sources.prepare.frame import Frame, item_type, row_locator
 
 _ROWS_PER_BLOCK = 1 << 14
@@ -36,8 +37,10 @@ class RowsPiece(Piece):
     def frames(self, max_items: int) -> Iterator[Frame]:
         step = rows_per_frame(self.layout, max_items, self.size / max(1, len(self.rows)))
         for rows in even_ranges(self.rows, -(-len(self.rows) // step) or 1):
-            columns = self.columns_of(self.data, self.layout, rows)
-            yield Frame.of(self.layout, columns, row_locator(self.name, rows.start))
+            for first, columns in even_parts(
+                self.columns_of(self.data, self.layout, rows), max_items
+            ):
+                yield Frame.of(self.layout, columns, row_locator(self.name, rows.start + first))
 
 
 @dataclass(frozen=True)
