@@ -32,7 +32,7 @@ def checks_keywords(public: Public) -> Public:
 
 def takes_fields_of(*classes: Any) -> Callable[[Public], Public]:
     """As `checks_keywords`, for a function whose `**how` stands for these dataclasses too."""
-    return lambda function: cast(Public, _checked(function, classes))
+    return lambda function: cast(Any, _checked(function, classes))
 
 
 def _checked(function: Callable, classes: tuple = ()) -> Callable:

@@ -51,6 +51,15 @@ class Transactions:
         """The columns to group by, as they were given."""
         return self._hints.group_by
 
+    @property
+    def key_names(self) -> tuple[str, ...]:
+        """The columns that identify an order, if these are order lines."""
+        return tuple(map(str, self._hints.transaction)) if self._hints.layout == "long" else ()
+
+    @property
+    def has_value(self) -> bool:
+        return self._hints.value is not None
+
     def group_names(self) -> tuple[str, ...]:
         """Those columns as the input spells them."""
         if self._source.deferred() is not None or not self._source.pieces:

@@ -119,8 +119,8 @@ def _summary_fields(summary: Summary) -> dict[str, Any]:
 
 
 def _summary_of(fields: dict[str, Any]) -> Summary:
-    fields = {"files": 0, "file_names": []} | fields  # Format version 1 has neither.
-    return Summary(**fields | {"by_length": dict(fields["by_length"])})
+    lacking: dict[str, Any] = {"files": 0, "file_names": []}  # in format version 1
+    return Summary(**lacking | fields | {"by_length": dict(fields["by_length"])})
 
 
 def _pairs(by_length: dict[int, int]) -> list[list[int]]:

@@ -82,5 +82,6 @@ def score(result: str, **flags: Any) -> None:
 def _load_rules(result: str) -> "fimdist.Rules":
     stored = fimdist.load(result)
     if not isinstance(stored, fimdist.Rules):
-        raise OptionError(f"{result} holds no rules; make them with `fimdist rules`")
+        held = "itemsets" if isinstance(stored, fimdist.Itemsets) else "no single set of rules"
+        raise OptionError(f"{result} holds {held}; make rules with `fimdist rules`")
     return stored

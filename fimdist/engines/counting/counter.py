@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,8 @@ def count(
             offsets = np.append(rows.offsets[filled], rows.offsets[-1])
             batch: tuple = (Lists(offsets, rows.codes), block.weights[filled].astype(np.int64))
             if with_values:
-                batch += (Lists(offsets, recode_values(block.rows, slots, rows, block.values)),)
+                values: Any = recode_values(block.rows, slots, rows, block.values)
+                batch += (Lists(offsets, values),)
             chunks.add(batch)
     return found.counts[trie.node_of], found.values[trie.node_of] if with_values else NO_VALUES
 

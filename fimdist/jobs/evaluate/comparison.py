@@ -14,6 +14,7 @@ from fimdist.core.coded import CodedRules, Rows, lengths
 from fimdist.core.jit.arrays import Float64s
 from fimdist.core.labels.encoding import common_type
 from fimdist.engines.families import Decoder
+from fimdist.errors import OptionError
 from fimdist.jobs.encode.count import encode
 from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.evaluate.given import collect
@@ -50,13 +51,14 @@ def compare(
     before: Transactions, after: Transactions, query: Query | RuleQuery, run: Run
 ) -> Contents:
     values, scopes = (
-        getattr(before._hints, "value", None) is not None
-        and getattr(after._hints, "value", None) is not None,
+        before.has_value and after.has_value,
         [run.scoped(n) for n in ("1", "2")],
     )
     itemsets = query if isinstance(query, Query) else query.itemsets
     named = itemsets.include + itemsets.exclude
     named += () if isinstance(query, Query) else query.selection.named
+    if before.group_by or after.group_by:
+        raise OptionError("compare takes no group_by=...; choose each side's rows with where=...")
     prepare_engine(itemsets.algorithm, run)
     sides = [encode(before, scopes[0], named=named, values=values)]
     after = after.binned_at(sides[0].about.get("cut_points", {}))

@@ -1,6 +1,7 @@
 """`evaluate`: a result's rows, with every count and measure taken from other transactions."""
 
 from functools import partial
+from typing import Any
 
 from fimdist.jobs.encode.count import encode
 from fimdist.jobs.encode.vocabulary import find_histogram
@@ -18,7 +19,7 @@ from fimdist.store.summary import Summary
 def evaluate(result: Contents, shelf: Shelf, transactions: Transactions, run: Run) -> Contents:
     labels, recounting = (
         result.catalog.labels,
-        Recounting.of(result.extras, getattr(transactions._hints, "value", None) is not None),
+        Recounting.of(result.extras, transactions.has_value),
     )
     encoded = encode(transactions, run, values=recounting.values)
     item_counts = count_known_items(labels, encoded, run)
@@ -30,13 +31,16 @@ def evaluate(result: Contents, shelf: Shelf, transactions: Transactions, run: Ru
     encoded.delete(run.storage)
 
     totals, before = encoded.totals, result.summary
+    about: dict[str, Any] = (
+        Summary._field_defaults | {"cut_points": before.cut_points} | encoded.about
+    )
     summary = before._replace(
         transactions=totals.transactions,
         distinct_items=histogram.total(),
         largest_item_count=max(histogram, default=0),
         dropped_items=totals.dropped,
         repeated_items=totals.repeated,
-        **Summary._field_defaults | {"cut_points": before.cut_points} | encoded.about,
+        **about,
     )
     catalog = catalog._replace(
         item_counts=item_counts, transactions=totals.transactions, counted_within=()
@@ -45,6 +49,7 @@ def evaluate(result: Contents, shelf: Shelf, transactions: Transactions, run: Ru
         "step": "evaluate",
         "transactions_before": before.transactions,
         "file_names_before": before.file_names,
+        "prepared_before": dict(before.prepared),
     }
     evaluated = result._replace(
         summary=summary, catalog=catalog, history=(*result.history, step), extras=recounting.extras

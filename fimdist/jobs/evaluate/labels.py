@@ -5,6 +5,7 @@ same value written in another way, as "007" is, nobody can tell whether it is th
 """
 
 import warnings
+from collections.abc import Mapping
 from itertools import chain
 from os import PathLike
 from typing import Any
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 
 from fimdist.core.arrow import from_numpy, to_mask
 from fimdist.core.jit.arrays import Int64s
-from fimdist.errors import FimdistWarning, InputError
+from fimdist.errors import FimdistWarning, InputError, OptionError
 from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.encode.vocabulary import counts_of
 from fimdist.runtime.run import Run
@@ -22,16 +23,18 @@ from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.read import read
 from fimdist.sources.transactions import Transactions
 from fimdist.store.catalog import Catalog, positions
-from fimdist.store.contents import Contents
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d*)$"
 
 
-def read_like(result: Contents, source: Any) -> Transactions:
-    """The transactions, with their numbers put into the result's own bins."""
-    cut_points = result.summary.cut_points
+def read_binned(source: Any, cut_points: Mapping[str, list[float]]) -> Transactions:
+    """The transactions, with their numbers put into a result's own bins if it has any."""
     if isinstance(source, Transactions):
+        if source.group_by:
+            raise OptionError(
+                "group_by=... is for mining; to count rows on one group, choose it with where=..."
+            )
         return source.binned_at(cut_points)
     holds_labels = isinstance(source, list | tuple) and not any(
         isinstance(each, str | PathLike) for each in source[:1]
@@ -52,7 +55,7 @@ def count_known_items(known: pa.Array, encoded: EncodedTransactions, run: Run) -
     """
     counts = counts_of(known, encoded.label_counts, run, "count 6")
     # A resumed run may no longer have the labels.
-    run.remember("labels", lambda: _check_labels(known, counts.any(), encoded, run.storage))
+    run.remember("labels", lambda: _check_labels(known, bool(counts.any()), encoded, run.storage))
     return counts
 
 

@@ -20,10 +20,7 @@ class Naming(NamedTuple):
     def of(
         cls, transactions: Transactions, encoded: EncodedTransactions, storage: Storage
     ) -> "Naming":
-        if not (
-            names := tuple(map(str, transactions._hints.transaction))
-            * (transactions.layout == "long")
-        ):
+        if not (names := transactions.key_names):
             return cls()
         batches = (b for part in encoded.partitions(storage) for b in part.batches(BATCH_CODES))
         keys = next((batch.keys for batch in batches), [pa.nulls(0)] * len(names))

@@ -12,7 +12,7 @@ from fimdist.store.rows.forms import Form, Piece
 
 def side_by_side(before: Rows, after: Rows, p: np.ndarray) -> Rows:
     """A comparison's coded rows: those of before, with all numbers of after as further extras."""
-    counts = [column for column in after if isinstance(column, np.ndarray)]
+    counts: list[np.ndarray] = [column for column in after if isinstance(column, np.ndarray)]
     return before._replace(extras=(*before.extras, *counts, *after.extras, p))
 
 
@@ -24,7 +24,9 @@ class ComparisonForm(Form[Rows]):
         self._before: Form[Rows] = before
         self._after: Form[Rows] = after
         self.coded, self.lists = before.coded, before.lists
-        counts = [name for name in before.stored if name not in (*self.lists, *before.extras)]
+        counts: list[str] = [
+            name for name in before.stored if name not in (*self.lists, *before.extras)
+        ]
         self.stored = (*self.lists, *(f"{name}_before" for name in counts))
         extras = {f"{name}_before": kind for name, kind in before.extras.items()}
         for name, kind in (dict.fromkeys(counts, "int64") | after.extras).items():
@@ -37,8 +39,9 @@ class ComparisonForm(Form[Rows]):
 
     def measures(self, rows: Rows) -> dict[str, np.ndarray]:
         own = len(self._before.extras)
-        lists, later = rows[: len(self.lists)], rows.extras[own:-1]
-        counts = len(later) - own
+        lists: tuple = rows[: len(self.lists)]
+        later: tuple = rows.extras[own:-1]
+        counts: int = len(later) - own
         before = self._before.columns(rows._replace(extras=rows.extras[:own]))
         after = self._after.columns(self.coded._make([*lists, *later[:counts], later[counts:]]))
         sides = {"before": before, "after": after}

@@ -3,6 +3,8 @@ import json
 import math
 import pickle
 from datetime import date
+from functools import partial
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fimdist
+from fimdist.jobs.evaluate import recount
+from fimdist.store.output import Output
 from tests import oracle
 from tests.jobs.evaluate.pieces import in_small_pieces
 from tests.rules import naive
@@ -125,7 +129,7 @@ def test_a_stored_evaluation_says_how_it_was_made_and_is_not_redone(tmp_path):
     stored = fimdist.load(out)
     assert (stored.n_transactions, stored.summary.file_names) == (2, ["july.txt"])
     step = {"step": "evaluate", "transactions_before": 3, "file_names_before": ["june.txt"]}
-    assert list(stored._contents.history) == [step]
+    assert list(stored.history) == [step | {"prepared_before": {}}]
 
 
 def test_no_rows_or_no_transactions(tmp_path):
@@ -164,6 +168,84 @@ def test_items_of_another_type_are_never_a_silent_zero(old, new):
 def test_data_with_none_of_the_items_gets_a_remark():
     with pytest.warns(fimdist.FimdistWarning, match="such as 'tea'.* like 'tea;jam'"):
         fimdist.mine([["tea"]], min_count=1).evaluate([["tea;jam"]])
+
+
+lines = st.lists(
+    st.tuples(st.integers(0, 6), st.sampled_from("abcd"), st.integers(-5, 50) | st.none()),
+    min_size=1,
+    max_size=30,
+)
+
+
+@settings(max_examples=25)
+@given(lines, st.booleans(), st.booleans())
+def test_the_value_of_a_row_is_that_of_its_items_lines(lines, as_rules, in_pieces):
+    orders, skus, prices = zip(*lines, strict=True)
+    times = [order % 3 + 1 for order in orders]
+    table = pa.table({"o": orders, "sku": skus, "price": pa.array(prices, pa.int64()), "n": times})
+    source = fimdist.read(table, transaction="o", item="sku", weight="n", value="price * 0.5")
+    result = fimdist.mine([[*"abcd"]], min_count=1)
+    result = result.rules(max_consequent=2) if as_rules else result
+    with in_small_pieces(in_pieces):
+        evaluated = result.evaluate(source)
+    for row in evaluated.to_arrow().to_pylist():
+        items = {*row.get("items", ()), *row.get("antecedent", ()), *row.get("consequent", ())}
+        holders = {o for o in orders if items <= {sku for own, sku, _ in lines if own == o}}
+        worth = [(o % 3 + 1) * (p or 0) / 2 for o, sku, p in lines if o in holders and sku in items]
+        assert row["value"] == sum(worth)
+    values = evaluated.to_arrow()["value"].to_pylist()
+    assert evaluated.head(1, by="value")["value"].to_pylist() == [max(values)]
+    assert "value" not in evaluated.evaluate([["a"]]).schema.names
+
+
+def test_the_value_of_two_products_in_real_invoices(data):
+    file = data / "wild" / "online_retail_II_sample.parquet"
+    orders = fimdist.read(file, transaction="Invoice", item="StockCode", value="Quantity * Price")
+    evaluated = fimdist.mine(orders, min_count=5).evaluate(orders)
+    (row,) = evaluated.filter(include=["82482", "82494L"], max_length=2).to_arrow().to_pylist()
+    assert (row["count"], row["value"]) == (43, pytest.approx(1467.95))
+
+
+def test_new_data_is_cut_at_the_stored_points(tmp_path):
+    old, new = pa.table({"age": [10, 20, 30, 40]}), pa.table({"age": [29, 31, 90, 95, 99]})
+    fimdist.mine(fimdist.read(old, bins={"age": 2}), min_count=1, out=tmp_path / "out")
+    stored, right = fimdist.load(tmp_path / "out"), {"age<30": 1, "age>=30": 4}
+    for source in (new, fimdist.read(new, layout="table"), fimdist.read(new, bins={"age": 2})):
+        counts = oracle.as_dict(stored.evaluate(source).evaluate(source))
+        assert counts == {frozenset([item]): count for item, count in right.items()}
+    sides = (fimdist.read(table, bins={"age": 2}) for table in (old, new))
+    assert sorted(fimdist.compare(*sides, min_count=1).to_arrow()["count_after"].to_pylist()) == [
+        1,
+        4,
+    ]
+
+
+def test_names_stay_with_their_items():
+    def orders(**names):
+        table = pa.table({"o": [1] * len(names), "sku": [*names], "name": [*names.values()]})
+        return fimdist.read(table, transaction="o", item="sku", item_name="name")
+
+    old, new = orders(a="Tea", b="Jam"), orders(b="Plum jam", c="Oil")
+    assert fimdist.mine(old, min_count=1).evaluate([["a"]]).names == {"a": "Tea", "b": "Jam"}
+    assert fimdist.compare(old, new, min_count=1).names == {"a": "Tea", "b": "Jam", "c": "Oil"}
+
+
+@pytest.mark.parametrize("stage", ["_count", "_keep", "commit"])
+@pytest.mark.parametrize("job", ["evaluate", "compare"])
+def test_a_stopped_run_resumes(job, stage, tmp_path):
+    old, new = [[1, 2, 3], [1, 2]], [[1, 2], [2, 3], [2]]
+    call = partial(fimdist.compare, old, new, min_count=1)
+    if job == "evaluate":
+        call = partial(fimdist.mine(old, min_count=1).evaluate, new)
+    owner = Output if stage == "commit" else recount
+    with (
+        mock.patch.object(owner, stage, side_effect=OSError),
+        pytest.raises((OSError, fimdist.RunError)),
+    ):
+        call(out=tmp_path / "out")
+    resumed = call(out=tmp_path / "out")
+    assert resumed.run_report.tasks_resumed
+    assert resumed.to_arrow() == call().to_arrow()
 
 
 def test_on_a_cluster(client, tmp_path):
