@@ -2,15 +2,25 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+LOWEST = $(VENV)-lowest
 BIOME = npx --yes @biomejs/biome@2.6.12
 
-.PHONY: example test lint benchmark vendor
+.PHONY: example test test-lowest test-windows test-arm test-platforms lint benchmark vendor
 
 example: $(VENV)/has-report
 	$(BIN)/fimdist mine examples/baskets.csv --min-support 2% --min-length 2 --rows 10
 
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest $(ARGS)
+
+# The same tests, with each dependency at its lower bound in pyproject.toml.
+test-lowest: $(LOWEST)/bounds.txt
+	$(LOWEST)/bin/python -m pytest $(ARGS)
+
+test-platforms: test-windows test-arm
+
+test-windows test-arm: $(VENV)/has-uv
+	UV=$(BIN)/uv .ci/emulate $(@:test-%=%) $(ARGS)
 
 lint: $(VENV)/has-test $(VENV)/has-lint
 	$(BIN)/ruff check .
@@ -24,6 +34,13 @@ benchmark: $(VENV)/has-benchmarks
 # Fetch the report's libraries again, at the versions that the script names.
 vendor:
 	fimdist/results/report/vendor/fetch.sh
+
+$(LOWEST)/bounds.txt: $(VENV)/has-uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps \
+	    --extra all pyproject.toml --output-file $@.new
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraints $@.new --editable ".[test]"
+	@mv $@.new $@
 
 # has-NAME marks that the extra NAME is installed.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python

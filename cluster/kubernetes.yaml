@@ -8,12 +8,26 @@ metadata:
 spec:
   job:
     spec:
-      restartPolicy: OnFailure # The same command resumes.
+      # Kubernetes would restart a failed pod without end, and the operator removes the workers
+      # only when the pod has ended. So the driver tries again itself, and each attempt resumes.
+      restartPolicy: Never
+      activeDeadlineSeconds: 86400 # For a run whose workers never start.
       containers:
         - name: driver
           image: &image registry.example.com/fimdist:0.1.0
+          command:
+            - sh
+            - -c
+            - |
+              for pause in 0 30 120; do
+                sleep $pause
+                fimdist "$@" && exit 0
+                status=$?
+                [ $status -eq 2 ] && break # The call or the input is wrong.
+              done
+              exit $status
+            - driver
           args:
-            - fimdist
             - mine
             - s3://shop/baskets
             - --min-support=0.1%

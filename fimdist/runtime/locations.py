@@ -35,6 +35,21 @@ _USER = re.compile(r"(?<=://)(?:[^/\s]*|[^/\s]*:[^@\s]*)@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*")
 
 
+def redact(text: str) -> str:
+    """`text` without the user, password and query of any URL in it."""
+    return _QUERY.sub(r"\1", _USER.sub("", text))
+
+
+@contextmanager
+def redacted_errors() -> Iterator[None]:
+    """Azure's errors quote the whole URL of a request, with its token."""
+    try:
+        yield
+    except OSError as error:
+        error.args = tuple(redact(arg) if isinstance(arg, str) else arg for arg in error.args)
+        raise
+
+
 @dataclass(frozen=True)
 class Location:
     """A file or folder. It pickles small, and its `str` is safe to show and to store."""
@@ -76,6 +91,7 @@ class Location:
             return redact(self.path)
         return f"{self.url.partition('://')[0]}://{self.path}"
 
+    @redacted_errors()
     def info(self) -> "FileInfo":
         from pyarrow.fs import FileInfo, FileType
 
@@ -98,12 +114,14 @@ class Location:
         files = (entry for entry in self._entries(recursive=True) if entry.is_file)
         return {file.path.removeprefix(f"{self.path}/"): file.size for file in files}
 
+    @redacted_errors()
     def _entries(self, recursive: bool) -> list["FileInfo"]:
         from pyarrow.fs import FileSelector
 
         selector = FileSelector(self.path, allow_not_found=True, recursive=recursive)
         return self.filesystem.get_file_info(selector)
 
+    @redacted_errors()
     def read_bytes(self) -> bytes:
         with self.filesystem.open_input_stream(self.path, compression=None) as stream:
             return stream.read()
@@ -144,10 +162,12 @@ class Location:
             elif self.filesystem.type_name not in _OBJECT_STORES:
                 self.filesystem.create_dir(self.path)
 
+    @redacted_errors()
     def delete_file(self) -> None:
         with suppress(FileNotFoundError):
             self.filesystem.delete_file(self.path)
 
+    @redacted_errors()
     def delete_folder(self) -> None:
         if self.exists():
             self.filesystem.delete_dir(self.path)
@@ -180,11 +200,6 @@ def for_each(
 def unique_token() -> str:
     """Twelve hex digits, for a name that no other attempt or run will choose."""
     return os.urandom(6).hex()
-
-
-def redact(text: str) -> str:
-    """`text` without the user, password and query of any URL in it."""
-    return _QUERY.sub(r"\1", _USER.sub("", text))
 
 
 @contextmanager

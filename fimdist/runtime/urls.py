@@ -51,9 +51,11 @@ def connect(url: str) -> tuple["FileSystem", str]:
         return fs.PyFileSystem(fs.FSSpecHandler(filesystem)), path
     # A key is taken as it stands, as by the stores' own tools: Spark writes %3A into keys.
     root, query = (quote(match[part] or "", safe="%/:?&=@+*") for part in ("root", "query"))
+    # Background uploads would queue in memory without limit.
+    if root.startswith("abfs"):
+        query += f"{'&' if query else '?'}background_writes=false"
     filesystem, path = fs.FileSystem.from_uri(root + quote(match["path"]) + query)
-    if filesystem.type_name == "s3":
-        # No URL sets these two. Background uploads would queue in memory without limit.
+    if filesystem.type_name == "s3":  # Its URLs take neither option.
         _, (options,) = filesystem.__reduce__()
         retries = fs.AwsStandardS3RetryStrategy(max_attempts=S3_ATTEMPTS)
         filesystem = fs.S3FileSystem(

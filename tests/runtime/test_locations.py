@@ -95,3 +95,12 @@ def test_a_store_that_cannot_move_copies_and_deletes(monkeypatch):
     (folder / "a").write_bytes(b"hello")
     (folder / "a").move_to(folder / "b")
     assert (folder.names(), (folder / "b").read_bytes()) == (["b"], b"hello")
+
+
+def test_the_error_of_a_request_shows_no_token(monkeypatch):
+    def fail(*_):
+        raise OSError("Failed: https://shop.example/box?sv=1&sig=secret Azure Error")
+
+    monkeypatch.setattr("pyarrow.fs.FSSpecHandler.delete_file", fail)
+    with pytest.raises(OSError, match=r"^Failed: https://shop.example/box Azure Error$"):
+        locate("memory://box/a").delete_file()

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from fimdist.errors import RunError
 from fimdist.runtime.cancel import check_cancelled
-from fimdist.runtime.locations import Location, writing
+from fimdist.runtime.locations import Location, redacted_errors, writing
 from fimdist.runtime.records import recorded
 from fimdist.runtime.spill.blocks import Block, decode, encode, read_only
 
@@ -187,10 +187,11 @@ def read_blocks(places: list[Place], held: dict[int, Block], file: Location) -> 
             if number in held:
                 yield held[number]
                 continue
-            stream = stream or file.filesystem.open_input_file(file.path)
-            if offset + length > stream.size():
-                raise ValueError("it is cut short")
-            yield decode(stream.read_at(length, offset))
+            with redacted_errors():
+                stream = stream or file.filesystem.open_input_file(file.path)
+                if offset + length > stream.size():
+                    raise ValueError("it is cut short")
+                yield decode(stream.read_at(length, offset))
     except FileNotFoundError:
         raise DamagedWork.at(file, "it is missing") from None
     except ValueError as error:
