@@ -4,13 +4,17 @@ With an `out` folder a part is a Parquet file in it. Otherwise it is a spill of 
 whole families of itemsets, which are spelled out only when somebody asks.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from typing import Any, Generic, NamedTuple
 
-from fimdist.core.coded import Batcher, CodedItemsets, Rows, to_block
+import numpy as np
+
+from fimdist.core.coded import Batcher, CodedItemsets, Rows, lengths, to_block
 from fimdist.engines.families import Families
+from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.locations import Location
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.blocks import Block
@@ -78,6 +82,25 @@ def write_part(form: Form[Rows], storage: Storage, name: str, rows: Iterable[Row
         for batch in chain([first], filled):
             batcher.add(batch)
     return writer.spill
+
+
+def write_counted(
+    form: Form[Rows], storage: Storage, name: str, rows: Iterable[Rows]
+) -> tuple[Part | None, Counter[int]]:
+    """As `write_part`, with the number of rows of each length."""
+    by_length: Counter[int] = Counter()
+
+    def counted() -> Iterator[Rows]:
+        for batch in rows:
+            check_cancelled()
+            by_length.update(rows_by_length(batch))
+            yield batch
+
+    return write_part(form, storage, name, counted()), by_length
+
+
+def rows_by_length(rows: tuple) -> Counter[int]:
+    return Counter({k: n for k, n in enumerate(np.bincount(lengths(rows)).tolist()) if n})
 
 
 def write_file(form: Form[Rows], storage: Storage, name: str, rows: Iterable[Rows]) -> str:

@@ -1,22 +1,19 @@
 """The job that filters a result: a task for each part, after an anti-join if there is a target."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-import numpy as np
-
-from fimdist.core.coded import lengths, take
+from fimdist.core.coded import take
 from fimdist.jobs.filter.conditions import ITEM_OPTIONS, Conditions, RowTest
 from fimdist.jobs.filter.outcome import describe
 from fimdist.jobs.named_items import remark_on_infrequent
-from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
-from fimdist.store.parts import Part, Shelf, write_part
+from fimdist.store.parts import Part, Shelf, write_counted
 from fimdist.store.rows.forms import Form
 
 Written = tuple[Part | None, dict[int, int]]  # and the number of its rows of each length
@@ -62,13 +59,4 @@ def _filter(shelf: Shelf, part: Part, write: partial, number: int) -> Written:
 
 
 def _write(form: Form, test: RowTest, storage: Storage, name: str, batches: Iterable) -> Written:
-    by_length: Counter[int] = Counter()
-
-    def kept() -> Iterator:
-        for rows in batches:
-            check_cancelled()
-            rows = take(rows, test(rows))
-            by_length.update({k: n for k, n in enumerate(np.bincount(lengths(rows)).tolist()) if n})
-            yield rows
-
-    return write_part(form, storage, name, kept()), dict(by_length)
+    return write_counted(form, storage, name, (take(rows, test(rows)) for rows in batches))

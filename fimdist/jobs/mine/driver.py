@@ -1,6 +1,7 @@
 """The job from end to end."""
 
 from collections import Counter
+from functools import partial
 from itertools import chain
 
 from fimdist.engines.search.state import ALL
@@ -11,6 +12,7 @@ from fimdist.jobs.encode.vocabulary import counts_of, find_frequent, find_histog
 from fimdist.jobs.mine.count_ahead import mine_all
 from fimdist.jobs.mine.job import Job, goal_of, make_job
 from fimdist.jobs.mine.merge import keep_candidates, merge
+from fimdist.jobs.mine.plan import count_partitions
 from fimdist.jobs.mine.project import project_in_waves
 from fimdist.jobs.mine.shards import Kept, mine_shards, total_of, write_part
 from fimdist.jobs.warmup import compile_engine_apart
@@ -60,7 +62,8 @@ def mine_encoded(
         named = query.include + query.exclude
         frequent = find_frequent(encoded.label_counts, goal.min_count, run, "count 2", named)
         job, root = make_job(query, goal, frequent, encoded.totals, run)
-        parts = _mine_at_threshold(job, root, encoded, run, last_use)
+        parts = _mine_in_partitions(job, root, encoded, query, run)
+        parts = parts or _mine_at_threshold(job, root, encoded, run, last_use)
     job.check_size(total_of(parts))
     catalog, histogram = encoded.named(job.catalog, run.storage), frequent.histogram
     if whole := encoded.whole_counts:  # A result tells of its items in all of the data.
@@ -74,6 +77,20 @@ def mine_encoded(
 
 def count(transactions: Transactions, query: Query, run: Run) -> Summary:
     return mine(transactions, query, run, tally_only=True).summary
+
+
+def _mine_in_partitions(
+    job: Job, root: Node, encoded: EncodedTransactions, query: Query, run: Run
+) -> list[Kept] | None:
+    """None unless the transactions are so many that this pays."""
+    if job.wanted.target != ALL or root.head or not root.n_tail or job.setup.bitmaps_first:
+        return None
+    plan = partial(count_partitions, root, encoded.totals, job.wanted.min_count, run)
+    if (n := run.remember("partitions", plan)) == 1:
+        return None
+    from fimdist.jobs.mine.partitioned import mine_in_partitions
+
+    return mine_in_partitions(n, job, encoded, query, mine_encoded, run)
 
 
 def _mine_at_threshold(

@@ -34,6 +34,11 @@ _DISK_SHARE = 0.5  # sizes are estimates, and the result needs room too
 _MANY_ROWS = 100_000  # fewer are projected in no time
 _STEPS = 1000  # of the knapsack's scale
 _ROWS_PER_CELL = 500  # searching an itemset over so many rows costs as much as projecting a cell
+# Partitions pay once a shard outgrows the cache. At a fifth of this they took a quarter longer.
+_LARGEST_SHARD_CELLS, _FEWEST_PARTITIONS = 15e6, 4
+# A small partition is read by fewer tasks; with large ones, there are fewer itemsets to add up.
+_PARTITION_CELLS, _TASK_BYTES_PER_PARTITION_CELL = (24e6, 60e6), 20
+_LEAST_PARTITION_COUNT = 120  # Below it, chance makes most of a partition's itemsets.
 
 
 @recorded
@@ -68,6 +73,18 @@ def make_plan(root: Node, totals: Totals, bitmaps_first: bool, run: Run) -> Plan
     spill = _group_cells(root, totals, groups) * _SPILL_BYTES_PER_CELL
     # Each group takes a share of a wave's disk, and one of its buffers.
     return Plan(tasks, groups, groups[cut(np.maximum(spill / room, 1 / buffers), 1)])
+
+
+def count_partitions(root: Node, totals: Totals, min_count: int, run: Run) -> int:
+    """In how many partitions to mine the transactions; 1 where projecting them all is quicker."""
+    cells = _group_cells(root, totals, np.array([0, root.n_tail]))[0]
+    size = np.clip(run.task_bytes / _TASK_BYTES_PER_PARTITION_CELL, *_PARTITION_CELLS)
+    wanted = math.ceil(cells / size / run.workers) * run.workers
+    n = min(wanted, min_count // _LEAST_PARTITION_COUNT)
+    largest_shard = root.branch_cells().max() * totals.rows / totals.weight
+    if n < max(_FEWEST_PARTITIONS, run.workers) or largest_shard < _LARGEST_SHARD_CELLS:
+        return 1
+    return n - n % run.workers
 
 
 def suits_bitmaps(root: Node, totals: Totals, min_count: int) -> bool:
