@@ -1,30 +1,42 @@
-"""From order lines to recommendations, on synthetic data: python examples/walkthrough.py"""
+"""Which products should the shop bundle? From raw invoice lines to a workbook.
+
+The data is synthetic. Run `python examples/walkthrough.py`, with the extra `xlsx` installed.
+"""
 
 from pathlib import Path
 
 import fimdist
 
-# 1. Say which columns hold the order and the product. Nothing is read yet.
-orders = fimdist.read(
-    Path(__file__).with_name("order_lines.csv"), transaction="order_id", item="product"
-)
 
-# 2. See what each threshold would find, and take the lowest with a result of a handy size.
-ladder = fimdist.forecast(orders).to_pylist()
-min_count = min(step["min_count"] for step in ladder if step["itemsets"] <= 2000)
-print(f"Mining at a count of {min_count}.\n")
+def sales(month: int) -> fimdist.Transactions:
+    """A month's orders, less cancellations and postage. Nothing is read until they are used."""
+    return fimdist.read(
+        Path(__file__).with_name("invoices.csv"),
+        transaction="Invoice",
+        item="Code",
+        item_name="Description",
+        where=f"month(Date) = {month} AND Quantity > 0 AND Code <> 'POST'",
+        value="Quantity * Price",
+    )
 
-# 3. Mine. With out="a folder" the result would be kept as Parquet.
-itemsets = fimdist.mine(orders, min_count=min_count)
-print(itemsets, end="\n\n")
 
-# 4. Keep the rules that beat chance clearly and that no simpler rule makes redundant.
-rules = itemsets.rules(min_confidence=0.5, min_lift=2, drop_redundant=True)
+october, november = sales(10), sales(11)
+
+# 1. Find October's strongest rules that are not chance. There is no threshold to guess.
+rules = fimdist.mine_rules(october, top_k=200, significance=0.05)
 print(rules, end="\n\n")
 
-# 5. Suggest what a basket lacks, each time with the rule behind it.
-basket = ["spaghetti", "tomatoes"]
-print(f"With {' and '.join(basket)}:")
-for row in rules.recommend(basket, n=3).to_pylist():
-    reason = " and ".join(row["antecedent"])
-    print(f"  {row['item']}: in {row['confidence']:.0%} of orders with {reason}")
+# 2. Would they have made good suggestions in November, which they have not seen?
+score = rules.score(november, n=3)
+print(
+    f"Three suggestions are right in {score['hit_rate']:.0%} of trials; "
+    f"the three best sellers are in {score['popular_hit_rate']:.0%}.\n"
+)
+
+# 3. Count the rules again in November, with what their items sold for, and keep those that held.
+held = rules.evaluate(november).filter(where="lift > 2 AND count >= 20")
+print(f"{len(held)} of {len(rules)} rules held.")
+
+# 4. Hand them over, the most valuable first.
+held.write("bundles.xlsx", by="value", overwrite=True)
+print("Wrote bundles.xlsx.")

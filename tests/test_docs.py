@@ -6,6 +6,7 @@ import runpy
 import shlex
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 import fimdist.api
@@ -52,13 +53,18 @@ def test_docstrings():
     assert attempted and not failed
 
 
-def test_the_walkthrough_suggests_the_rest_of_the_meal(capsys):
+def test_the_walkthrough_ends_in_a_workbook_of_meals(capsys):
     runpy.run_path("examples/walkthrough.py")
-    suggested = re.findall(r"^  ([\w ]+): in \d+% of orders", capsys.readouterr().out, re.M)
-    assert sorted(suggested) == ["basil", "garlic", "parmesan"]
+    assert re.search(r"right in [4-9]\d% of trials", capsys.readouterr().out)
+    header, *rows = openpyxl.load_workbook("bundles.xlsx")["Rules"].values
+    rules = [dict(zip(header, row, strict=True)) for row in rows]
+    assert ("spaghetti", "parmesan") in [(r["If, by name"], r["Then, by name"]) for r in rules]
+    assert all(rule["Lift"] > 2 and "POST" not in rule["If"] for rule in rules)
+    values = [rule["Value"] for rule in rules]
+    assert values == sorted(values, reverse=True)
 
 
 def test_the_example_data_is_what_its_script_writes(tmp_path):
     runpy.run_path("examples/make_data.py")["main"](tmp_path)
-    for name in ("baskets.csv", "order_lines.csv"):
+    for name in ("baskets.csv", "invoices.csv", "order_lines.csv"):
         assert (tmp_path / name).read_text("utf-8") == (ROOT / "examples" / name).read_text("utf-8")
