@@ -64,11 +64,11 @@ def _as_keywords(options: dict[str, Any]) -> str:
     return ", ".join(f"{name}={literal(value)}" for name, value in options.items())
 
 
-def show_items(items: Sequence[Any], more: int = 0) -> str:
+def show_items(items: Sequence[Any]) -> str:
     """A transaction for a message. Quotes show where each item ends."""
     shown = [
-        repr(item if len(str(item)) <= _LETTERS_SHOWN else f"{str(item)[:_LETTERS_SHOWN]}...")
+        repr(item if len(str(item)) <= _LETTERS_SHOWN else f"{item[:_LETTERS_SHOWN]}...")
         for item in items[:_ITEMS_SHOWN]
     ]
-    more += len(items) - len(shown)
+    more = len(items) - len(shown)
     return (", ".join(shown) or "no items") + (f" and {more:,} more" if more else "")

@@ -13,6 +13,7 @@ import click
 import fimdist
 from fimdist.cli.flags import in_flags
 from fimdist.core.terminal import printable
+from fimdist.errors import show_items
 from fimdist.options import Query, rounded_down
 
 if TYPE_CHECKING:
@@ -168,6 +169,8 @@ def _describe(
         f"{opening}{_plural(summary.transactions, 'transaction')} (layout: {summary.layout}) hold "
         f"{_plural(summary.distinct_items, 'distinct item')}{frequent * mined}."
     )
+    if summary.first_transaction is not None:
+        say(f"The first transaction, as read: {show_items(summary.first_transaction)}.")
     if "where" in summary.prepared:
         unread = f", and {_plural(summary.files_skipped, 'whole file')}" * bool(
             summary.files_skipped

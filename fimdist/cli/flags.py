@@ -76,6 +76,12 @@ INPUT = Flags(
     click.option(
         "--item-sep", metavar="TEXT", help="What separates several items in one cell, such as ';'."
     ),
+    click.option(
+        "--normalize",
+        is_flag=True,
+        default=None,
+        help="Merge labels that differ only in letter case, spaces or Unicode form.",
+    ),
     click.option("--weight", metavar="COLUMN", help="How many times each transaction counts."),
     click.option("--sep", metavar="CHARACTER", help="The separator, where the file leaves doubt."),
     click.option(

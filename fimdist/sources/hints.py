@@ -35,6 +35,7 @@ class Hints(NamedTuple):
     item_name: Column | None = None
     value: Column | None = None  # or SQL
     group_by: tuple[Column, ...] = ()
+    normalize: bool | None = None
     folders: tuple[str, ...] = ()  # the Hive columns of the file at hand, in lower case
 
     @property
@@ -64,10 +65,13 @@ class Hints(NamedTuple):
                 raise OptionError(f"a column goes by its name or position, not {column!r}")
         if self.header is not None and not isinstance(self.header, bool):
             raise OptionError(f"header must be True or False, not {self.header!r}")
+        if self.normalize not in (None, True, False):
+            raise OptionError(f"normalize must be True or False, not {self.normalize!r}")
         if self.column_names and self.header:
             raise OptionError("names=... is for a file with no header: omit header=True")
         hints = self._replace(
             header=False if self.column_names else self.header,
+            normalize=self.normalize or None,
             sep=_separator(self.sep),
             encoding=_encoding(self.encoding),
             item_sep=_item_separator(self.item_sep),

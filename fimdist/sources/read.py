@@ -25,6 +25,7 @@ def read(
     header: bool | None = None,
     encoding: str | None = None,
     item_sep: str | None = None,
+    normalize: bool = False,
     names: Sequence[str] | None = None,
     where: str | None = None,
     ignore: Column | Sequence[Column] | None = None,
@@ -51,6 +52,8 @@ def read(
         encoding: That of a text file, if it is not UTF-8.
         item_sep: What separates several items in one cell, such as ";". Each row is then a
             transaction, unless `transaction` is named too. "none" says that cells are single items.
+        normalize: Merge labels that differ only in letter case, runs of spaces or Unicode form,
+            under their most frequent spelling.
         names: Column names for a file with no header. It implies `header=False`.
         where: An SQL condition on the columns, such as "Quantity > 0". Other rows are left out.
         ignore: Columns that give no items.
@@ -72,6 +75,7 @@ def read(
         bins=checked_bins(bins),
         item_name=item_name,
         value=value,
+        normalize=normalize,
         group_by=as_columns(group_by),
     ).checked()
     if isinstance(source, Transactions):

@@ -60,6 +60,10 @@ class Transactions:
     def has_value(self) -> bool:
         return self._hints.value is not None
 
+    @property
+    def normalize(self) -> bool:
+        return bool(self._hints.normalize)
+
     def group_names(self) -> tuple[str, ...]:
         """Those columns as the input spells them."""
         if self._source.deferred() is not None or not self._source.pieces:

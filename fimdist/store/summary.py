@@ -1,11 +1,12 @@
 """What a run read and found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fimdist.runtime.records import recorded
 
 NAMED_FILES = 10
+FIRST_ITEMS, FIRST_LETTERS = 1000, 200  # at most, of the first transaction and of each of its items
 
 
 @recorded
@@ -26,3 +27,4 @@ class Summary(NamedTuple):
     files_skipped: int = 0  # unread, since their Hive folders do not meet `where`
     cut_points: Mapping[str, list[float]] = {}  # of each column with `bins`
     prepared: Mapping[str, Any] = {}  # `where`, `ignore`, `item_name`, `value` if given
+    first_transaction: Sequence[str | int] | None = None  # as read; None if it is not known

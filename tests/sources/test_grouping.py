@@ -73,6 +73,7 @@ def test_keys_are_compared_whole(monkeypatch):
 def test_buckets_that_are_too_large_are_split_again(monkeypatch):
     monkeypatch.setattr(partitioning, "MAX_BUCKETS", 4)
     monkeypatch.setattr(shuffle, "MAX_BUCKETS", 4)
+    monkeypatch.setattr("fimdist.sources.batch._SMALL_BATCH", 0)  # so that a batch is a bucket
     keys, items = np.random.default_rng(0).integers(0, [[5000], [30]], (2, 40_000))
     table = pa.table({"order": keys, "sku": items})
     assert baskets(table, task_bytes=60_000, **LINES) == naive(keys.tolist(), items.tolist())

@@ -3,18 +3,20 @@
 Parsing costs more than reading the copy does, and some sources can be read only once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from fimdist.core.arrow import from_numpy
 from fimdist.core.coded import Lists, ListsBuffer, list_at
 from fimdist.core.jit.arrays import ConstFloat64s, ConstInt64s, Float64s, Int64s, signed, unsigned
 from fimdist.core.jit.compiler import kernel
 from fimdist.engines.search.state import COUNT_BITS
 from fimdist.errors import InputError, OptionError
 from fimdist.jobs.encode.encoded import EncodedTransactions, Totals
+from fimdist.jobs.encode.spellings import merge_spellings, remark_on_spellings
 from fimdist.jobs.encode.vocabulary import LabelCounter, as_text
 from fimdist.jobs.named_items import remark_on_absent
 from fimdist.runtime.run import Run, Task
@@ -23,7 +25,7 @@ from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.batch import Batch, Partition
 from fimdist.sources.transactions import Transactions
 from fimdist.store.catalog import positions
-from fimdist.store.summary import NAMED_FILES
+from fimdist.store.summary import FIRST_ITEMS, FIRST_LETTERS, NAMED_FILES
 
 # Larger batches repeat fewer labels, but a resumed run must handle them in the least budget.
 _BYTES_PER_ITEM, _MOST_ITEMS = 80, 1 << 21
@@ -38,6 +40,8 @@ def encode(
     keys: bool = False,
     values: bool = False,
     groups: bool = False,
+    spelled_like: pa.Array | None = None,
+    threshold: Callable[[int], int] | None = None,
 ) -> EncodedTransactions:
     """Read the input, and remark on those of the included and `named` items that it lacks.
 
@@ -47,6 +51,9 @@ def encode(
         keys: Keep the keys of order lines.
         values: Keep the values of order lines, those of an item in one order added up.
         groups: Whether the job can use the groups of `group_by`. If not, they are refused.
+        spelled_like: Labels whose spelling `normalize` is to keep, as it keeps that of named items.
+        threshold: The count that is frequent among so many transactions. With it, frequent items
+            that have several spellings get a remark.
     """
     if transactions.group_by and not groups:
         raise OptionError(
@@ -54,6 +61,9 @@ def encode(
             "group with where=..."
         )
     partitions = transactions.partitions(run, keys, values)
+    if transactions.normalize:
+        kept = [as_text(include + named), *([] if spelled_like is None else [spelled_like])]
+        partitions = merge_spellings(partitions, kept, batch_items(run.task_bytes), run)
     about, item_names = transactions.prepared(run)
     encoded = encode_partitions(partitions, describe(transactions) | about, run, include)
     encoded = encoded._replace(item_names=item_names)
@@ -67,6 +77,8 @@ def encode(
             return (block[0] for block in run.storage.read(counts))
 
         remark_on_absent(include + named, labels)
+        if threshold and not transactions.normalize:
+            remark_on_spellings(counts, threshold(encoded.totals.transactions), run.storage)
         if transactions.layout == "table":
             from fimdist.sources.prepare.bins import remark_on_measurements
 
@@ -107,7 +119,8 @@ def encode_partitions(
         for number, partition in enumerate(partitions)
     ]
     totals, blocks, within, whole = Totals(), [], [], []
-    for own_totals, own_blocks, own_within, own_whole in run.stage(stage, tasks).values():
+    for own_totals, own_blocks, own_within, own_whole, first in run.stage(stage, tasks).values():
+        about = about if first is None else {"first_transaction": first} | about
         totals = totals.plus(own_totals)
         blocks.append(own_blocks)
         within.append(own_within)
@@ -126,9 +139,9 @@ def batch_items(task_bytes: int) -> int:
 
 def _count_partition(
     partition: Partition, include: tuple, storage: Storage, memory: int
-) -> tuple[Totals, Spill, Spill, Spill]:
-    """The totals, the copy, and the label counts: within `include`, if any, and in the whole."""
-    totals, share = Totals(), memory // (8 if include else 4)
+) -> tuple[Totals, Spill, Spill, Spill, list | None]:
+    """The totals, the copy, the label counts within `include` and in all, and the first row."""
+    totals, first, share = Totals(), None, memory // (8 if include else 4)
     with (
         storage.spill("encoded") as copy,
         storage.spill("labels") as within_spill,
@@ -138,6 +151,8 @@ def _count_partition(
         for number, given in enumerate(partition.batches(batch_items(memory))):
             batch, counts, own = _count_batch(given)
             whole.add(batch.labels, counts)
+            if first is None and len(batch.weights):
+                first = _first_row(batch)
             if include:
                 batch, counts, held = _count_batch(_rows_holding(batch, include))
                 within.add(batch.labels, counts)
@@ -146,7 +161,15 @@ def _count_partition(
             totals = totals.plus(own)
         within.spill()
         whole.spill()
-    return totals, copy.spill, within_spill.spill, whole_spill.spill
+    return totals, copy.spill, within_spill.spill, whole_spill.spill, first
+
+
+def _first_row(batch: Batch) -> list[str | int]:
+    codes = batch.items.codes[: min(batch.offsets[1], FIRST_ITEMS)]
+    labels = batch.labels.take(from_numpy(codes))
+    if pa.types.is_temporal(labels.type) and not pa.types.is_interval(labels.type):
+        labels = labels.cast(pa.string())  # Python's types would import pandas.
+    return [x if type(x) is int else str(x)[:FIRST_LETTERS] for x in labels.to_pylist()]
 
 
 def _rows_holding(batch: Batch, include: tuple) -> Batch:

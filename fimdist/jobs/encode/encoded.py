@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from fimdist.core.arrow import to_numpy
 from fimdist.core.coded import Lists
 from fimdist.runtime.records import recorded
 from fimdist.runtime.shuffle import blocks_in
@@ -14,6 +15,7 @@ from fimdist.sources.batch import Batch, SpilledBatches
 from fimdist.store.catalog import Catalog, positions
 
 _TASK_BYTES = 64 << 20  # of the encoded copy; a file that could not be split is shared out here
+_SMALL_LABEL_BYTES = 1 << 20
 
 
 @recorded
@@ -70,8 +72,14 @@ class EncodedTransactions(NamedTuple):
 
 
 def codes_among(labels: pa.Array, among: pa.Array) -> np.ndarray:
-    """The position of each label, or the engines' `DROPPED`."""
-    return positions(labels, among).astype(np.uint32)
+    """The position of each label among distinct ones, or the engines' `DROPPED`."""
+    if labels.type != among.type or among.nbytes <= max(labels.nbytes, _SMALL_LABEL_BYTES):
+        return positions(labels, among).astype(np.uint32)
+    # The side that is searched gets copied into a hash table, so that is the smaller one.
+    own = labels.dictionary_encode()
+    codes = np.full(len(own.dictionary) + 1, -1).astype(np.uint32)
+    codes[positions(among, own.dictionary)] = np.arange(len(among))
+    return codes[to_numpy(own.indices)]
 
 
 def recoded(batch: Batch, labels: pa.Array) -> Batch:

@@ -31,7 +31,7 @@ _LOOKED_UP_BYTES = 4 << 20
 # Arrow's hash table and our copies take this much for a label, beside three times its own bytes.
 _BYTES_PER_LABEL = 100
 _BYTES_PER_FREQUENT_ITEM = 100  # in a mining task's search
-_LABEL_COPIES = 4  # by rank, in the catalog, for scan 2, and as a part of the result is written
+_LABEL_COPIES = 3  # by rank, in the catalog, and for scan 2 or a part of the result
 # The shares of a task's memory that the frequent items may take: without their labels, and with.
 _ITEMS_SHARE, _LABELLED_ITEMS_SHARE = 2 / 3, 5 / 6
 

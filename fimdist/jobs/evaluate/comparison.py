@@ -17,6 +17,7 @@ from fimdist.engines.families import Decoder
 from fimdist.errors import OptionError
 from fimdist.jobs.encode.count import encode
 from fimdist.jobs.encode.encoded import EncodedTransactions
+from fimdist.jobs.encode.vocabulary import find_frequent
 from fimdist.jobs.evaluate.given import collect
 from fimdist.jobs.evaluate.labels import count_known_items, with_names
 from fimdist.jobs.evaluate.recount import count, keep_rows
@@ -62,7 +63,10 @@ def compare(
     prepare_engine(itemsets.algorithm, run)
     sides = [encode(before, scopes[0], named=named, values=values)]
     after = after.binned_at(sides[0].about.get("cut_points", {}))
-    sides.append(encode(after, scopes[1], named=named, values=values))
+    spelled = None
+    if after.normalize:  # Both sides must spell a name alike.
+        spelled = find_frequent(sides[0].label_counts, 1, scopes[0], "spellings 3").labels
+    sides.append(encode(after, scopes[1], named=named, values=values, spelled_like=spelled))
     found = [_find(query, *side) for side in zip(sides, scopes, strict=True)]
 
     labels = _all_labels(*(each.catalog.labels for each in found))

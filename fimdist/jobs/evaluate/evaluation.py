@@ -21,7 +21,7 @@ def evaluate(result: Contents, shelf: Shelf, transactions: Transactions, run: Ru
         result.catalog.labels,
         Recounting.of(result.extras, transactions.has_value),
     )
-    encoded = encode(transactions, run, values=recounting.values)
+    encoded = encode(transactions, run, values=recounting.values, spelled_like=labels)
     item_counts = count_known_items(labels, encoded, run)
     histogram = find_histogram(encoded.label_counts, run, "count 2")
     shelf, parts = shelf.share(result.parts, run)

@@ -80,7 +80,8 @@ def find_matches(
     result: Contents, shelf: Shelf, transactions: Transactions, max_pairs: float, run: Run
 ) -> Matches:
     """More than `max_pairs` are an error."""
-    labels, encoded = result.catalog.labels, encode(transactions, run, keys=True)
+    labels = result.catalog.labels
+    encoded = encode(transactions, run, keys=True, spelled_like=labels)
     item_counts = count_known_items(labels, encoded, run)
     shelf, parts = shelf.share(result.parts, run)
     given = collect(parts, shelf.read, labels, Recounting(whole_rows=True), run)

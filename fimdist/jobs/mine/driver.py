@@ -34,7 +34,9 @@ def mine(transactions: Transactions, query: Query, run: Run, tally_only: bool = 
 def encode_for(query: Query, transactions: Transactions, run: Run) -> EncodedTransactions:
     """Scan 1, for this query alone."""
     prepare_engine(query.algorithm, run)
-    return encode(transactions, run, include=query.include, named=query.exclude)
+    return encode(
+        transactions, run, include=query.include, named=query.exclude, threshold=query.threshold
+    )
 
 
 def prepare_engine(algorithm: str, run: Run) -> None:

@@ -50,7 +50,8 @@ class _Found(NamedTuple):
 
 def mine_rules(transactions: Transactions, query: RuleQuery, run: Run) -> Contents:
     prepare_engine(query.itemsets.algorithm, run)
-    encoded = encode(transactions, run, named=query.itemsets.exclude + query.selection.named)
+    named = query.itemsets.exclude + query.selection.named
+    encoded = encode(transactions, run, named=named, threshold=query.itemsets.threshold)
     contents = find_rules(encoded, query, run)
     transactions.check_unchanged()
     if not run.storage.durable:  # A resumed run would read it again.

@@ -54,7 +54,7 @@ def read_baskets(
 
     transactions, labels = read_binned(source, rules.summary.cut_points), rules.catalog.labels
     with open_run(resources) as run:
-        encoded = encode(transactions, run, keys=not for_score)
+        encoded = encode(transactions, run, keys=not for_score, spelled_like=labels)
         if for_score:
             count_known_items(labels, encoded, run)
         naming = Naming() if for_score else Naming.of(transactions, encoded, run.storage)

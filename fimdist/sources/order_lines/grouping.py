@@ -28,6 +28,7 @@ class Orders(NamedTuple):
     key_types: list[pa.DataType]
     group_types: list[pa.DataType]
     with_keys: bool  # whether batches are to name their transactions
+    leads: bool  # whether the order of their first line is to come first
 
     def batches(self, max_items: int) -> Iterator[Batch]:
         yield self._group(_joined(self.storage.read(self.spills)))
@@ -36,8 +37,10 @@ class Orders(NamedTuple):
         """An order with lines in two groups is a transaction in each."""
         n_keys, n_named = len(self.key_types), len(self.key_types) + len(self.group_types)
         keys, groups, (item, *numbers) = lines[:n_keys], lines[n_keys:n_named], lines[n_named:]
-        orders = number_keys(keys + groups, len(item) // _USUAL_LINES_PER_ORDER)
-        offsets, order = sorted_by(*orders)
+        orders, bound = number_keys(keys + groups, len(item) // _USUAL_LINES_PER_ORDER)
+        if self.leads and orders[0]:
+            orders, bound = (orders + 1) * (orders != orders[0]), bound + 1
+        offsets, order = sorted_by(orders, bound)
         offsets = offsets[np.diff(offsets, prepend=-1) > 0]  # Some codes may be unused.
         check_lengths(offsets, lambda row: name_order(keys, order[offsets[row]]))
         items = encode(item)

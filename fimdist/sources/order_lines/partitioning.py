@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from fimdist.core.labels.encoding import common_type
 from fimdist.errors import RunError
+from fimdist.runtime.memory.budget import LEAST_TASK_BYTES
 from fimdist.runtime.run import Run
 from fimdist.runtime.shuffle import MAX_BUCKETS, Bucket, ByHash, buckets_of, split_large
+from fimdist.runtime.spill.spill_files import Spill
 from fimdist.sources.batch import MAX_BASKET, too_long
 from fimdist.sources.order_lines.grouping import Orders, name_order
 from fimdist.sources.order_lines.shuffling import ShuffledLines, sample_line_bytes, shuffle_lines
@@ -59,7 +61,8 @@ def group(
         return (_COPIES * bucket.nbytes + _WORK_BYTES_PER_LINE * bucket.rows) / room
 
     buckets = buckets_of([each.shuffled for each in found])
-    buckets, spills = split_large(run, "group", buckets, n_keys, load, held)
+    split = partial(split_large, run, keys=n_keys, load=load, max_bytes=held)
+    buckets, spills = _split_in_order(buckets, split, found, route, run)
     for bucket in buckets:
         if load(bucket) > 1:  # It is a single order.
             _check_order(bucket, n_keys, run)
@@ -69,14 +72,32 @@ def group(
     shares = (max(load(bucket), bucket.rows / min(size, _LINES_PER_BUCKET)) for bucket in buckets)
     for some in pack(zip(buckets, shares, strict=True), 1):
         own = [bucket.spill for bucket in some]
-        together = Orders(run.storage, own, kinds[:n_keys], kinds[n_keys:-1], keep_keys)
+        together = Orders(run.storage, own, kinds[:n_keys], kinds[n_keys:-1], keep_keys, not orders)
         orders.append((together, sum(bucket.rows for bucket in some)))
     partitions = [Chain(parts, kinds[-1]) for parts in pack(orders, size)]
     return Staged("long", partitions, [each.shuffled.spill for each in found] + spills)
 
 
+def _split_in_order(
+    buckets: list[Bucket], split: Callable, found: list[ShuffledLines], route: ByHash, run: Run
+) -> tuple[list[Bucket], list[Spill]]:
+    """The buckets once split, that of the input's first line first; and the spill that it adds."""
+    if not buckets:
+        return [], []
+    first = next(tuple(each.first_keys) for each in found if each.first_keys)
+    number = route(first).buckets[0]
+    leading, spills = split("group 0", [b for b in buckets if b.spill.keys[0] == number])
+    others, more = split("group", [b for b in buckets if b.spill.keys[0] != number])
+
+    def is_later(bucket: Bucket) -> bool:
+        line = tuple(column[:1] for column in next(run.storage.read([bucket.spill])))
+        return route.hashes(line)[0] != route.hashes(first)[0]
+
+    return (sorted(leading, key=is_later) if leading[1:] else leading) + others, spills + more
+
+
 def _check_order(order: Bucket, n_keys: int, run: Run) -> None:
-    limit = int(run.task_bytes * _ORDER_SHARE)
+    limit = int(max(run.task_bytes, LEAST_TASK_BYTES) * _ORDER_SHARE)
     if order.rows <= MAX_BASKET and order.nbytes <= limit:
         return
     name = name_order(list(next(run.storage.read([order.spill]))[:n_keys]), 0)

@@ -34,6 +34,7 @@ _TOTAL = r"(?i)^((grand |sub)?totals?|sum):?$"
 class ShuffledLines(NamedTuple):
     shuffled: Shuffled
     types: list[Lines]  # empty columns, for each combination of types that was read
+    first_keys: Lines  # of its first line, if it has one
 
 
 def sample_line_bytes(piece: Piece, values: bool) -> int:
@@ -52,6 +53,7 @@ def shuffle_lines(
     pieces: list[Piece], storage: Storage, name: str, route: ByHash, max_bytes: int, values: bool
 ) -> ShuffledLines:
     types: dict[tuple, Lines] = {}
+    first_keys: Lines = []
 
     def read() -> Iterator[Lines]:
         for frame in chain.from_iterable(piece.frames(_ITEMS_PER_FRAME) for piece in pieces):
@@ -62,8 +64,10 @@ def shuffle_lines(
 
     with storage.spill(name) as writer, Shuffle(writer, route, max_bytes) as shuffle:
         for lines in _narrowed(read()):
+            if not first_keys and len(lines[0]):
+                first_keys = [plain(key[:1]) for key in lines[: route.keys]]
             shuffle.add(tuple(_plain_if_smaller(column, route.buckets) for column in lines))
-    return ShuffledLines(shuffle.result(), list(types.values()))
+    return ShuffledLines(shuffle.result(), list(types.values()), first_keys)
 
 
 def _lines_of(frame: Frame, values: bool) -> Lines:
