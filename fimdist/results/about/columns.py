@@ -27,8 +27,8 @@ _KNOWN = {
     "support": ("Support", "their share of all transactions", "percent", True),
     "confidence": ("Confidence", "how often Then comes with If", "percent", True),
     "lift": ("Lift", "2\N{MULTIPLICATION SIGN} is twice as often as by chance", "times", True),
-    "value": ("Value", "what these items were worth in those transactions", "money", True),
-    "p": ("p-value", "how often chance alone gives such a change", "number", True),
+    "value": ("Value", "what these items were worth there", "money", True),
+    "p": ("p-value", "how often chance alone does this", "number", True),
     "antecedent_count": ("With If", "transactions that hold If", "whole", False),
     "consequent_count": ("With Then", "transactions that hold Then", "whole", False),
     "leverage": ("Leverage", "support beyond what chance would give", "percent", False),
@@ -77,13 +77,19 @@ def _floor(value: float, step: str) -> Decimal:
     return Decimal(str(value)).quantize(Decimal(step), ROUND_FLOOR)
 
 
+def _three_digits(value: float) -> str:
+    if 0 < value < 0.0001:  # Many readers do not know 1e-21.
+        return "under 0.0001"
+    return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+
+
 # The report's script has the same styles, for the rows that it draws.
 _STYLES = {
     "whole": "{:,.0f}".format,
     "percent": percent,
     "times": lambda value: f"{_floor(value, '0.01'):,}\N{MULTIPLICATION SIGN}",
     "money": "{:,.2f}".format,
-    "number": lambda value: f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}",
+    "number": _three_digits,
 }
 
 

@@ -51,7 +51,7 @@ _SENTENCES = {
 }
 _TOO_STRICT = "Nothing meets all the conditions that are listed here. Looser ones may find some."
 _SHARES = ("min_support", "min_confidence", "min_improvement", "significance")
-_DEFAULTS = {"target": "all", "min_length": 1, "min_confidence": "0"}
+_DEFAULTS = {"target": "all", "min_count": 1, "min_length": 1, "min_confidence": "0"}
 # These do not change which rows there are.
 _NO_CONDITION = ("step", "algorithm", "measures", "item_name", "by", "unlike_mining")
 

@@ -78,33 +78,33 @@ def _weights(table: pa.RecordBatch) -> np.ndarray:
 
 
 def sentences(names: list[str]) -> list[str]:
-    """Two sentences that tell a row with these columns. Each {column} stands for its value."""
+    """A headline for a row with these columns, and its details. {column} stands for a value."""
     if "p" in names:
-        first = (
-            "Of the transactions with {antecedent}, {confidence_before} also held {consequent} "
-            "before, and {confidence_after} after."
+        headline = "The share of transactions with " + (
+            "{antecedent} that also hold {consequent} went from {confidence_before} to "
+            "{confidence_after}"
             if "antecedent" in names
-            else "{items}: in {support_before} of the transactions before, and in {support_after} "
-            "after."
+            else "{items} went from {support_before} to {support_after}"
         )
-        second = (
-            "That is {count_before} transactions before, and {count_after} after. "
-            "Chance alone gives such a change with a probability of {p} (the p-value)."
+        details = (
+            "Their number went from {count_before} to {count_after}. "
+            "The probability that chance alone gives such a change (the p-value) is {p}."
         )
     elif "antecedent" in names:
-        first = "Of the transactions with {antecedent}, {confidence} also hold {consequent}."
-        second = (
+        headline = "{confidence} of the transactions with {antecedent} also hold {consequent}"
+        details = (
             "That share (the confidence) is {count} of {antecedent_count} transactions, "
             "and {lift} the rate among all transactions (the lift)."
         )
     else:
-        first = "{items}: in {count} transactions."
-        second = "That is {support} of all transactions (the support)."
+        headline = "{support} of the transactions hold {items}"
+        details = "That share (the support) is {count} of them."
     if "group" in names:
-        first, second = f"{{group}} {first}", second.replace("all trans", "all this group's trans")
+        headline += " in the group {group}"
+        details = details.replace("all transactions", "all of the group's")
     if "value" in names:
-        second += " In them, these items were worth {value}."
-    return [first, second]
+        details += " There, these items were worth {value}."
+    return [headline, details]
 
 
 def caution(row: dict, n_rows: int) -> str:

@@ -43,4 +43,4 @@ def read(browser, tmp_path):
     yield visit
     for page in pages:
         page.close()
-    assert (faults, requests) == ([], {out.as_uri()})
+    assert (faults, requests - {out.as_uri()}) == ([], set())

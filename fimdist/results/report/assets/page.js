@@ -99,12 +99,17 @@ const whole = formatter(digits(0));
 const large = formatter({ style: "percent", ...digits(1), ...down });
 const small = formatter({ style: "percent", maximumSignificantDigits: 2, ...down });
 const times = formatter({ ...digits(2), ...down });
+const threeDigits = formatter({
+  maximumSignificantDigits: 3,
+  maximumFractionDigits: 0,
+  roundingPriority: "morePrecision",
+});
 const STYLES = {
   whole,
   percent: (value) => (Math.abs(value) < 0.01 ? small : large)(value),
   times: (value) => `${times(value)}×`,
   money: formatter(digits(2)),
-  number: (value) => (Math.abs(value) >= 1000 ? whole(value) : value.toPrecision(3)),
+  number: (value) => (value > 0 && value < 0.0001 ? "under 0.0001" : threeDigits(value)),
 };
 const counted = (n) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
 
@@ -130,7 +135,7 @@ function nodesAt(name, row, separator) {
 }
 
 function tell(row) {
-  const parts = stored.sentences.join(" ").split(/[{}]/);
+  const parts = stored.sentences.join(". ").split(/[{}]/);
   return parts.flatMap((part, at) => (at % 2 ? nodesAt(part, row, " and ") : part));
 }
 
@@ -311,7 +316,7 @@ const chart = new Chart($("canvas"), {
       legend: {
         display: Boolean(axes.colour),
         title: { display: true, text: `${axes.colour?.title}: ${axes.colour?.meaning}` },
-        position: "bottom",
+        position: "top",
         onClick: null,
         labels: { usePointStyle: true, boxHeight: 7 },
       },
