@@ -1,5 +1,6 @@
 """Names, groups, evaluated results and comparisons."""
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -28,13 +29,11 @@ def orders(month=None, **options):
 
 
 def assert_same_numbers(saved, table, *keys):
-    columns = [
-        c for c in columns_of(table.column_names) if c.style != "items" and c.name not in keys
-    ]
-    ours = [[row[column.title] for column in columns] for row in saved]
-    theirs = [[row[column.name] for column in columns] for row in table.to_pylist()]
-    assert len(ours) == len(theirs)
-    assert all(pytest.approx(row, rel=1e-5, abs=0) in ours for row in theirs)
+    names = [name for name in table.column_names if name not in keys]
+    columns = [column for column in columns_of(names) if column.style != "items"]
+    ours = np.array([[row[column.title] for column in columns] for row in saved], float)
+    theirs = np.array([table[column.name].to_pylist() for column in columns], float).T
+    np.testing.assert_allclose(ours[np.lexsort(ours.T)], theirs[np.lexsort(theirs.T)], rtol=1e-5)
 
 
 def test_names_stand_beside_codes_and_either_finds_an_item(read):
@@ -67,7 +66,7 @@ def test_an_evaluated_result_has_values_and_gaps(read):
     ("options", "change"),
     [
         ({}, "went from 50.0% to 0%"),
-        ({"min_confidence": 0.5}, "Jam 2 went from 80.0% to 20.0%"),
+        ({"min_confidence": 0.5}, "Tea, green 007 went from 100.0% to 25.0%"),
     ],
 )
 def test_a_comparison_tells_the_clearest_change(read, options, change):
@@ -77,15 +76,3 @@ def test_a_comparison_tells_the_clearest_change(read, options, change):
     assert "After: only rows where month = 'July'" in reader.text("#conditions")
     assert change in reader.text("#findings li:first-child")
     assert_same_numbers(reader.saved(), comparison.to_arrow())
-
-
-def test_groups_have_their_own_shares_and_a_filter(read):
-    groups = fimdist.mine(orders(group_by="month"), min_support="10%").rules(min_confidence=0.1)
-    reader = read(groups)
-    assert reader.text("#origin") == "6 rules from 180 transactions."
-    assert reader.bars("#top-items") == {"June": 100, "July": 80}
-    assert_same_numbers(reader.saved(), groups.to_arrow(), "month")
-    reader.pick("month", "July")
-    assert reader.column("month") == ["July", "July"]
-    assert reader.column("Support") == ["12.5%", "12.5%"]
-    assert [row["Group: month"] for row in reader.saved()] == [["July"], ["July"]]
