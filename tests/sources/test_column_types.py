@@ -40,12 +40,12 @@ def test_an_interval_is_refused(options):
 
 
 def test_integers_that_padding_made_floats_are_integers():
-    frame = pd.DataFrame([[1, 2], [1, 2, 3], [1]])
+    frame = pd.DataFrame([[1, 2, None], [1, 2, 3], [1, None, None]])
     found = fimdist.mine(fimdist.read(frame, layout="baskets"), min_count=2).head().to_pydict()
     assert (found["items"], found["count"]) == ([[1], [2], [1, 2]], [3, 2, 2])
     assert type(found["items"][0][0]) is int
     with pytest.raises(InputError, match="mixed types"):
-        baskets(pd.DataFrame([[1, 2.5], [1]]), layout="baskets")
+        baskets(pd.DataFrame([[1, 2.5], [1, None]]), layout="baskets")
 
 
 def test_a_big_endian_matrix():

@@ -15,7 +15,12 @@ TEXT, NUMBER, DATE, BOOLEAN = "text", "a number", "a date", "true or false"
 _MOMENT = pa.timestamp("us")
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-# With three digits after it, a comma could as well separate thousands.
+# What leaves no doubt, with the marks of thousands to remove. 1,234 could be either.
+_THOUSANDS = {
+    r"^[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})$": ",",
+    r"^[+-]?\d{1,3}((\.\d{3})+,\d\d?|(\.\d{3}){2,})$": r"\.",
+    r"^[+-]?\d{1,3}([\p{Zs}']\d{3})+([.,]\d+)?$": r"[\p{Zs}']",
+}
 _DECIMAL_COMMA = r"^([+-]?0),(\d+)$|^([+-]?\d+),(\d\d?|\d{4,})$"
 _DAY = r"^(\d{4})[-/]?(\d\d)[-/]?(\d\d)"
 _ISO_MOMENT = r"^\d{4}-\d\d-\d\d([ T]\d\d(:\d\d(:\d\d(\.\d+)?)?)?(Z|[+-]\d\d(:?\d\d)?)?)?$"
@@ -65,6 +70,10 @@ def _numbers(texts: pa.Array) -> pa.Array:
         with suppress(pa.ArrowInvalid):  # such as for more than 64 bits
             return texts.cast(pa.int64())
     if (valid := pc.match_substring_regex(texts, _NUMBER)).false_count:
+        texts = pc.replace_substring(texts, "\N{MINUS SIGN}", "-")
+        for form, mark in _THOUSANDS.items():
+            if (grouped := pc.match_substring_regex(texts, form)).true_count:
+                texts = pc.if_else(grouped, pc.replace_substring_regex(texts, mark, ""), texts)
         texts = pc.replace_substring_regex(texts, _DECIMAL_COMMA, r"\1\3.\2\4")
         valid = pc.match_substring_regex(texts, _NUMBER)
     return only(texts, valid).cast(pa.float64())

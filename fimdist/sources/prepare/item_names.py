@@ -13,8 +13,8 @@ from fimdist.runtime.spill.storage import SpillWriter
 from fimdist.sources.prepare.conversion import TEXT, converted
 
 _HELD_BYTES = 2 << 20
-# For the frequent items' names, before one of each is chosen: some 500,000 names of 40 bytes.
-_MAX_BYTES = 32 << 20
+# For the frequent items' names, before one of each is chosen: some 400,000 names of 40 bytes.
+_MAX_BYTES = 24 << 20
 
 
 class Pairs(NamedTuple):
@@ -84,7 +84,7 @@ def most_frequent_names(blocks: Iterable[tuple], labels: pa.Array) -> pa.Array:
     for codes, names, counts in blocks if len(labels) else ():
         places = pc.index_in(codes.cast(labels.type), labels)
         parts.append(Pairs.of(places, names, counts))
-        if sum(part.nbytes for part in parts) > 2 * merged_bytes:
+        if sum(part.nbytes for part in parts) > merged_bytes + min(merged_bytes, _MAX_BYTES // 4):
             parts = [Pairs.merged(parts)]
             if (merged_bytes := parts[0].nbytes) > _MAX_BYTES:
                 raise InputError(

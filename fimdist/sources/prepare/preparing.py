@@ -158,7 +158,7 @@ class PreparingPass(Pass):
         about = {
             "rows_left_out": rows_skipped + sum(counts.left_out for counts in self.counts),
             "files_skipped": source.files_skipped,
-            "cut_points": dict(ChainMap(*(counts.cut_points for counts in self.counts))),
+            "cut_points": dict(sorted(ChainMap(*(c.cut_points for c in self.counts)).items())),
         }
         names = [counts.item_names for counts in self.counts]
         return Prepared(about, None if hints.item_name is None else names)

@@ -36,7 +36,7 @@ def as_arff(frame, path):
     kinds = {
         name: "string" if kind.kind == "O" else "numeric" for name, kind in frame.dtypes.items()
     }
-    head = "".join(f"@attribute {name} {kind}\n" for name, kind in kinds.items())
+    head = "".join(f"@attribute '{name}' {kind}\n" for name, kind in kinds.items())
     path.write_text(f"@relation r\n{head}@data\n{frame.to_csv(index=False, header=False)}")
 
 
@@ -192,6 +192,25 @@ def test_stored_cut_points_hold_for_new_data(tmp_path):
         assert baskets(fimdist.read(older, **options).binned_at(cuts)) == bag([["age>=10"]] * 3)
 
 
+def test_evaluate_bins_new_data_at_the_stored_cut_points():
+    evaluated = mined(PEOPLE[["age"]], bins={"age": 2}).evaluate(PEOPLE[["age"]] + 50)
+    assert singles(evaluated) == {"age<10": 0, "age>=10": 3}
+
+
+@pytest.mark.parametrize("value", ["unit price", "qty * 1.5"])
+def test_a_value_is_a_column_or_an_expression(form, value):
+    lines = SALES.drop(columns="name").assign(**{"unit price": SALES.qty * 1.5})
+    source = fimdist.read(form(lines), where="qty > 0", value=value, **LINES)
+    rows = mined([["a", "b"]]).evaluate(source).to_arrow().to_pylist()
+    assert {"".join(row["items"]): row["value"] for row in rows} == {"a": 4.5, "b": 15, "ab": 18}
+
+
+def test_too_many_names_are_refused(monkeypatch):
+    monkeypatch.setattr(item_names, "_MAX_BYTES", 10)
+    with pytest.raises(InputError, match="a few names for each code"):
+        mined(SALES.dropna(), item_name="name", **LINES)
+
+
 def test_a_column_of_many_numbers_gets_a_remark():
     frame = pd.DataFrame({"age": np.arange(60) % 30 + 0.5, "kids": np.arange(60) % 3})
     with pytest.warns(
@@ -324,4 +343,8 @@ def test_real_invoices(data):
         931,
         1_523,
     )
+    valued = fimdist.read(path, value="Quantity * Price", **options)
+    rows = fimdist.mine(valued, min_count=43).evaluate(valued).to_arrow().to_pylist()
+    (pair,) = (row for row in rows if row["items"] == ["82482", "82494L"])
+    assert (pair["count"], pair["value"]) == (43, pytest.approx(1467.95))
     assert result.names["85123A"] == "WHITE HANGING HEART T-LIGHT HOLDER"

@@ -20,7 +20,8 @@ Columns: TypeAlias = Mapping[str, pa.Array] | pa.RecordBatch
 
 _COLUMNS_SHOWN = 12
 _ADVICE = {
-    NUMBER: "put a code in quotes, or make such cells NULL with TRY_CAST(... AS DOUBLE)",
+    NUMBER: "compare codes with text in quotes, remove a unit with replace(...), or use "
+    "TRY_CAST(... AS DOUBLE) if such cells mean NULL",
     DATE: "for another form than 2024-12-31, write strptime(column, '%d/%m/%Y')",
     BOOLEAN: "compare it with something",
 }
