@@ -11,9 +11,7 @@ BASKETS = [["tea", "jam"]] * 3 + [["tea"], ["oat"]]
 
 
 def rows_of(file):
-    return (
-        CalamineWorkbook.from_path(file, load_merged_cells=False).get_sheet_by_index(0).to_python()
-    )
+    return CalamineWorkbook.from_path(file).get_sheet_by_index(0).to_python()
 
 
 def test_rules_are_laid_out_for_people(tmp_path):

@@ -237,7 +237,8 @@ def test_a_list_that_grows_is_read_anew():
 
 def test_uuids_are_keys_and_items():
     one, two = uuid.UUID(int=1), uuid.UUID(int=2**127)
-    lines = pa.table({"order": [one, one, two, two], "sku": [one, two, two, None]})
+    ids = pa.array([one.bytes, two.bytes, None], pa.uuid())
+    lines = pa.table({"order": ids.take([0, 0, 1, 1]), "sku": ids.take([0, 1, 1, 2])})
     assert baskets(lines, **LINES) == bag([[str(one), str(two)], [str(two)]])
     assert baskets([[one, None], []]) == bag([[str(one)], []])
 

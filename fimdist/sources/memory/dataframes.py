@@ -69,8 +69,8 @@ def _labels(frame: Any) -> pa.Array:
 
 
 def _columns(frame: Any, layout: Layout, rows: range) -> list[pa.Array]:
-    part = frame.iloc[rows.start : rows.stop].iloc[:, layout.columns]
-    return [_from_series(column) for _, column in part.items()]
+    part = frame.iloc[rows.start : rows.stop]
+    return [_from_series(part.iloc[:, column]) for column in layout.columns]
 
 
 def _from_series(series: Any) -> pa.Array:

@@ -129,6 +129,8 @@ def _count_items(array: pa.Array) -> int:
     if not is_list(array.type):
         return len(array)
     items = array.flatten()
+    if items.type == pa.string_view():  # Older releases of pyarrow do not know its `nbytes`.
+        return len(items) + items.get_total_buffer_size() // BYTES_PER_ITEM
     return len(items) + (items.nbytes // BYTES_PER_ITEM if is_text(items.type) else 0)
 
 

@@ -138,11 +138,13 @@ class JsonPiece(TextPiece):
             arrays = filter(None, map(bytes.strip, text.splitlines()))
             text = b'{"items":%b}' % b'}\n{"items":'.join(arrays)
         unexpected = "error" if self.layout.open_ended else "ignore"
-        return arrow_json.read_json(
+        table = arrow_json.read_json(
             pa.BufferReader(text),
             arrow_json.ReadOptions(use_threads=False, block_size=len(text) + 1),
             arrow_json.ParseOptions(self.schema, unexpected_field_behavior=unexpected),
         )
+        table.validate(full=True)  # Older releases of pyarrow let bytes pass that are not UTF-8.
+        return table
 
     def _locate(self, position: int, text: bytes, row: int) -> str:
         lines = _lines(position, text)
