@@ -15,6 +15,7 @@ from fimdist.errors import (
 if TYPE_CHECKING:
     from fimdist.api import compare, count, forecast, mine, mine_rules
     from fimdist.results.comparison import Comparison
+    from fimdist.results.groups import Groups
     from fimdist.results.itemsets import Itemsets
     from fimdist.results.load import load
     from fimdist.results.rules import Rules
@@ -27,6 +28,7 @@ __all__ = [
     "Comparison",
     "FimdistError",
     "FimdistWarning",
+    "Groups",
     "InputError",
     "Itemsets",
     "OptionError",
@@ -45,6 +47,7 @@ __all__ = [
 # These load on first use, so that `fimdist --help` does not wait for Numba and pyarrow.
 _MODULES = {
     "Comparison": "results.comparison",
+    "Groups": "results.groups",
     "Itemsets": "results.itemsets",
     "Rules": "results.rules",
     "Transactions": "sources.transactions",

@@ -3,7 +3,8 @@
 import os
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -14,10 +15,13 @@ from fimdist.results.comparison import Comparison
 from fimdist.results.itemsets import Itemsets
 from fimdist.results.rules import Rules
 from fimdist.rules.selection import RULE_OPTIONS, Ranking, RuleQuery, Selection
-from fimdist.runtime.run import RunReport, open_run
+from fimdist.runtime.run import Run, RunReport, open_run
 from fimdist.sources.read import read
 from fimdist.sources.transactions import Transactions
 from fimdist.store.summary import Summary
+
+if TYPE_CHECKING:
+    from fimdist.results.groups import Groups
 
 
 @checks_keywords
@@ -41,8 +45,10 @@ def mine(
     progress: bool = False,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
-) -> Itemsets:
+) -> "Itemsets | Groups":
     """Find the frequent itemsets of `source`: a `Transactions`, or anything that `read` takes.
+
+    Transactions that were read with `group_by` give `Groups`.
 
     >>> mine([["a", "b"], ["a", "b"], ["a"]], min_count=2).head(2).to_pydict()["items"]
     [['a'], ['b']]
@@ -115,7 +121,7 @@ def mine_rules(
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
     **how: Any,
-) -> Rules:
+) -> "Rules | Groups":
     """Find the association rules of `source`, searching only what can give a wanted one.
 
     The options are those of `mine` and of `Itemsets.rules`; `top_k`, `include` and the length
@@ -130,14 +136,15 @@ def mine_rules(
     from fimdist.jobs.rules import from_data
 
     query, resources, transactions = RuleQuery.of(**options), Resources(**how), read(source)
-    rules = Rules.produce(
-        lambda run: from_data.mine_rules(transactions, query, run),
+    job = _by_group().mine_group_rules if transactions.group_by else from_data.mine_rules
+    rules = _kind(Rules, transactions).produce(
+        partial(job, transactions, query),
         resources,
         out=out,
         overwrite=overwrite,
         identity=lambda: {"input": transactions.fingerprint(), "options": query.as_record()},
     )
-    query.remark_on_defaults(rules.options, len(rules))
+    query.remark_on_defaults(rules.options, sum(rules.by_length.values()))
     return rules
 
 
@@ -235,9 +242,14 @@ def run_mine(
     resources: Resources,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
-) -> Itemsets:
-    return Itemsets.produce(
-        lambda run: Itemsets.contents_of(driver.mine(transactions, query, run), query),
+) -> Any:
+    def job(run: Run) -> Any:
+        if transactions.group_by:
+            return _by_group().mine_groups(transactions, query, run)
+        return Itemsets.contents_of(driver.mine(transactions, query, run), query)
+
+    return _kind(Itemsets, transactions).produce(
+        job,
         resources,
         out=out,
         overwrite=overwrite,
@@ -248,5 +260,17 @@ def run_mine(
 def run_count(
     transactions: Transactions, query: Query, resources: Resources
 ) -> tuple[Summary, RunReport]:
+    query = replace(query, max_itemsets=None)
     with open_run(resources) as run:
-        return driver.count(transactions, replace(query, max_itemsets=None), run), run.report()
+        if transactions.group_by:
+            found = _by_group().mine_groups(transactions, query, run, tally_only=True)
+            return found.whole.summary, run.report()
+        return driver.count(transactions, query, run), run.report()
+
+
+def _kind(ungrouped: type, transactions: Transactions) -> Any:
+    return import_module("fimdist.results.groups").Groups if transactions.group_by else ungrouped
+
+
+def _by_group() -> Any:
+    return import_module("fimdist.jobs.groups.mining")

@@ -1,6 +1,7 @@
 """Opens a stored result."""
 
 import os
+from typing import TYPE_CHECKING, Any
 
 from fimdist.core.keywords import checks_keywords
 from fimdist.errors import InputError
@@ -13,7 +14,10 @@ from fimdist.store.damage import part_of_wrong_size
 from fimdist.store.manifest import DamagedManifest
 from fimdist.store.versions import pin_result
 
-_KINDS: dict[str, type[Itemsets] | type[Rules] | type[Comparison]] = {
+if TYPE_CHECKING:
+    from fimdist.results.groups import Groups
+
+_KINDS: dict[str, Any] = {
     "itemsets": Itemsets,
     "rules": Rules,
     "comparison": Comparison,
@@ -21,7 +25,7 @@ _KINDS: dict[str, type[Itemsets] | type[Rules] | type[Comparison]] = {
 
 
 @checks_keywords
-def load(path: str | os.PathLike) -> Itemsets | Rules | Comparison:
+def load(path: str | os.PathLike) -> "Itemsets | Rules | Comparison | Groups":
     """The result in a folder that `out` or `write` made. Rows are read only when asked for."""
     folder = locate(path).resolved()
     if folder.info().is_file:
@@ -32,6 +36,10 @@ def load(path: str | os.PathLike) -> Itemsets | Rules | Comparison:
     _pin, manifest = pin_result(folder)
     if (kind := _KINDS.get(str(manifest.get("kind")))) is None:
         raise DamagedManifest.of(folder)
+    if "group_by" in manifest:
+        from fimdist.results.groups import Groups
+
+        kind = Groups
     table = kind._stored(folder, manifest, Resources())
     if part := part_of_wrong_size(folder, manifest):
         raise InputError(f"{folder} has lost or changed its part {part}; restore it, or redo it")

@@ -93,6 +93,15 @@ class SpilledBatches(NamedTuple):
             yield from slices(Batch.from_block(block), max_items)
 
 
+class HeldBatch(NamedTuple):
+    """A partition of one batch that is in memory."""
+
+    batch: Batch
+
+    def batches(self, max_items: int) -> Iterator[Batch]:
+        return slices(self.batch, max_items)
+
+
 def from_rows(offsets: np.ndarray, items: Encoded, values: np.ndarray | None = None) -> Batch:
     """Transactions of weight 1, less their null and empty items."""
     codes = items.codes

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +15,12 @@ from fimdist.engines.families import Decoder
 from fimdist.jobs.encode.count import encode, encode_partitions
 from fimdist.jobs.encode.encoded import EncodedTransactions, codes_among
 from fimdist.jobs.encode.vocabulary import find_histogram
-from fimdist.jobs.groups.each import plan_bundles, run_each
+from fimdist.jobs.groups.each import plan_bundles, run_each, run_for_group
 from fimdist.jobs.groups.split import Bucket, find_groups, partitions_of, split, with_used_labels
 from fimdist.runtime.run import Run
-from fimdist.runtime.shuffle import by_bucket
-from fimdist.sources.batch import Batch, Partition, slices
+from fimdist.runtime.shuffle import sorted_by
+from fimdist.runtime.spill.spill_files import Spill
+from fimdist.sources.batch import Batch, HeldBatch, Partition
 from fimdist.sources.transactions import Transactions
 from fimdist.store.catalog import Catalog
 from fimdist.store.contents import Contents
@@ -38,10 +40,12 @@ def for_each_group(
     include: tuple = (),
     named: tuple = (),
     max_rows: int | None = None,
+    shortcut: Callable | None = None,
 ) -> GroupedContents:
     """Read the input once, and give `job` each group's encoded transactions, to use up.
 
     `job` must pickle, and should make no remark. `include` and `named` are those of `encode`.
+    A `shortcut` does the job's work for many small groups at once, as `mine_together` does.
     """
     encoded = encode(transactions, run, named=include + named, groups=True)
     names, partitions = transactions.group_names(), encoded.partitions(run.storage)
@@ -57,14 +61,17 @@ def for_each_group(
     buckets = split(partitions, sizes.keys, bundles.bounds, run, "split 1")
     encoded.delete(run.storage)
     width = run.remember("group readers", lambda: _PARTITIONS_PER_WORKER * run.workers)
+    new_run = partial(run_for_group, run.storage, run.task_bytes)
+    together = shortcut and partial(shortcut, about=encoded.about, new_run=new_run)
     inputs: list[Callable] = [
-        partial(_one_group, Bucket(run.storage, spill), width)
+        partial(_one_group, Bucket(run.storage, spill), groups.start, width)
         if large
-        else partial(_small_groups, Bucket(run.storage, spill), groups)
+        else partial(_small_groups, Bucket(run.storage, spill), groups, together)
         for spill, large, groups in zip(buckets, bundles.large, bundles.ranges(), strict=True)
     ]
     own_job = partial(_encode_and_run, job, encoded.about, include)
     members = run_each(own_job, keys, bundles, inputs, run, max_rows)
+    run.storage.delete([Spill.join(buckets)])
     transactions.check_unchanged()
     catalog, members = _all_items(members, encoded, run)
     summary = members[0].summary._replace(
@@ -103,24 +110,28 @@ def _all_items(
 def _encode_and_run(
     job: EncodedJob, about: dict[str, Any], include: tuple, partitions: list[Partition], run: Run
 ) -> Contents:
-    return job(encode_partitions(partitions, about, run, include), run)
+    contents = job(encoded := encode_partitions(partitions, about, run, include), run)
+    encoded.delete(run.storage)
+    return contents
 
 
-class _InMemory(NamedTuple):
-    batch: Batch
-
-    def batches(self, max_items: int) -> Iterator[Batch]:
-        return slices(self.batch, max_items)
-
-
-def _small_groups(bucket: Bucket, groups: range) -> Iterator[list[Partition]]:
+def _small_groups(
+    bucket: Bucket,
+    groups: range,
+    shortcut: Callable[[Batch], Iterator[tuple[int, Contents]]] | None,
+) -> Iterator[tuple[int, Any]]:
     batch = bucket.whole()
-    numbers, batch = to_numpy(batch.groups[0]) - groups.start, batch._replace(groups=())
-    for _, rows in by_bucket(numbers, len(groups)):
-        yield [_InMemory(with_used_labels(batch.take(rows)))]
+    offsets, order = sorted_by(to_numpy(batch.groups[0]) - groups.start, len(groups))
+    batch, left = batch.take(order), dict(zip(groups, pairwise(offsets.tolist()), strict=True))
+    for group, contents in shortcut(batch) if shortcut else ():
+        del left[group]
+        yield group, contents
+    batch = batch._replace(groups=())
+    for group, rows in left.items():
+        yield group, [HeldBatch(with_used_labels(batch.view(slice(*rows))))]
 
 
-def _one_group(bucket: Bucket, n_partitions: int) -> Iterator[list[Bucket]]:
+def _one_group(bucket: Bucket, group: int, n_partitions: int) -> Iterator[tuple[int, Any]]:
     share = bucket.spill.sizes.sum() / n_partitions
     size = min(max(share, _SMALLEST_PARTITION_BYTES), _LARGEST_PARTITION_BYTES)
-    yield partitions_of(bucket.spill, bucket.storage, size)
+    yield group, partitions_of(bucket.spill, bucket.storage, size)

@@ -1,7 +1,7 @@
 """Running a job on each group. A job is a function of one group's input and a run."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -23,11 +23,13 @@ from fimdist.store.parts import Shelf, write_file
 _TASKS_PER_WORKER = 8
 # Of a task's memory: the input of its groups. The job on one group gets the rest.
 _INPUT_SHARE = 1 / 3
-# A job costs about a millisecond however small its group is, as would so many bytes of input.
+# A job costs some time however small its group is: about as much as so many bytes of input.
 _LEAST_GROUP_BYTES = 400_000
 _BYTES_PER_CONTENTS = 4000  # in Python's objects, beside the labels and their counts
 
 GroupJob = Callable[[Any, Run], Contents]
+Inputs = Callable[[], Iterable[tuple[int, Any]]]
+"""Gives each group of a bundle with its input, or with its `Contents` if those are known."""
 
 
 @recorded
@@ -54,11 +56,11 @@ def run_each(
     job: GroupJob,
     keys: GroupKeys,
     bundles: Bundles,
-    inputs: Sequence[Callable[[], Iterable]],
+    inputs: Sequence[Inputs],
     run: Run,
     max_rows: int | None = None,
 ) -> list[Contents]:
-    """What `job` gives for each group. inputs[b]() gives the input of each group of bundle b."""
+    """What `job` gives for each group. There are `inputs` for each bundle."""
     found: list[Any] = [None] * len(keys)
     rows = nbytes = 0
     ranges = bundles.ranges()
@@ -85,49 +87,50 @@ def run_each(
 
     args = (run.storage, run.task_bytes)
     tasks = [
-        Task(f"{b:06}", _run_bundle, (job, keys.slice(groups), inputs[b], *args))
+        Task(f"{b:06}", _run_bundle, (job, groups, keys.slice(groups), inputs[b], *args))
         for b, groups in enumerate(ranges)
         if not bundles.large[b]
     ]
     run.stage("groups", tasks, accept)
     for b in np.flatnonzero(bundles.large).tolist():
-        (given,) = inputs[b]()
-        with _naming(keys, ranges[b].start):
-            own = partial(job, given, run.scoped(f"group {ranges[b].start}"))
-            accept(str(b), [run.remember(f"group {ranges[b].start}", own)])
+        ((group, given),) = inputs[b]()
+        with _naming(keys, group):
+            contents = run.remember(f"group {group}", partial(job, given, run.scoped(str(group))))
+        accept(str(b), [contents])
     return found
 
 
 def _run_bundle(
-    job: GroupJob, keys: GroupKeys, inputs: Callable[[], Iterable], storage: Storage, memory: int
+    job: GroupJob, groups: range, keys: GroupKeys, inputs: Inputs, storage: Storage, memory: int
 ) -> list[Contents]:
-    """Each group's rows become one part in `storage`, the run's own."""
-    found = []
+    """Each group's rows become one part in `storage`, the run's own. `keys` are these groups'."""
+    found: dict[int, Contents] = {}
+
+    def keep(group: int, contents: Contents, home: Storage | None) -> None:
+        shelf: Shelf = Shelf(contents.form(), home)
+        if storage.durable and contents.parts:
+            rows = chain.from_iterable(map(shelf.read, contents.parts))
+            contents = contents._replace(parts=[write_file(shelf.form, storage, "group", rows)])
+        else:
+            for block in chain.from_iterable(map(shelf.blocks, contents.parts)):
+                writer.add(group, *block)
+        found[group] = contents
+
     with storage.spill("groups") as writer:
-        for group, given in enumerate(inputs()):
-            with (
-                _naming(keys, group),
-                run_in_task(storage, int(memory * (1 - _INPUT_SHARE))) as run,
-            ):
-                contents = job(given, run)
-                if storage.durable and contents.parts:
-                    shelf = Shelf(contents.form(), run.storage)
-                    rows = chain.from_iterable(map(shelf.read, contents.parts))
-                    contents = contents._replace(
-                        parts=[write_file(shelf.form, storage, "group", rows)]
-                    )
-                else:
-                    for block in run.storage.read(contents.parts):
-                        writer.add(group, *block)
-            found.append(contents)
-    if storage.durable:
-        return found
-    return [
-        contents._replace(parts=[writer.spill.select(range(group, group + 1))])
-        if contents.parts
-        else contents
-        for group, contents in enumerate(found)
-    ]
+        for group, given in inputs():
+            if isinstance(given, Contents):
+                keep(group, given, None)
+                continue
+            with _naming(keys, group - groups.start), run_for_group(storage, memory) as run:
+                keep(group, job(given, run), run.storage)
+    for group, contents in found.items():
+        if contents.parts and not storage.durable:
+            found[group] = contents._replace(parts=[writer.spill.select(range(group, group + 1))])
+    return [found[group] for group in groups]
+
+
+def run_for_group(storage: Storage, task_bytes: int) -> AbstractContextManager[Run]:
+    return run_in_task(storage, int(task_bytes * (1 - _INPUT_SHARE)))
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from fimdist.runtime.run import Run
 # More tasks even out the load, but each reads its whole group: 3 to 6 measured within a tenth.
 _TASKS_PER_WORKER = 4
 _SMALLEST_TASK_CELLS = 2000  # less work than it takes to start a task
+_ONE_TASK_CELLS = 200_000  # for a single worker, dividing so few costs more than it saves
 # A cluster's scheduler starts about 500 tasks a second, so all but a few should take some 30 ms.
 _FEW_TASKS, _CLUSTER_TASK_CELLS = 32, 5_000_000
 _TASK_BYTES_PER_CELL = 14  # the rows of a task get about a third of its memory
@@ -62,6 +63,10 @@ def make_plan(root: Node, totals: Totals, bitmaps_first: bool, run: Run) -> Plan
     if bitmaps_first:  # Each task builds bitmaps of nearly all rows, so there are few.
         tasks = cut(cells, cells.sum() / run.workers + cells.max())
         return Plan(tasks, tasks[[0, -1]], tasks[[0, -1]])
+    if run.workers == 1 and cells.sum() < min(
+        _ONE_TASK_CELLS, run.task_bytes / _TASK_BYTES_PER_CELL
+    ):
+        return Plan(*[np.array([0, root.n_tail])] * 3)
     even = max(cells.sum() / (_TASKS_PER_WORKER * run.workers), _SMALLEST_TASK_CELLS)
     if not run.local:
         even = max(even, min(cells.sum() / _FEW_TASKS, _CLUSTER_TASK_CELLS))

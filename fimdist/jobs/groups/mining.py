@@ -1,0 +1,48 @@
+"""Each group's itemsets, and each group's rules."""
+
+from functools import partial
+
+from fimdist.jobs.encode.encoded import EncodedTransactions
+from fimdist.jobs.groups.driver import for_each_group
+from fimdist.jobs.groups.together import mine_together
+from fimdist.jobs.mine.driver import mine_encoded, prepare_engine
+from fimdist.options import Query
+from fimdist.rules.selection import RuleQuery
+from fimdist.runtime.run import Run
+from fimdist.sources.transactions import Transactions
+from fimdist.store.contents import Contents
+from fimdist.store.groups import GroupedContents
+
+
+def mine_groups(
+    transactions: Transactions, query: Query, run: Run, tally_only: bool = False
+) -> GroupedContents:
+    prepare_engine(query.algorithm, run)
+    return for_each_group(
+        transactions,
+        partial(_itemsets, query, tally_only),
+        run,
+        include=query.include,
+        named=query.exclude,
+        max_rows=query.max_itemsets,
+        shortcut=partial(mine_together, query, tally_only),
+    )
+
+
+def mine_group_rules(transactions: Transactions, query: RuleQuery, run: Run) -> GroupedContents:
+    prepare_engine(query.itemsets.algorithm, run)
+    named = query.itemsets.exclude + query.selection.named
+    # A search that gave up early in one group would be unlike those of the others.
+    job = partial(_rules, query._replace(is_default=False))
+    return for_each_group(transactions, job, run, named=named)
+
+
+def _itemsets(query: Query, tally_only: bool, encoded: EncodedTransactions, run: Run) -> Contents:
+    summary, catalog, parts = mine_encoded(encoded, query, run, tally_only, last_use=True)
+    return Contents("itemsets", query.as_record(), summary, catalog, summary.by_length, parts)
+
+
+def _rules(query: RuleQuery, encoded: EncodedTransactions, run: Run) -> Contents:
+    from fimdist.jobs.rules.from_data import find_rules
+
+    return find_rules(encoded, query, run)
