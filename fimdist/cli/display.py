@@ -19,7 +19,6 @@ from fimdist.options import Query, rounded_down
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from fimdist.results.table import Table
     from fimdist.runtime.run import RunReport
     from fimdist.store.summary import Summary
 
@@ -36,31 +35,50 @@ def say(message: str) -> None:
 
 
 def result(
-    table: Table, flags: dict[str, Any], shown: Callable[[pa.Table], pa.Table] = lambda rows: rows
+    table: Any, flags: dict[str, Any], shown: Callable[[pa.Table], pa.Table] = lambda rows: rows
 ) -> None:
     """`shown` chooses and formats the columns for a terminal."""
     from fimdist.store.coverage import is_evaluated
 
     noun = "rule" if "antecedent" in table.schema.names else "itemset"
     after = table.summary_after if isinstance(table, fimdist.Comparison) else None
+    group_by, total = getattr(table, "group_by", ()), sum(table.by_length.values())
     if flags["json"]:
-        more = {"after": after._asdict()} if after else {}
+        more: dict[str, Any] = {"after": after._asdict()} if after else {}
+        if group_by:
+            more |= {"group_by": group_by, "groups": _objects(table.overview())}
         return _print_record(noun, table.by_length, table.summary, table.run_report, **more)
     if after:
         _describe(table.summary, None, flags, "Before: ")
         _describe(after, table.run_report, flags, "After: ")
     else:
-        _describe(table.summary, table.run_report, flags, mined=not is_evaluated(table._contents))
+        mined = not (group_by or is_evaluated(table._contents))
+        _describe(table.summary, table.run_report, flags, mined=mined)
+    if group_by:
+        _describe_groups(table)
     if out := flags["out"]:
-        return say(f"{_plural(len(table), noun)} in {'all' if out == '-' else out}.")
-    _print_table(shown(table.head(flags["rows"], by=flags.get("by"))), table.names)
-    return _print_total(noun, len(table), flags["rows"])
+        return say(f"{_plural(total, noun)} in {'all' if out == '-' else out}.")
+    rows = (table._leading if group_by else table.head)(flags["rows"], by=flags.get("by"))
+    _print_table(shown(rows), table.names)
+    return _print_total(noun, total, len(rows))
+
+
+def _describe_groups(groups: Any) -> None:
+    def span(figures: pa.ChunkedArray) -> str:
+        least, most = min(numbers := figures.to_pylist()), max(numbers)
+        return f"{least:,} to {most:,}" if least < most else f"{most:,}"
+
+    *_, transactions, counts, _ = groups.overview().columns
+    say(
+        f"{_plural(len(groups), 'group')} by {', '.join(groups.group_by)}, of {span(transactions)} "
+        f"transactions, with a least count of {span(counts)}."
+    )
 
 
 def counts(summary: Summary, report: RunReport, flags: dict[str, Any]) -> None:
     if flags["json"]:
         return _print_record("itemset", summary.by_length, summary, report)
-    _describe(summary, report, flags)
+    _describe(summary, report, flags, mined=not flags["group_by"])
     lengths = sorted(summary.by_length.items())
     _print_figures([{"length": str(length), "itemsets": f"{n:,}"} for length, n in lengths])
     return click.echo(f"{_plural(sum(summary.by_length.values()), 'itemset')} in all.")
@@ -152,9 +170,8 @@ def _print_record(
 ) -> None:
     idle = {"seconds": {}, "bytes_spilled": 0, "tasks": 0, "tasks_resumed": 0}
     found = {f"{noun}s": sum(by_length.values()), "by_length": dict(sorted(by_length.items()))}
-    click.echo(
-        json.dumps(summary._asdict() | found | more | (report._asdict() if report else idle))
-    )
+    record = summary._asdict() | found | more | (report._asdict() if report else idle)
+    click.echo(json.dumps(record, default=str))
 
 
 def _describe(

@@ -108,6 +108,9 @@ INPUT = Flags(
     ),
     click.option("--item-name", metavar="COLUMN", help="In order lines, the names of the items."),
     click.option("--value", metavar="SQL", help="In order lines, what a line is worth."),
+    click.option(
+        "--group-by", multiple=True, metavar="COLUMN", help="Mine each group on its own. Repeats."
+    ),
 )
 
 _TARGET = _choice("--target", Target, "Which frequent itemsets.  [default: all]")

@@ -80,7 +80,7 @@ class Groups(Result, Mapping):
         figures = [
             (each.summary.transactions, each.summary.min_count, each.rows()) for each in members
         ]
-        columns = map(from_numpy, np.array(figures, np.int64).reshape(-1, 3).T)
+        columns = map(from_numpy, np.array(figures, np.int64).T)
         names = [*keys.names, "transactions", "min_count", self._contents.kind]
         return pa.Table.from_arrays([*keys.columns, *columns], names)
 
@@ -153,7 +153,7 @@ class Groups(Result, Mapping):
 
     def _whole(self) -> Any:
         """A table with the columns, options and totals of all groups, but no parts."""
-        return _table_of(self._contents._replace(parts=[]), self._shelf.home, self._resources)
+        return _table_of(self._contents, self._shelf.home, self._resources)
 
     def _tables(self) -> Iterator[tuple[int, Any]]:
         """The groups that have rows."""
@@ -177,9 +177,9 @@ class Groups(Result, Mapping):
         for group, table in self._tables():
             yield with_keys(table._form.to_arrow(table._best(n, by)), self._key(group))
 
-    def _leading(self, n: int, by: str | None) -> pa.Table:
+    def _leading(self, n: int, *, by: str | None) -> pa.Table:
         """At most `n` rows: an equal number of the best of each group, as far as that goes."""
-        each = max(1, n // max(1, len(self)))
+        each = max(1, n // len(self))
         return pa.Table.from_batches(islice(self._heads(each, by), n), self.schema)
 
     def _preview(self, n: int) -> pa.Table:
@@ -200,7 +200,7 @@ class Groups(Result, Mapping):
         import pandas as pd
 
         keys, rows = self._described.keys, [each.rows() for each in self._described.members]
-        groups = from_numpy(np.repeat(np.arange(len(rows)), np.array(rows, np.int64)))
+        groups = from_numpy(np.repeat(np.arange(len(rows)), rows))
         columns = pa.Table.from_arrays(keys.columns, keys.names).take(groups).to_pandas()
         return pd.concat([columns, pd.concat(frames, ignore_index=True)], axis=1)
 
@@ -226,9 +226,8 @@ class Groups(Result, Mapping):
         from fimdist.results.report.page import render
 
         keys = self._described.keys.rows()
-        if sections := [self._table(group)._section(key) for group, key in enumerate(keys)]:
-            return render(sections, list(self.group_by), self._contents)
-        return self._whole()._page()
+        sections = [self._table(group)._section(key) for group, key in enumerate(keys)]
+        return render(sections, list(self.group_by), self._contents)
 
     def _write_parquet(self, stream: Any, place: Location | None) -> None:
         import pyarrow.parquet as pq
@@ -250,8 +249,8 @@ class Groups(Result, Mapping):
         self, place: Location | None, size_of: Callable[[int, Any, list], int]
     ) -> None:
         """Judged by the group with the most items, whose sample is scaled up to all of them."""
-        if place and (members := self._described.members):
-            group = int(np.argmax([float(member.items()) for member in members]))
+        if place:
+            group = int(np.argmax([float(member.items()) for member in self._described.members]))
             table = self._table(group)
             batches = chain.from_iterable(map(table._shelf.read, table._contents.parts))
             require_disk(place, self._contents, batches, partial(size_of, group, table))
@@ -274,8 +273,6 @@ class Groups(Result, Mapping):
 
     def _on_each(self, job: GroupJob, run: Run) -> GroupedContents:
         """What a function of a table and a run gives for each group."""
-        if not len(self):
-            return self._described._replace(whole=job(self._whole(), run))
         shelf, parts = self._shelf.share(self._described.parts, run)
         _, keys, members = self._described.with_parts(parts)
         sizes = np.array([float(member.items()) for member in members]) * _BYTES_PER_ITEM

@@ -27,7 +27,7 @@ _UNSAFE = re.compile(r"[^\w.-]|\.$|^[._]")
 _ALL_BUT_LOWER_CASE = re.compile(r"[^a-z0-9]")
 _RESULT_COLUMNS = {
     *("items", "antecedent", "consequent", "count", "antecedent_count", "consequent_count"),
-    *("improvement", "productive_p", *MEASURES),
+    *("improvement", "productive_p", *MEASURES, "transactions", "min_count", "itemsets", "rules"),
 }
 
 
@@ -107,7 +107,7 @@ def _escaped(text: str, unsafe: re.Pattern) -> str:
 
 
 class GroupedContents(NamedTuple):
-    whole: Contents  # the columns and options that the groups share, and their totals
+    whole: Contents  # the columns and options that the groups share, and their totals; no parts
     keys: GroupKeys
     members: list[Contents]
 
@@ -128,16 +128,14 @@ class GroupedContents(NamedTuple):
 
     @property
     def parts(self) -> list[Part]:
-        return [part for contents in (self.whole, *self.members) for part in contents.parts]
+        return [part for contents in self.members for part in contents.parts]
 
     def with_parts(self, parts: Iterable[Part]) -> "GroupedContents":
-        whole = self.whole.with_parts(parts := iter(parts))
-        return GroupedContents(whole, self.keys, [each.with_parts(parts) for each in self.members])
+        rest = iter(parts)
+        return self._replace(members=[member.with_parts(rest) for member in self.members])
 
     def for_folder(self, storage: Storage) -> "GroupedContents":
         """With each part named by its path in the result. One is made if there is no row at all."""
-        if not self.members:
-            return self._replace(whole=self.whole.for_folder(storage))
         first, *others = self.members
         members = self.members if self.parts else [first.for_folder(storage), *others]
         placed = (
@@ -165,7 +163,7 @@ class GroupedContents(NamedTuple):
         keys = GroupKeys(
             tuple(manifest["group_by"]), tuple(map(from_bytes, manifest["group_keys"]))
         )
-        return cls(Contents.from_manifest(manifest | {"parts": parts}), keys, members)
+        return cls(Contents.from_manifest(manifest | {"parts": []}), keys, members)
 
 
 def _total_by_length(tallied: Iterable[Contents | Summary]) -> dict[int, int]:

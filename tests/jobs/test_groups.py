@@ -66,7 +66,9 @@ def test_each_group_is_mined_as_if_alone(baskets, keys, query, tasks, as_share, 
         plain |= {"min_count": alone.min_count} if "min_support" in query else {}
         assert oracle.as_dict(found) == oracle.mine(own["items"].to_pylist(), **plain)
         assert rows_of(found) == rows_of(alone)
-        assert found.summary == alone.summary._replace(prepared=found.summary.prepared)
+        assert found.summary == alone.summary._replace(
+            first_transaction=found.summary.first_transaction
+        )
         assert found.catalog.item_counts.tolist() == alone.catalog.item_counts.tolist()
 
 

@@ -130,11 +130,10 @@ def test_an_item_that_only_some_groups_have_gets_no_remark(groups, recwarn):
     assert len(remarks) == 1
 
 
-@pytest.mark.parametrize("options", [{"where": "store < 0"}, {}])
-def test_with_no_rows_the_columns_remain(options, tmp_path):
-    source = fimdist.read(shop(3), group_by="store", **options)
+def test_with_no_rows_the_columns_remain(tmp_path):
+    source = fimdist.read(shop(3), group_by="store")
     groups = fimdist.mine(source, min_count=1000, out=tmp_path / "out")
-    assert len(groups) == len(fimdist.load(tmp_path / "out")) == (0 if options else 3)
+    assert len(groups) == len(fimdist.load(tmp_path / "out")) == 3
     assert list(groups.to_pandas()) == ["store", "items", "count", "support"]
     assert len(ds.dataset(tmp_path / "out", partitioning="hive").to_table()) == 0
     for name in ("x.csv", "x.parquet", "x.xlsx", "x.html", "copy"):

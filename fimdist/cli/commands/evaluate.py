@@ -22,8 +22,9 @@ from fimdist.errors import OptionError
 def evaluate(result: str, **flags: Any) -> None:
     """Count the itemsets or rules of a stored result on other data."""
     where, stored = destination(flags), fimdist.load(result)
-    if isinstance(stored, fimdist.Comparison):
-        raise OptionError(f"{result} holds a comparison; give a folder of itemsets or of rules")
+    if not isinstance(stored, fimdist.Itemsets | fimdist.Rules):
+        held = "a comparison" if isinstance(stored, fimdist.Comparison) else "groups"
+        raise OptionError(f"{result} holds {held}; give a folder of one set of itemsets or rules")
     display.result(stored.evaluate(read_sources(flags), **how_to_run(flags), **where), flags)
 
 

@@ -81,6 +81,8 @@ def score(result: str, **flags: Any) -> None:
 
 def _load_rules(result: str) -> "fimdist.Rules":
     stored = fimdist.load(result)
+    if isinstance(stored, fimdist.Groups):
+        raise OptionError(f"{result} holds groups; in Python, choose one: load(folder)[key]")
     if not isinstance(stored, fimdist.Rules):
         held = "itemsets" if isinstance(stored, fimdist.Itemsets) else "no single set of rules"
         raise OptionError(f"{result} holds {held}; make rules with `fimdist rules`")

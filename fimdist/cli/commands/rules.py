@@ -60,7 +60,7 @@ def _stored_itemsets(flags: dict[str, Any]) -> Any:
             "name the data as the source, or narrow the rules afterwards with `fimdist show`"
         )
     itemsets = fimdist.load(result)
-    if not hasattr(itemsets, "rules"):
+    if not hasattr(itemsets, "rules") or "antecedent" in itemsets.schema.names:
         raise OptionError(f"{result} holds rules; give data, or a folder that `fimdist mine` wrote")
     return itemsets
 
@@ -86,15 +86,15 @@ def _readable(rows: pa.Table, asked: tuple[str, ...]) -> pa.Table:
 
 
 def _explain(found: Any, flags: dict[str, Any]) -> None:
-    if len(found) and not flags["out"]:
+    if found.by_length and not flags["out"]:
         display.say(
             "Of the transactions with the antecedent, the share `confidence` hold the consequent "
             "too: `lift` times as many as by chance.\n"
             "`leverage` is the part of the support that chance does not explain."
         )
-    if len(found) and not (flags["min_confidence"] or found.options.get("by")):
+    if found.by_length and not (flags["min_confidence"] or found.options.get("by")):
         display.say("The least confidence is 80% by default; --min-confidence changes that.")
-    if not len(found) and found.options.get("significance"):
+    if not found.by_length and found.options.get("significance"):
         display.say(
             "No rule is stronger than chance could make it. To see the strongest all the same, "
             "give --top-k 20 and no --significance."

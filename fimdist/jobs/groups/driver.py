@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from fimdist.core.arrow import from_numpy, to_numpy
@@ -39,21 +38,20 @@ def for_each_group(
     *,
     include: tuple = (),
     named: tuple = (),
+    threshold: Callable[[int], int] | None = None,
     max_rows: int | None = None,
     shortcut: Callable | None = None,
 ) -> GroupedContents:
     """Read the input once, and give `job` each group's encoded transactions, to use up.
 
-    `job` must pickle, and should make no remark. `include` and `named` are those of `encode`.
-    A `shortcut` does the job's work for many small groups at once, as `mine_together` does.
+    `job` must pickle, and should make no remark. `include`, `named` and `threshold` are those of
+    `encode`. A `shortcut` does the job's work for many small groups at once.
     """
-    encoded = encode(transactions, run, named=include + named, groups=True)
+    encoded = encode(transactions, run, named=include + named, groups=True, threshold=threshold)
     names, partitions = transactions.group_names(), encoded.partitions(run.storage)
     check_group_columns(names)
     distinct_items = find_histogram(encoded.label_counts, run, "count 2").total()
-    if not (sizes := find_groups(partitions, run)):
-        no_keys = GroupKeys(names, (pa.nulls(0, pa.string()),) * len(names))
-        return GroupedContents(job(encoded, run.scoped("no group")), no_keys, [])
+    sizes = find_groups(partitions, run)
     keys = GroupKeys(names, sizes.keys)
     if run.storage.durable:
         keys.folders()  # A key that no folder can name is refused before the mining.

@@ -24,6 +24,7 @@ def mine_groups(
         run,
         include=query.include,
         named=query.exclude,
+        threshold=query.threshold,
         max_rows=query.max_itemsets,
         shortcut=partial(mine_together, query, tally_only),
     )

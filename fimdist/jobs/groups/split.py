@@ -22,6 +22,7 @@ from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.batch import Batch, Partition, joined
 from fimdist.sources.piece import cast_labels
 
+# Each has a catalog of its items in the driver's memory, and a folder in a stored result.
 MAX_GROUPS = 100_000
 
 # While a task joins and sorts the transactions of its groups. An item may bring a label too.
@@ -38,8 +39,8 @@ class GroupSizes(NamedTuple):
     nbytes: Float64s  # the memory that each group takes in a task
 
 
-def find_groups(partitions: Sequence[Partition], run: Run) -> GroupSizes | None:
-    """The groups by ascending key, null last; or None if there is no transaction."""
+def find_groups(partitions: Sequence[Partition], run: Run) -> GroupSizes:
+    """The groups by ascending key, null last."""
     tasks = [
         Task(f"{n:05}", _sizes_in, (part, run.task_bytes)) for n, part in enumerate(partitions)
     ]
@@ -47,7 +48,7 @@ def find_groups(partitions: Sequence[Partition], run: Run) -> GroupSizes | None:
     for own in filter(None, run.stage("split 0", tasks).values()):
         found = _added(found, *own)
     if found is None:
-        return None
+        raise InputError("the input has no transaction, and so no group")
     table = pa.Table.from_arrays(found.keys, names := list(map(str, range(len(found.keys)))))
     order = pc.sort_indices(table, [(name, "ascending") for name in names])
     return take(found, to_numpy(order))
