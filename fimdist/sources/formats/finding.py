@@ -24,6 +24,7 @@ _LITTER = re.compile(r".*_\$folder\$|thumbs\.db|desktop\.ini", re.IGNORECASE)
 _HIVE_FOLDER = re.compile(r"\w+=")  # as in _date=1, which is not hidden
 _ENCRYPTED = 1  # a bit in the flags of a zip archive's member
 _MEMBERS_SHOWN = 10
+_MAX_MEMBERS = 500  # Opening each reads the whole of the archive's directory.
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -78,6 +79,8 @@ def members_of(archive: File) -> list[File]:
             f"{name} holds {', '.join(repr(m.filename) for m in largest)}; say which to read, "
             f"as in '{name}#{largest[0].filename}', or with a glob after the #"
         )
+    if len(chosen) > _MAX_MEMBERS:
+        raise InputError(f"at most {_MAX_MEMBERS} files are read from {name}; unpack it first")
     if any(member.flag_bits & _ENCRYPTED for member in chosen):
         raise InputError(f"{name} needs a password; unpack it first")
     return [

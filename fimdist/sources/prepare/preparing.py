@@ -109,11 +109,10 @@ def _filtered(frame: Frame, layout: Layout, kept: np.ndarray) -> Frame:
 
 def _filter(cells: pa.Array, mask: pa.Array) -> pa.Array:
     """Arrow's `filter` takes no string views, such as Polars makes, not even inside lists."""
-    if pa.types.is_dictionary(cells.type):
-        return cells.filter(mask)
-    if is_list(cells.type) and cells.type.value_type in (pa.string_view(), pa.binary_view()):
+    views = pa.string_view(), pa.binary_view()
+    if is_list(cells.type) and cells.type.value_type in views:
         cells = cells.cast(pa.large_list(plain(cells.values[:0]).type))
-    return plain(cells).filter(mask)
+    return (plain(cells) if cells.type in views else cells).filter(mask)
 
 
 def _item_place(layout: Layout, column: Column) -> int:

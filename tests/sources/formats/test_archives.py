@@ -55,6 +55,12 @@ def test_members_are_named_after_a_hash_sign(write):
     assert read(f"{path}#d=1/a.csv").fingerprint() != read(f"{path}#d=2/a.csv").fingerprint()
 
 
+def test_very_many_members_are_refused(write):
+    path = write(zipped({f"{n}.dat": "1" for n in range(501)}), "a.zip")
+    with pytest.raises(InputError, match="at most 500 files"):
+        read(f"{path}#*.dat")
+
+
 def flipped(content):
     return content[:9000] + bytes([content[9000] ^ 1]) + content[9001:]
 

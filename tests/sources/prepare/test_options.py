@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import uuid
 import warnings
 from collections import Counter
 
@@ -61,6 +62,7 @@ FORMS = {
     "arff": saved("arff", as_arff),
     "pandas": lambda frame, _: frame,
     "arrow": lambda frame, _: pa.Table.from_pandas(frame),
+    "polars": lambda frame, _: pytest.importorskip("polars").from_pandas(frame),
     "stream": lambda frame, _: pa.Table.from_pandas(frame).to_reader(2),
     "dicts": lambda frame, _: records(frame),
     "iterator": lambda frame, _: iter(records(frame)),
@@ -100,6 +102,14 @@ def test_onehot_in_every_form(form):
     assert baskets(form(flags), where="shop = 'x'", ignore=["shop", "c"]) == bag("ab")
     only_flags = form(flags[["a", "b"]])
     assert baskets(only_flags, where="a = 1", layout="onehot") == bag(["a", "ab"])
+
+
+def test_filtering_keeps_the_types_of_columns(tiny_partitions):
+    one, two = uuid.UUID(int=1), uuid.UUID(int=2)
+    lines = pa.table({"order": [one, two] * 20, "sku": range(40)})
+    assert baskets(lines, where="sku <> 1", **LINES).total() == 2
+    lists = pytest.importorskip("polars").DataFrame({"items": [["a"], ["b"]], "n": [1, 2]})
+    assert baskets(lists, where="n > 1") == bag("b")
 
 
 def test_baskets_with_columns(write):
@@ -263,11 +273,28 @@ def test_a_fault_names_its_row_among_all_rows(tmp_path):
         baskets(path, where="n IN (0, 5)", weight="w")
 
 
-def test_a_condition_that_no_row_meets_is_an_error(write, tmp_path):
-    write("order,sku\n1,a\n", "d=1/a.csv")
-    for condition in ("sku = 'z'", "d = 2"):
-        with pytest.raises(InputError, match=f"no row of .* meets.*{condition}"):
-            mined(tmp_path, where=condition, **LINES)
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("condition", ["sku = 'z'", "d = 2"])
+@pytest.mark.parametrize("options", [LINES, {"bins": {"qty": 2}}])
+def test_a_condition_that_no_row_meets_is_an_error(tmp_path, suffix, condition, options):
+    (tmp_path / "d=1").mkdir()
+    FORMS[suffix](SALES, tmp_path / "d=1")
+    with pytest.raises(InputError, match=f"no row of .* meets.*{condition}"):
+        mined(tmp_path, where=condition, **options)
+
+
+@pytest.mark.parametrize("options", [{"item_name": "name", **LINES}, {"bins": {"qty": 2}}])
+def test_a_resumed_run_knows_what_the_first_pass_found(tmp_path, monkeypatch, options):
+    def fail(*_, **__):
+        raise KeyboardInterrupt
+
+    path, options = FORMS["csv"](SALES, tmp_path), options | {"where": "qty > 0"}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("fimdist.store.output.Output.commit", fail)
+        mined(path, {"out": tmp_path / "r"}, **options)
+    resumed, fresh = mined(path, {"out": tmp_path / "r"}, **options), mined(path, **options)
+    assert resumed.run_report.tasks_resumed
+    assert (resumed.summary, resumed.names) == (fresh.summary, fresh.names)
 
 
 @pytest.mark.parametrize(
