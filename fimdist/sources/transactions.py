@@ -94,7 +94,8 @@ class Transactions:
             name: str(given[name]) for name in ("where", "item_name", "value") if name in given
         }
         ignored = {"ignore": list(map(str, given["ignore"]))} if "ignore" in given else {}
-        return Prepared(about | {"prepared": stated | ignored}, item_names)
+        merged = {"normalize": True} if given.get("normalize") else {}
+        return Prepared(about | {"prepared": stated | ignored | merged}, item_names)
 
     def fingerprint(self) -> str:
         """Changes with the input, and with how it is read."""

@@ -44,7 +44,8 @@ class Gathered:
             if not column.name.startswith(("transactions", "score"))
         ]
         main = [column.name for column in self.columns if column.main and column.style != "items"]
-        self.best_rows = BestRows(first.schema, self.n_items + len(sections), main)
+        led_by = ["score", *(name for name in main if name != "p")]  # A small p is a high score.
+        self.best_rows = BestRows(first.schema, self.n_items + len(sections), led_by)
         for table in chain([first], tables):
             self.best_rows.add(table)
 

@@ -1,5 +1,9 @@
 """A result says what it is from, and everything that narrowed it."""
 
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
 import pytest
 
 import fimdist
@@ -71,6 +75,36 @@ def test_the_origin_names_files_but_no_folder(tmp_path):
     names = ", ".join(f"{day:02}.csv" for day in range(10))
     origin = statements.origin(fimdist.load(tmp_path / "out")._contents)
     assert str(origin) == f"36 transactions in {names} and 2 more files"
+
+
+def test_a_url_leaves_only_its_file_name(tmp_path):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop" / "june.csv").write_text("tea,jam\ntea\njam,oat,tea\n")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        url = f"http://127.0.0.1:{server.server_port}/shop/june.csv?signature=a/b"
+        try:
+            result = fimdist.mine(url, min_count=1)
+        finally:
+            server.shutdown()
+    assert str(statements.origin(result._contents)) == "3 transactions in june.csv"
+
+
+def test_how_the_input_was_read_is_stated(tmp_path):
+    for year, rows in [(2025, "a,20,x\n"), (2026, "a,20,x\nA,50,x\nb,70,x\n")]:
+        (tmp_path / f"year={year}").mkdir()
+        (tmp_path / f"year={year}" / f"{year}.csv").write_text(f"town,age,id\n{rows}")
+    options = {"where": "year = 2026 AND age < 60", "bins": {"age": [30]}, "ignore": "id"}
+    source = fimdist.read(tmp_path, layout="table", normalize=True, **options)
+    result = fimdist.mine(source, min_count=1)
+    assert said(result) == [
+        "Only rows where year = 2026 AND age < 60.",
+        "These columns were left out: id.",
+        "Numbers were cut into ranges: age at 30.",
+        "Spellings that differ only in case, spaces or Unicode form count as one item.",
+    ]
+    assert str(statements.origin(result._contents)) == "2 transactions in 2026.csv"
 
 
 def test_every_measure_is_explained():

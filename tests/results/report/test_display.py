@@ -121,7 +121,7 @@ def test_itemsets(read):
     reader = read(itemsets)
     assert min(map(len, reader.items("#findings li"))) >= 2
     reader.pick("With all", "basil")
-    reader.limit("Items from", 3)
+    reader.limit("Size from", 3)
     rows = itemsets.to_arrow().to_pylist()
     assert sorted([*row.values()] for row in reader.saved()) == sorted(
         [*row.values()] for row in rows if "basil" in row["items"] and len(row["items"]) >= 3

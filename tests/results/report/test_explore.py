@@ -43,7 +43,7 @@ def test_filters_narrow_the_table_the_charts_and_the_saved_file_alike(read, stor
         (reader.limit, "Transactions from", 10, lambda r: r["count"] >= 10),
         (reader.limit, "Confidence from", 28, lambda r: r["confidence"] >= 0.28),
         (reader.limit, "Lift from", 5, lambda r: r["lift"] >= 5),
-        (reader.limit, "Items to", 4, lambda r: len(items_of(r)) <= 4),
+        (reader.limit, "Size to", 4, lambda r: len(items_of(r)) <= 4),
         (reader.pick, "Then side", "garlic", lambda r: "garlic" in r["consequent"]),
     ]
     for act, field, value, passes in steps:

@@ -76,3 +76,15 @@ def test_a_comparison_tells_the_clearest_change(read, options, change):
     assert "After: only rows where month = 'July'" in reader.text("#conditions")
     assert change in reader.text("#findings li:first-child")
     assert_same_numbers(reader.saved(), comparison.to_arrow())
+
+
+def test_groups_have_their_own_shares_and_a_filter(read):
+    groups = fimdist.mine(orders(group_by="month"), min_support="10%").rules(min_confidence=0.1)
+    reader = read(groups)
+    assert reader.text("#origin") == "6 rules from 180 transactions."
+    assert reader.bars("#top-items") == {"June": 100, "July": 80}
+    assert_same_numbers(reader.saved(), groups.to_arrow(), "month")
+    reader.pick("month", "July")
+    assert reader.column("month") == ["July", "July"]
+    assert reader.column("Support") == ["12.5%", "12.5%"]
+    assert [row["Group: month"] for row in reader.saved()] == [["July"], ["July"]]

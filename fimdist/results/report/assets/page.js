@@ -54,7 +54,7 @@ for (const { name } of stored.columns.filter(({ name }) => !lists[name] && !numb
 const sides = Object.keys(lists).filter((name) => name !== "group");
 const columns = Object.fromEntries(stored.columns.map((column) => [column.name, column]));
 const allRows = Uint32Array.from({ length }, (_, row) => row);
-columns.size = { name: "size", title: "Items", meaning: "how many there are", style: "whole" };
+columns.size = { name: "size", title: "Size", meaning: "how many items", style: "whole" };
 numbers.size = allRows.map((row) =>
   sides.reduce((sum, side) => sum + lists[side].offsets[row + 1] - lists[side].offsets[row], 0),
 );
