@@ -26,7 +26,7 @@ from fimdist.runtime.records import pack
 from fimdist.runtime.run import Run, RunReport, open_run
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
-from fimdist.store.manifest import DamagedManifest, Manifest
+from fimdist.store.manifest import COMMIT_FIELDS, DamagedManifest, Manifest
 from fimdist.store.output import Output
 from fimdist.store.parts import Shelf
 
@@ -41,6 +41,7 @@ class Result(Following, ABC):
     """A finished result. Its rows stay in their parts until a method asks for them."""
 
     _manifest_type: Any = Contents  # what the constructor takes
+    _as_stored: Manifest | None = None  # Unlike `as_manifest`, it is the same in every release.
 
     def __init__(
         self,
@@ -97,9 +98,11 @@ class Result(Following, ABC):
     @classmethod
     def _from_manifest(cls, folder: Location, manifest: Manifest, resources: Resources) -> Self:
         try:
-            return cls(cls._manifest_type.from_manifest(manifest), folder, resources)
+            result = cls(cls._manifest_type.from_manifest(manifest), folder, resources)
         except (KeyError, TypeError, ValueError, OSError):  # Format version 1 has no checksum.
             raise DamagedManifest.of(folder) from None
+        result._as_stored = {key: manifest[key] for key in manifest if key not in COMMIT_FIELDS}
+        return result
 
     def _version_of(self, manifest: Manifest) -> Self:
         is_grouped = self._described is not self._contents
@@ -253,7 +256,7 @@ class Result(Following, ABC):
 
     def _identity(self) -> dict[str, Any]:
         """Tells these rows, in these parts, from any others. A part file's name is unique."""
-        digest = hashlib.sha256(pack(self._described.as_manifest()))
+        digest = hashlib.sha256(pack(self._as_stored or self._described.as_manifest()))
         for part in self._described.parts:
             if isinstance(part, str):
                 digest.update(part.encode())

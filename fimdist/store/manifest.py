@@ -10,6 +10,8 @@ from fimdist.runtime.records import pack, unpack
 MANIFEST = "_manifest.msgpack"
 FORMAT_VERSION = 2
 CHECKSUM_BYTES = 4
+# What the commit adds to the fields that describe the result.
+COMMIT_FIELDS = ("identity", "parts", "part_checksums", "format_version", "checksum")
 
 Manifest = dict[str, Any]
 

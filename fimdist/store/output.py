@@ -30,6 +30,7 @@ from fimdist.runtime.spill.checksums import checksum_of
 from fimdist.runtime.spill.spill_files import DamagedWork
 from fimdist.store.damage import damaged_part
 from fimdist.store.manifest import (
+    FORMAT_VERSION,
     MANIFEST,
     DamagedManifest,
     Manifest,
@@ -67,6 +68,8 @@ class Output:
         with writing(self.location):
             if not (manifest := self._same_result()):
                 return None
+            if self.overwrite and manifest["format_version"] < FORMAT_VERSION:
+                return None  # The same call may give a better answer than it did then.
             checksums = dict.fromkeys(manifest["parts"]) | manifest.get("part_checksums", {})
             if part := damaged_part(self.location, checksums):
                 _remark(f"{self.location / part} is damaged or missing, so the result is redone")

@@ -1,3 +1,7 @@
+import shutil
+from functools import partial
+from pathlib import Path
+
 import pytest
 
 import fimdist
@@ -30,3 +34,18 @@ def test_a_folder_without_a_usable_manifest_says_why(tmp_path, manifest, cause):
         (tmp_path / MANIFEST).write_bytes(manifest)
     with pytest.raises(InputError, match=cause):
         fimdist.load(tmp_path)
+
+
+def test_rules_stored_in_version_1_stand_and_are_redone_only_with_overwrite(tmp_path):
+    stored = shutil.copytree(Path(__file__).parents[1] / "results/version-1", tmp_path / "copy")
+    itemsets = fimdist.load(stored / "itemsets")
+    derive = partial(itemsets.rules, min_confidence=0.5, measures="jaccard", out=stored / "rules")
+    assert derive().run_report is None
+    assert derive(overwrite=True).run_report.tasks
+    assert derive(overwrite=True).run_report is None
+
+
+def test_a_result_is_the_same_input_when_made_and_when_loaded(tmp_path):
+    made = fimdist.mine([["a", "b"], ["a"]], min_count=1, out=tmp_path / "itemsets")
+    made.rules(out=tmp_path / "rules")
+    assert fimdist.load(tmp_path / "itemsets").rules(out=tmp_path / "rules").run_report is None
