@@ -1,13 +1,17 @@
 """Real Dask clusters that listen on loopback only."""
 
+import os
 from contextlib import contextmanager
 
+import pytest
 from distributed import Client, LocalCluster
 
 
 @contextmanager
 def loopback_client(workers=2, memory_limit="2GB"):
     """A client of its own scheduler and worker processes, which is not the default client."""
+    if "FIMDIST_EMULATED" in os.environ:
+        pytest.skip("Dask's clock hangs under Wine, and qemu-user starts no emulated child")
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,

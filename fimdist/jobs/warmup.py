@@ -4,6 +4,7 @@ import os
 import pkgutil
 import subprocess
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import fimdist
@@ -32,4 +33,6 @@ def compile_engine_apart(algorithm: str) -> None:
         loads = (f"import {k.__module__} as m; m.{k.__name__}.load()" for k in (search, *others))
         env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         # If the child fails, the engine compiles in this process and shows its error there.
-        subprocess.run([sys.executable, "-P", "-c", "\n".join(loads)], env=env, capture_output=True)
+        with suppress(OSError):
+            command = [sys.executable, "-P", "-c", "\n".join(loads)]
+            subprocess.run(command, env=env, capture_output=True)

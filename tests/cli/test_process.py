@@ -1,5 +1,6 @@
 """What only a real process shows: imports, pipes, signals and the first run."""
 
+import os
 import re
 import signal
 import subprocess
@@ -52,3 +53,12 @@ def test_a_first_run_says_that_it_compiles_and_can_be_stopped(stop, tmp_path, mo
         process.send_signal(stop)
         assert process.stderr.read().startswith("Interrupted")
     assert process.returncode == 130
+
+
+def test_any_label_passes_through_a_pipe_of_a_legacy_code_page(tmp_path):
+    (tmp_path / "b.csv").write_text("牛乳,чай\n牛乳\n", "utf-8")
+    command = [sys.executable, "-m", "fimdist", "mine", tmp_path / "b.csv", "--min-count=1"]
+    legacy = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}  # Windows has cp1252.
+    assert "чай".encode() in subprocess.check_output(command, env=os.environ | legacy)
+    chosen = {"PYTHONIOENCODING": "cp1252"}
+    assert rb"\u0447" in subprocess.check_output(command, env=os.environ | chosen)
