@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from fimdist.jobs.encode.vocabulary import find_histogram
 from fimdist.jobs.groups.each import plan_bundles, run_each, run_for_group
 from fimdist.jobs.groups.split import Bucket, find_groups, partitions_of, split, with_used_labels
 from fimdist.runtime.run import Run
-from fimdist.runtime.shuffle import sorted_by
+from fimdist.runtime.shuffle import by_bucket
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.sources.batch import Batch, HeldBatch, Partition
 from fimdist.sources.transactions import Transactions
@@ -118,15 +117,14 @@ def _small_groups(
     groups: range,
     shortcut: Callable[[Batch], Iterator[tuple[int, Contents]]] | None,
 ) -> Iterator[tuple[int, Any]]:
-    batch = bucket.whole()
-    offsets, order = sorted_by(to_numpy(batch.groups[0]) - groups.start, len(groups))
-    batch, left = batch.take(order), dict(zip(groups, pairwise(offsets.tolist()), strict=True))
+    batch, done = bucket.whole(), set()
     for group, contents in shortcut(batch) if shortcut else ():
-        del left[group]
+        done.add(group)
         yield group, contents
-    batch = batch._replace(groups=())
-    for group, rows in left.items():
-        yield group, [HeldBatch(with_used_labels(batch.view(slice(*rows))))]
+    numbers, batch = to_numpy(batch.groups[0]), batch._replace(groups=())
+    for group, rows in by_bucket(numbers, groups.stop):
+        if group not in done:
+            yield group, [HeldBatch(with_used_labels(batch.take(rows)))]
 
 
 def _one_group(bucket: Bucket, group: int, n_partitions: int) -> Iterator[tuple[int, Any]]:

@@ -5,11 +5,12 @@ groups, so the itemsets of all the transactions together are exactly those of th
 maximal ones too. A search has one threshold, so only groups with the same least count share it.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,13 +21,12 @@ from fimdist.core.coded import Lists, concatenate, from_block, rows_in, runs, ta
 from fimdist.core.jit.arrays import Int64s
 from fimdist.core.labels.encoding import encode
 from fimdist.engines.families import Families
-from fimdist.engines.tally import members_by_length, shapes_of
+from fimdist.engines.search.state import NO_LIMIT
+from fimdist.engines.tally import shapes_of
 from fimdist.errors import RunError
 from fimdist.jobs.encode.count import encode_partitions
-from fimdist.jobs.encode.encoded import EncodedTransactions
-from fimdist.jobs.encode.vocabulary import LabelCounter, as_text
+from fimdist.jobs.encode.vocabulary import as_text
 from fimdist.jobs.mine.driver import mine_encoded
-from fimdist.jobs.mine.job import goal_of
 from fimdist.options import Query
 from fimdist.runtime.run import Run
 from fimdist.runtime.shuffle import sorted_by
@@ -37,6 +37,8 @@ from fimdist.store.parts import Mined
 
 # The items of one search. With more, its labels and counts outgrow the processor's cache.
 _MOST_ITEMS = 1 << 18
+# With up to so many pairs of a group and a label for each item, counting them needs no hashing.
+_PAIRS_PER_ITEM = 4
 # Its itemsets must fit in memory, to be sorted by group. Beside more, a job for each is cheap.
 _BYTES_PER_ITEMSET = 200
 
@@ -48,29 +50,33 @@ def mine_together(
     about: dict[str, Any],
     new_run: Callable[[], AbstractContextManager[Run]],
 ) -> Iterator[tuple[int, Contents]]:
-    """The itemsets of those groups for which that works. The batch is sorted by group number."""
+    """The itemsets of those of the batch's groups for which that works."""
     if query.top_k or query.include:  # Each group has its own k best, and its own included itemset.
         return
-    batch = _with_sorted_labels(batch)
     numbers = to_numpy(batch.groups[0])
-    starts = np.flatnonzero(np.diff(numbers, prepend=-1))
-    bounds, transactions = np.append(starts, len(numbers)), np.add.reduceat(batch.weights, starts)
-    sizes, of_group = np.unique(transactions, return_inverse=True)
-    thresholds = np.array(list(map(query.threshold, sizes.tolist())))[of_group]
-    items = np.diff(batch.offsets[bounds])
-    for min_count in np.unique(thresholds).tolist():
-        alike = np.flatnonzero(thresholds == min_count)
-        for some in (alike[run] for run in runs(items[alike], _MOST_ITEMS)):
-            if len(some) == 1:
+    numbers = numbers - (first := numbers.min())
+    transactions = np.bincount(numbers, batch.weights).astype(np.int64)
+    sizes, size_of = np.unique(transactions, return_inverse=True)
+    thresholds = np.array(list(map(query.threshold, sizes.tolist())))[size_of]
+    # From here on the groups, and their rows, stand in the order of their thresholds.
+    groups = np.argsort(thresholds, kind="stable")
+    rows, order = sorted_by(np.argsort(groups)[numbers], len(groups))
+    batch = _with_sorted_labels(batch._replace(groups=()).take(order))
+    items, (min_counts, starts) = np.diff(batch.offsets[rows]), np.unique(thresholds[groups], True)
+    for min_count, (start, stop) in zip(
+        min_counts.tolist(), pairwise([*starts, len(groups)]), strict=True
+    ):
+        for run in runs(items[start:stop], _MOST_ITEMS):
+            if len(some := groups[start:stop][run]) == 1:
                 continue
-            rows = np.concatenate([np.arange(bounds[at], bounds[at + 1]) for at in some])
-            own = batch._replace(groups=()).take(rows)
+            own = batch.view(slice(rows[start + run.start], rows[start + run.stop]))
+            joint = _Joint.of(own, items[start:stop][run], min_count, query.exclude)
             # If they find too much, each is mined alone, and the error names the one that does.
-            with suppress(RunError), new_run() as run:
-                found = _mine(query, min_count, own, items[some], transactions[some], about, run)
+            with suppress(RunError), new_run() as inner:
+                found = _mine(joint, transactions[some].tolist(), query, about, inner)
                 if tally_only:
                     found = [contents._replace(parts=[]) for contents in found]
-                yield from zip(numbers[starts[some]].tolist(), found, strict=True)
+                yield from zip((first + some).tolist(), found, strict=True)
 
 
 def _with_sorted_labels(batch: Batch) -> Batch:
@@ -79,72 +85,86 @@ def _with_sorted_labels(batch: Batch) -> Batch:
     return batch._replace(items=Lists(batch.offsets, codes), labels=batch.labels.take(order))
 
 
-def _mine(
-    query: Query,
-    min_count: int,
-    batch: Batch,
-    items: Int64s,
-    transactions: Int64s,
-    about: dict[str, Any],
-    run: Run,
-) -> list[Contents]:
-    """Group g has the next items[g] items of the batch. Its label l becomes g * width + l."""
-    width, n = max(1, len(batch.labels)), len(items)
-    firsts = np.arange(n + 1) * width
-    codes, labels, _ = encode(from_numpy(np.repeat(firsts[:-1], items) + batch.items.codes))
-    apart = batch._replace(items=Lists(batch.offsets, codes), labels=labels.cast(pa.int64()))
-    encoded = encode_partitions([HeldBatch(apart)], about, run)
-    excluded = positions(as_text(query.exclude), batch.labels) if query.exclude else firsts[:0]
-    excluded = np.add.outer(firsts[:-1], excluded[excluded >= 0]).ravel()
-    distinct_items, largest_counts = _item_figures(encoded, excluded, width, n, run)
-    most = min(query.max_itemsets or np.inf, run.task_bytes // _BYTES_PER_ITEMSET)
-    thresholds: Any = {"min_support": None, "min_count": min_count, "max_itemsets": most}
-    mined = mine_encoded(encoded, replace(query, exclude=excluded.tolist(), **thresholds), run)
+class _Joint(NamedTuple):
+    """Several groups as one database. Its items are the pairs of a group and a frequent label."""
 
-    frequent = to_numpy(mined.catalog.labels.cast(pa.int64()))
-    bounds = np.searchsorted(frequent, firsts)
-    names = batch.labels.take(from_numpy(frequent % width))
-    families, offsets = _by_group(mined, frequent // width, bounds, run)
+    batch: Batch  # Its labels number the items from 0: by group, and then by ascending label.
+    min_count: int
+    labels: pa.Array  # of the items
+    firsts: Int64s  # Group g has the items from firsts[g] up to firsts[g + 1].
+    distinct_items: list[int]  # in each group, frequent or not
+    largest_counts: list[int]
+
+    @classmethod
+    def of(cls, batch: Batch, items: Int64s, min_count: int, exclude: tuple) -> "_Joint":
+        """Group g has the next items[g] items of the batch, whose labels ascend."""
+        width, n = max(1, len(batch.labels)), len(items)
+        codes = np.repeat(np.arange(n) * width, items) + batch.items.codes
+        weights = None if batch.weights.max() == 1 else batch.weights.repeat(batch.items.lengths())
+        if n * width <= _PAIRS_PER_ITEM * len(codes):
+            pairs = np.arange(n * width)
+        else:
+            codes, hashed, _ = encode(from_numpy(codes))
+            pairs = to_numpy(hashed)
+        counts = np.bincount(codes, weights, len(pairs)).astype(np.int64, copy=False)
+        used = np.flatnonzero(counts)
+        groups, labels = np.divmod(pairs[used], width)
+        counts, largest = counts[used], np.zeros(n, np.int64)
+        if exclude:
+            counts *= ~np.isin(labels, positions(as_text(exclude), batch.labels))
+        np.maximum.at(largest, groups, counts)
+        frequent = np.flatnonzero(counts >= min_count)
+        frequent = frequent[np.argsort(pairs[used[frequent]])]
+        numbers = np.full(len(pairs), len(frequent), np.uint32)
+        numbers[used[frequent]] = np.arange(len(frequent))
+        codes = numbers.take(codes)
+        lists = Lists(batch.offsets, codes).keep(codes < len(frequent))
+        return cls(
+            Batch(lists, batch.weights, from_numpy(np.arange(len(frequent)))),
+            min_count,
+            batch.labels.take(from_numpy(labels[frequent])),
+            np.searchsorted(groups[frequent], np.arange(n + 1)),
+            np.bincount(groups, minlength=n).tolist(),
+            largest.tolist(),
+        )
+
+
+def _mine(
+    joint: _Joint, transactions: list[int], query: Query, about: dict[str, Any], run: Run
+) -> list[Contents]:
+    most = min(query.max_itemsets or np.inf, run.task_bytes // _BYTES_PER_ITEMSET)
+    limits: Any = {"min_support": None, "min_count": joint.min_count, "max_itemsets": most}
+    encoded = encode_partitions([HeldBatch(joint.batch)], about, run)
+    mined = mine_encoded(encoded, replace(query, exclude=(), **limits), run)
+    families, offsets = _by_group(mined, joint.firsts, run)
     tallies, options = _tallies(families, offsets, query), query.as_record()
     found = []
-    for group, (start, stop) in enumerate(pairwise(bounds.tolist())):
+    for group, (start, stop) in enumerate(pairwise(joint.firsts.tolist())):
         summary = mined.summary._replace(
-            transactions=int(transactions[group]),
-            distinct_items=distinct_items[group],
+            transactions=transactions[group],
+            distinct_items=joint.distinct_items[group],
             frequent_items=stop - start,
-            largest_item_count=largest_counts[group],
-            repeated_items=0,
+            largest_item_count=joint.largest_counts[group],
             by_length=tallies[group],
         )
         decoder = mined.catalog.decoder._replace(codes=np.arange(stop - start, dtype=np.uint32))
-        own = pa.concat_arrays([names[start:stop]])  # a copy, since a view would be pickled whole
-        catalog = Catalog(own, mined.catalog.item_counts[start:stop], summary.transactions, decoder)
+        labels = pa.concat_arrays([joint.labels[start:stop]])  # A view would be pickled whole.
+        catalog = Catalog(
+            labels, mined.catalog.item_counts[start:stop], transactions[group], decoder
+        )
         block = tuple(to_block(rows_in(families, slice(offsets[group], offsets[group + 1]))))
         parts: list = [[block]] if tallies[group] else []
         found.append(Contents("itemsets", options, summary, catalog, tallies[group], parts))
     return found
 
 
-def _item_figures(
-    encoded: EncodedTransactions, excluded: Int64s, width: int, n: int, run: Run
-) -> tuple[list[int], list[int]]:
-    """For each group, the number of its distinct items and the largest count of one."""
-    counter = LabelCounter(run.task_bytes)
-    for block in run.storage.read(encoded.label_counts):
-        counter.add(*block)
-    labels, counts = counter.totals()
-    pairs, largest = to_numpy(labels.cast(pa.int64())), np.zeros(n, np.int64)
-    np.maximum.at(largest, pairs // width, counts * ~np.isin(pairs, excluded))
-    return np.bincount(pairs // width, minlength=n).tolist(), largest.tolist()
-
-
-def _by_group(mined: Mined, group_of: Int64s, firsts: Int64s, run: Run) -> tuple[Families, Int64s]:
+def _by_group(mined: Mined, firsts: Int64s, run: Run) -> tuple[Families, Int64s]:
     """The families sorted by group, each item as its code there; and the groups' offsets."""
     nothing = Families.plain(Lists.allocate(firsts[:0]), firsts[:0])
     blocks = run.storage.read(mined.parts)  # type: ignore[arg-type]
     families = concatenate([nothing, *(from_block(Families, block) for block in blocks)])
     (offsets, items), codes = families.items, mined.catalog.decoder.codes
-    groups = group_of[codes]
+    groups = np.searchsorted(firsts, codes, "right") - 1
     own_codes = (codes - firsts[groups]).astype(np.uint32)
     bounds, order = sorted_by(groups[items[offsets[:-1]]], len(firsts) - 1)
     return take(families._replace(items=Lists(offsets, own_codes.take(items))), order), bounds
@@ -153,12 +173,12 @@ def _by_group(mined: Mined, group_of: Int64s, firsts: Int64s, run: Run) -> tuple
 def _tallies(families: Families, offsets: Int64s, query: Query) -> list[dict[int, int]]:
     """For each group, how many itemsets of each length its families hold."""
     shapes, shape_of = shapes_of(families)
-    goal, n = goal_of(query, 1, False), len(offsets) - 1
+    n = len(offsets) - 1
     members = np.zeros((len(shapes), max(map(sum, shapes), default=0) + 1), np.int64)
     for row, (core, optional) in zip(members, shapes, strict=True):
-        one = np.eye(optional + 1, 1, -optional, np.int64)
-        for length, count in members_by_length(goal, one, core).items():
-            row[length] = count
+        longest = min(core + optional, query.max_length or NO_LIMIT)
+        for length in range(max(core, query.min_length), longest + 1):
+            row[length] = math.comb(optional, length - core)
     cells = np.repeat(np.arange(n) * len(shapes), np.diff(offsets)) + shape_of
     table = np.bincount(cells, minlength=n * len(shapes)).reshape(n, len(shapes)) @ members
     return [{length: count for length, count in enumerate(row) if count} for row in table.tolist()]

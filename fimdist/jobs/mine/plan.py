@@ -20,7 +20,7 @@ from fimdist.runtime.run import Run
 # More tasks even out the load, but each reads its whole group: 3 to 6 measured within a tenth.
 _TASKS_PER_WORKER = 4
 _SMALLEST_TASK_CELLS = 2000  # less work than it takes to start a task
-_ONE_TASK_CELLS = 200_000  # for a single worker, dividing so few costs more than it saves
+_ONE_TASK_CELLS = 1_000_000  # for a single worker, dividing so few costs more than it saves
 # A cluster's scheduler starts about 500 tasks a second, so all but a few should take some 30 ms.
 _FEW_TASKS, _CLUSTER_TASK_CELLS = 32, 5_000_000
 _TASK_BYTES_PER_CELL = 14  # the rows of a task get about a third of its memory
