@@ -31,6 +31,17 @@ NAMES = [["order", "products"], ["InvoiceNo", "StockCode"], ["wer", "was"], ["TI
 class Shop:
     """Each method is a layout: it gives the rows of a file that holds `baskets`."""
 
+    HEADERLESS = (
+        "plain",
+        "padded",
+        "padded_with_na",
+        "ids_first",
+        "lines",
+        "quest_lines",
+        "joined",
+        "joined_alone",
+    )
+
     def __init__(self, random, items=None):
         self.random = random
         self.items = ITEMS[items or random.choice(list(ITEMS))]
@@ -74,6 +85,8 @@ class Shop:
         return [["", *map(str, range(self.width))], *rows]
 
     def catalogue(self):
+        """Not of numbers, since the files of FIMI have no header."""
+        self.__init__(self.random, self.random.choice(["words", "names", "codes"]))
         return [self.items, *self.baskets]
 
     def lines(self):
@@ -124,10 +137,10 @@ class Shop:
     def _keyed(self, rows):
         return [[key, *row] for key, row in zip(self.ids, rows, strict=True)]
 
-    def saved(self, rows):
+    def saved(self, rows, like=None):
         """The rows as text in some dialect, and a file name that goes with it."""
         dialects = [(",", "csv"), (";", "csv"), ("\t", "tsv"), (",", "txt"), (", ", "txt")]
-        if all(cell.isalnum() for cell in chain(*rows)):
+        if all(cell.isalnum() for cell in chain(*like or rows)):
             dialects += [(" ", "dat"), (" ", "txt")]
         (sep, suffix), text = self.random.choice(dialects), io.StringIO()
         quoting = csv.QUOTE_ALL if sep != " " and self.random.random() < 0.2 else csv.QUOTE_MINIMAL
@@ -137,4 +150,4 @@ class Shop:
         return self.random.choice(["", "\ufeff"]) + text.getvalue(), f"shop.{suffix}"
 
 
-LAYOUTS = [name for name in vars(Shop) if name[0] != "_" and name != "saved"]
+LAYOUTS = [name for name in vars(Shop) if name[0] != "_" and name.islower() and name != "saved"]

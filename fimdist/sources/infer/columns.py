@@ -5,6 +5,7 @@ from functools import cache
 from itertools import chain
 from numbers import Integral, Real
 from operator import attrgetter
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -109,6 +110,8 @@ def _to_flat_array(values: list, kinds: set[type], where: str) -> pa.Array:
     if len(families) > 1 and families != {int, float}:
         names = " and ".join(sorted(family.__name__ for family in families))
         raise InputError(f"{where} has mixed types, {names}; convert them to one, such as str")
+    if families == {UUID}:  # Older releases of pyarrow cannot convert them.
+        values, families = [value and str(value) for value in values], {str}
     try:
         try:
             return pa.array(values, _ARROW_TYPES.get(frozenset(families)), from_pandas=True)

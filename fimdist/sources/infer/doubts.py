@@ -10,6 +10,7 @@ from fimdist.sources.hints import Hints
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.infer.readings import Doubt, Options
 from fimdist.sources.infer.sample import Sample
+from fimdist.sources.prepare.labels import BRACKETED, QUOTED
 from fimdist.sources.prepare.quantities import parse_sign
 
 Found = TypeVar("Found", bound=tuple | None)  # starts with a layout and the sample that it reads
@@ -55,6 +56,8 @@ def _first_transaction(layout: Layout, sample: Sample, item_sep: str | None) -> 
         cells = [(layout.names[at], c) for at in layout.items for c in sample.column(at)[:1]]
     if layout.kind == "onehot":
         return [name for name, cell in cells if cell == name or parse_sign(cell) > 0]
-    parts = [(n, p) for n, cell in cells for p in (cell.split(item_sep) if item_sep else [cell])]
-    items = [(name, re.sub(layout.cut or "", "", part.strip())) for name, part in parts]
+    if item_sep:
+        lists = [(name, re.sub(BRACKETED, r"\1", cell).split(item_sep)) for name, cell in cells]
+        cells = [(n, re.sub(QUOTED, r"\1", part.strip())) for n, parts in lists for part in parts]
+    items = [(name, re.sub(layout.cut or "", "", cell)) for name, cell in cells]
     return list(dict.fromkeys(f"{n}={i}" if layout.kind == "table" else i for n, i in items if i))

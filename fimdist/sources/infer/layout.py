@@ -102,8 +102,7 @@ def _certain_kind(sample: Sample, hints: Hints, items: list[int], left_out: list
     if sample.text and hints.item is None:
         rows, is_table = sample.rows(left_out), sample.has_columns
         if sample.headerless or signs.is_numbered(sample.names, sample.text):
-            mark = signs.padding(rows, numbers=True)
-            rows = [["" if cell == mark else cell for cell in row] for row in rows]
+            rows = signs.unpadded(rows)
             is_table = signs.are_table(sample.text if hints.transaction else rows, sample.spaced)
             cause = "its rows are equally long, as in a table"
         if not is_table and not signs.start_with_ids(rows):

@@ -10,7 +10,7 @@ from fimdist.sources.formats.text.lines import CHUNK_BYTES
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer.readings import Doubt
 from fimdist.sources.infer.sample import row_with_names
-from fimdist.sources.infer.signs import joiner
+from fimdist.sources.infer.signs import joiner, start_with_codes
 
 INTEGERS = re.compile(r'[0-9\s,;|"]*')
 
@@ -20,6 +20,7 @@ _BY_SUFFIX = {".csv": ",", ".basket": ",", ".tsv": "\t", ".tab": "\t"}
 _CLEAR_LEAD, _CLEAR_LEAD_OF_SPACES = 3, 9
 _QUOTED = re.compile(r'"(?<![^\s,;|\ufeff]")[^"]*+(?:""[^"]*+)*+"')
 _DECIMAL_IN_NAME = re.compile(r"[^\W\d] \d+,\d")  # as in cola 0,5l
+_GLUED_ID = re.compile(r"[A-Za-z#]*\d+(: | (?=[^\W\d]))[^:]*")  # as in T1: tea, jam
 # Lines that would split without a fault, but not into their items.
 _FOREIGN = {
     r"\[.*\]|\{.*\}|\('.*',?\)": "has brackets around its lines; remove them, or save JSON Lines",
@@ -45,7 +46,8 @@ def find_separator(file: File, sample: list[str], hints: Hints, usual: str, know
         named = [
             s
             for s in present
-            if row_with_names(list(parse(sample, s).values()), hints.names) is not None
+            if row_with_names([row for row in parse(sample, s).values() if row[1:]], hints.names)
+            is not None
         ]
         is_quoted = any(str(hints.item_sep) in cell for cell in _QUOTED.findall(text))
         present = named or [sep for sep in present if sep != hints.item_sep or is_quoted]
@@ -53,6 +55,11 @@ def find_separator(file: File, sample: list[str], hints: Hints, usual: str, know
         return " "
     if usual and usual not in present and not (hints.names or joiner(lines, False, known)):
         return usual
+    if present and len(data) > 2 and all(map(_GLUED_ID.fullmatch, data)):
+        raise InputError(
+            f"{file.name} has an id and an item in one cell, as in {data[0][:40]!r}; put the "
+            "separator between them. To read it as it stands, pass sep=..."
+        )
     expected = usual or _BY_SUFFIX.get(file.suffix)
     if not present:
         return usual or _unseen_separator(file, text, hints, expected, spaced=bool(spread[" "]))
@@ -91,6 +98,9 @@ def _unseen_separator(
     """The sample's lines hold one cell each, or words with spaces between them."""
     if hints.item_sep:
         return "\t"
+    cells = [cell.strip('"').split(",") for cell in _QUOTED.findall(text)]
+    if cells[1:] and start_with_codes(cells[1:]):
+        raise InputError(f"each line of {file.name} is one quoted cell; remove those quotes")
     with file.open(len(text.encode()), hints.encoding) as stream:
         while (expected or not spaced) and (block := stream.read(CHUNK_BYTES)):
             later = _QUOTED.sub("q", block.decode(errors="ignore"))

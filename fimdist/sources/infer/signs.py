@@ -216,4 +216,4 @@ def _forms(cells: list[str]) -> set[str]:
 def _form(cell: str) -> str:
     """How a cell is written: `INV-07` as A-9, and both `tea` and `whole milk` as a."""
     words = re.sub(r"[^\W\d_]+( [^\W\d_]+)?", lambda word: "aA"[word[0][0].isupper()], cell)
-    return re.sub(r"\d+", "9", words)
+    return re.sub(r"\d+(\.0$)?", "9", words)

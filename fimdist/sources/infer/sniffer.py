@@ -82,8 +82,8 @@ def _attempt(head: Head, like: Dialect | None, hints: Hints) -> _Reading | None:
     try:
         layout = choose_layout(sample, hints)
     except Doubt as doubt:
-        if top is None and hints.header is None and sample.has_columns and _may_name(rows):
-            doubt.options = _EITHER[:: -1 if rows[0][0][:1].isdecimal() else 1]
+        if top is None and hints.header is None and hints.layout is None:
+            _add_header_options(doubt, rows, sample.has_columns)
         raise
     layout = layout._replace(cut=cut or layout.cut)
     dialect = Dialect(
@@ -119,10 +119,13 @@ def _header_row(
         return None
     if (named := row_with_names(rows, hints.names)) is not None:
         return named
-    if signs.is_header(rows[top], rows[top + 1 :]) or (like and rows[top] == like.header):
+    if like and like.header in rows[: top + 1]:
+        return rows.index(like.header)
+    if signs.is_header(rows[top], rows[top + 1 :]):
         return top
     if hints.header or hints.names:
-        return top if has_columns or signs.are_even(rows[top:]) else 0
+        is_table = signs.are_even(rows[top:]) and signs.may_be_header(rows[top:], spaced)
+        return top if has_columns or is_table else 0
     if hints.layout in ("onehot", "table") and _may_name(rows[top:]):
         return top
     is_doubtful = has_columns or (signs.are_usual_names(rows[0]) and rows[0] not in rows[1:])
@@ -134,6 +137,15 @@ def _header_row(
     if is_doubtful:
         raise Doubt(f"{shown} may be a header or title", _EITHER)
     return None
+
+
+def _add_header_options(doubt: Doubt, rows: Rows, has_columns: bool) -> None:
+    """The rows were taken to have no header, which a doubt about their layout reopens."""
+    is_new = len(rows[0]) > 1 and set(rows[0]).isdisjoint(chain(*rows[1:]))
+    if _may_name(rows) if has_columns else is_new:
+        doubt.options = _EITHER[:: -1 if re.search(r"\d", rows[0][0]) else 1]
+    elif has_columns:
+        doubt.options = [option | {"header": False} for option in doubt.options]
 
 
 def _title_rows(rows: Rows) -> int:
@@ -161,10 +173,11 @@ def _sample(
         raise InputError(f"{file.name} starts with a header; omit names=...")
     if like and like.header and header:
         spelled = {fold(name): name for name in like.header}
-        if spelled.keys().isdisjoint(map(fold, header)) and not like.known.isdisjoint(header):
+        is_data = hints.layout == "table" or not like.known.isdisjoint(header)
+        if is_data and spelled.keys().isdisjoint(map(fold, header)):
             raise InputError(
-                f"{file.name} starts with {', '.join(header)[:80]!r}, not with a header like that "
-                f"of {like.data.file.name}; give it one"
+                f"{file.name} starts with {', '.join(header)[:80]!r}, and {like.data.file.name} "
+                f"with {', '.join(like.header)[:80]!r}; give all the files the same header"
             )
         names = [spelled.get(fold(name), name) for name in names]
     constants = [(key, value) for key, value in file.constants.items() if key not in names]

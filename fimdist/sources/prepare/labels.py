@@ -13,6 +13,8 @@ from fimdist.sources.batch import Batch, Partition, check_lengths, from_rows, ke
 
 # A cell of short items holds about this many more than its reader reckons with.
 _ITEMS_PER_CELL = 4
+# A list that was saved as text, such as ['tea', 'jam'], and one of its items.
+BRACKETED, QUOTED = r"^[\[{]([^\[\]{}]*)[\]}]$", r"""^['"](.*)['"]$"""
 
 
 def renamed(batch: Batch, labels: pa.Array) -> Batch:
@@ -69,8 +71,8 @@ class SplitCells(NamedTuple):
 
         if self.is_table:
             names, cells = pc.extract_regex(cells, "(?s)(?P<name>[^=]*=)(?P<cell>.*)").flatten()
-        lists = pc.split_pattern(cells, self.sep)
-        items = trimmed(lists.flatten())
+        lists = pc.split_pattern(_unwrapped(cells, BRACKETED, "[{"), self.sep)
+        items = _unwrapped(trimmed(lists.flatten()), QUOTED, "'\"")
         codes, labels, filled = encode(items)
         if self.is_table:
             columns = names.take(lists.value_parent_indices())
@@ -80,3 +82,12 @@ class SplitCells(NamedTuple):
         if filled is not None:
             offsets, codes = kept_offsets(offsets, filled), codes[filled]
         return Lists(offsets.astype(np.int32), codes), labels
+
+
+def _unwrapped(texts: pa.Array, pattern: str, openings: str) -> pa.Array:
+    """The pattern's group, where it matches. Looking for an opening first is far quicker."""
+    import pyarrow.compute as pc
+
+    if not any(pc.any(pc.starts_with(texts, mark)).as_py() for mark in openings):
+        return texts
+    return pc.replace_substring_regex(texts, pattern, r"\1")

@@ -1,0 +1,219 @@
+"""A file is read rightly with no options, or one of the readings that its error offers is right."""
+
+import random
+import shlex
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import fimdist
+from fimdist.cli.main import run
+from fimdist.errors import AmbiguousInput, InputError
+from tests.sources.layouts import LAYOUTS, Shop
+from tests.sources.reading import bag, baskets
+
+NEED_NO_OPTIONS = ["plain", "padded", "numbered_header", "onehot"]
+WITH_HEADER = ["lines_with_header", "joined_with_header", "numbered_header", "onehot_with_ids"]
+
+
+def outcomes(source, **options):
+    """The transactions as read, or else under each offer, whose first transaction is checked."""
+    try:
+        return [baskets(source, **options)]
+    except AmbiguousInput as error:
+        found = []
+        for offer, first in error.readings:
+            try:
+                found.append(baskets(source, **options | offer))
+            except AmbiguousInput:
+                raise
+            except InputError:
+                continue  # It names a row that does not fit this reading.
+            assert any(basket >= set(first) for basket in found[-1])
+            assert frozenset(first) in found[-1] or "item" in offer  # Other files may add lines.
+        return found
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_text_in_any_layout_and_dialect(write, layout, seed):
+    shop = Shop(random.Random(f"{layout} {seed}"))
+    path = write(*shop.saved(getattr(shop, layout)()))
+    assert bag(shop.baskets) in ([baskets(path)] if layout in NEED_NO_OPTIONS else outcomes(path))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_an_offered_command_gives_the_right_itemsets(write, capfd, tmp_path, layout):
+    shop = Shop(random.Random(layout))
+    command = ["mine", str(write(*shop.saved(getattr(shop, layout)()))), "--min-count", "2"]
+
+    def rows(result):
+        return {frozenset(row["items"]): row["count"] for row in result.to_arrow().to_pylist()}
+
+    def itemsets(flags):
+        out = tmp_path / "result"
+        if run([*command, *flags, "--out", str(out), "--overwrite"]) == 0:
+            return rows(fimdist.load(out))
+        return None
+
+    expected, found = rows(fimdist.mine(shop.baskets, min_count=2)), itemsets([])
+    offers = [line for line in capfd.readouterr().err.splitlines() if line.startswith("  --")]
+    assert found == expected or expected in map(itemsets, map(shlex.split, offers))
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_several_files(write, tmp_path, layout, seed):
+    shop = Shop(random.Random(f"{layout} {seed} files"))
+    rows = getattr(shop, layout)()
+    header = rows[:1] if layout not in Shop.HEADERLESS else []
+    data, state = rows[len(header) :], shop.random.getstate()
+    for number, part in enumerate([data[:-3], data[-3:-1], data[-1:]]):
+        shop.random.setstate(state)
+        text, name = shop.saved(header + part, like=rows)
+        write(text, f"in/{number}-{name}")
+    assert bag(shop.baskets) in outcomes(tmp_path / "in")
+
+
+@pytest.mark.parametrize("form", ["parquet", "pandas"])
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("layout", [*WITH_HEADER, "as_r_saves_it", "onehot", "quantities"])
+def test_parquet_and_frames(tmp_path, layout, seed, form):
+    shop = Shop(random.Random(f"{layout} {seed} typed"))
+    names, *rows = getattr(shop, layout)()
+    table = pa.table(list(map(list, zip(*rows, strict=True))), names)
+    pq.write_table(table, path := tmp_path / "shop.parquet")
+    assert bag(shop.baskets) in outcomes(path if form == "parquet" else table.to_pandas())
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1, 2, 7\n2, 7\n3, 2, 7, 9\n4, 9\n5, 2, 9\n", ["27", "7", "279", "9", "29"]),
+        ("INV0,m,t\nINV1,t\nINV2,j,o,t\nINV3,m\nINV4,t,j\n", ["mt", "t", "jot", "m", "tj"]),
+        ("1 8\n1 9\n2 8\n3 8\n3 9\n", ["89", "8", "89"]),
+        ("1 1 8\n1 1 9\n2 2 8\n3 3 8\n3 3 9\n", ["89", "8", "89"]),
+        ("3 a b c\n1 a\n2 b c\n1 c\n", ["abc", "a", "bc", "c"]),
+        ("goods,bought\nm,t\nt,j,o\nm\nj,t\n", ["mt", "tjo", "m", "jt"]),
+        ("t,j,o,f\nt,j\no\nt,f\n", ["tj", "o", "tf"]),
+        ("t,j,o\nt,,o\n,j,\nt,j,\n", ["to", "j", "tj"]),
+        ("0,1,2\n5,7.0,\n7,,\n3,5.0,7.0\n", ["57", "7", "357"]),
+        ("order,products\n1,t;j\n2,t\n3,j;o;t\n4,j;t\n", ["tj", "t", "jot", "jt"]),
+        ('"","order","products"\n"1",1,"t;j"\n"2",2,"t"\n"3",3,"j;o;t"\n', ["tj", "t", "jot"]),
+        ('"t,j"\n"t,o"\n"j,o,t"\n', ["tj", "to", "jot"]),
+        ("id,items\n1,\"['t', 'j']\"\n2,['t']\n3,\"['j', 'o']\"\n", ["tj", "t", "jo"]),
+        ("member,date,item\n1,May,a\n1,June,b\n1,May,c\n2,May,a\n", ["ac", "b", "a"]),
+    ],
+)
+def test_the_first_offer_is_the_likeliest(write, text, expected):
+    with pytest.raises(AmbiguousInput) as error:
+        baskets(path := write(text, "a.txt"))
+    assert baskets(path, **error.value.readings[0][0]) == bag(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "expected"),
+    [
+        ("t=2, j\nt, o=3\nj, t=4, o, f=0\n", "a.basket", ["tj", "to", "jto"]),
+        ("t,j,o\nt,0,o\n0,j,0\nt,j,0\nt,j,o\n", "a.csv", ["to", "j", "tj", "tjo"]),
+        ("t,j,NA\nt,NA,NA\nj,o,t\n", "a.csv", ["tj", "t", "jot"]),
+        ("t\tj\nd\td\n\t\n1\t?\n1\t1\n", "a.tab", ["t", "tj"]),
+        ("t\tj\n0 1\t0 1\n\tclass\n1\t0\n1\t1\n", "a.tab", ["t", "tj"]),
+        ("t,j\n1,0\n\ufefft,j\n1,1\nt,j\n0,1\n", "a.csv", ["t", "tj", "j"]),
+        ("\ufeffa,b\nb\n\ufeffa\n", "a.csv", ["ab", "b", "a"]),
+        ("V1,V2\na,b\nb,\n\ufeffV1,V2\na,\n", "a.csv", ["ab", "b", "a"]),
+        # From textbooks.
+        ("1 3 4\n2 3 5\n1 2 3 5\n2 5\n", "a.dat", ["134", "235", "1235", "25"]),
+        ("a,b,c\na,b\na,c\nb,c\n", "a.csv", ["abc", "ab", "ac", "bc"]),
+        ("1 2 3\n1 2 4\n1 3 4\n2 3 4\n", "a.dat", ["123", "124", "134", "234"]),
+    ],
+)
+def test_needs_no_options(write, text, name, expected):
+    assert baskets(write(text, name)) == bag(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("T1: t, j\nT2: t\nT3: j, o\n", "an id and an item in one cell"),
+        ("10 t,j\n20 t\n30 j,o\n", "an id and an item in one cell"),
+        ('"order,item"\n"1,t"\n"1,j"\n"2,t"\n', "one quoted cell"),
+    ],
+)
+def test_what_no_option_can_read_is_refused(write, text, message):
+    with pytest.raises(InputError, match=message):
+        baskets(write(text))
+
+
+def test_oranges_rows_of_types_and_flags_are_no_transactions(write):
+    path = write("age\tsex\ndiscrete\tf m\n\tclass\nold\tf\nyoung\tm\n", "a.tab")
+    assert baskets(path, layout="table") == bag([["age=old", "sex=f"], ["age=young", "sex=m"]])
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_joined_files_repeat_their_header_after_a_byte_order_mark(write, quote):
+    header = f"\ufeff{quote}order{quote},sku\n"
+    path = write(f"{header}1,a\n2,a\n{header}1,b\n")
+    assert baskets(path, transaction="order", item="sku") == bag(["ab", "a"])
+
+
+def test_a_file_without_the_others_separator_has_its_own_only_between_items(write, tmp_path):
+    write("tea;jam;cola 0,5l\nmilk;tea\njam\n", "in/a.csv")
+    write("cola 0,5l\nmilk\n", "in/b.csv")
+    write("tea,jam\n", "in/c.csv")
+    found = baskets(tmp_path / "in")
+    assert found[frozenset(["cola 0,5l"])] == found[frozenset(["tea", "jam"])] == 1
+
+
+@pytest.mark.parametrize("rows", ["red,L\nblue,M\n", "red,L\nblue,M\ngreen,S\nblue,XL\nblue,S\n"])
+def test_a_file_that_lacks_the_others_header_is_named(write, tmp_path, rows):
+    write("color,size\nred,S\nblue,M\n", "in/a.csv")
+    write(rows, "in/b.csv")
+    with pytest.raises(InputError, match=r"b\.csv"):
+        baskets(tmp_path / "in", layout="table")
+
+
+def test_a_negative_quantity_is_named_and_no_offer_drops_its_column(write):
+    path = write("order,tea,jam\nA,2,\nB,,1\nC,1,-1\nD,0.5,3\n")
+    with pytest.raises(AmbiguousInput) as error:
+        baskets(path)
+    offer, _ = error.value.readings[0]
+    assert offer == {"layout": "onehot", "transaction": "order"}
+    with pytest.raises(InputError, match="line 4: the column 'jam' holds '-1'") as fault:
+        baskets(path, **offer)
+    assert "transaction" not in str(fault.value)
+
+
+def test_the_error_for_another_encoding_names_several(write):
+    path = write("牛奶,面包\n面包\n".encode("gbk"))
+    with pytest.raises(InputError, match=r"gb18030.*cp1252"):
+        baskets(path)
+    assert baskets(path, encoding="gb18030") == bag([["牛奶", "面包"], ["面包"]])
+
+
+JOINED = {"order": [1, 2, 1], "sku": ["a; b", "a;", "c;a"]}
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "expected"),
+    [
+        (pa.table(JOINED), {"item": "sku"}, ["ab", "a", "ca"]),
+        (pa.table(JOINED), {"transaction": "order", "item": "sku"}, ["abc", "a"]),
+        (pa.table(JOINED), {"transaction": "order"}, ["abc", "a"]),
+        (pa.table(JOINED), {"item": "sku", "weight": "order"}, ["ab", "a", "a", "ca"]),
+        (pa.array(JOINED["sku"]), {}, ["ab", "a", "ca"]),
+        ([["a;b", "c"], []], {}, ["abc", ""]),
+        ([[1, 2]], {}, [[1, 2]]),
+        (pa.table({"n": [1], "p": ["a; b;"]}), {"layout": "table"}, [["n=1", "p=a", "p=b"]]),
+    ],
+)
+def test_item_sep(source, options, expected):
+    assert baskets(source, item_sep=";", max_items=3, **options) == bag(expected)
+
+
+def test_joined_cells_stay_whole_only_when_that_is_said(write):
+    path, lines = write("order,sku\n1,a;b\n2,b;a\n"), {"transaction": "order", "item": "sku"}
+    with pytest.raises(AmbiguousInput, match='item_sep=";"'):
+        baskets(path, sep=",", **lines)
+    assert baskets(path, item_sep="none", **lines) == bag([["a;b"], ["b;a"]])
