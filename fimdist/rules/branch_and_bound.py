@@ -21,7 +21,7 @@ import numpy as np
 
 from fimdist.core.coded import BATCH_CODES, CodedRules, Lists, ListsBuffer
 from fimdist.core.jit.arrays import Bytes, ConstUInt32s, Float64s, Int64s, UInt32s
-from fimdist.core.jit.compiler import inline, kernel, step
+from fimdist.core.jit.compiler import inline, kernel
 from fimdist.rules.item_bitmaps import ItemBitmaps, count_both, store_both
 from fimdist.rules.selection import Selection
 from fimdist.rules.subrules import (
@@ -193,12 +193,12 @@ class RuleSearch:
 
     def _drain(self, target: Target, n: int) -> CodedRules:
         antecedents, *columns = self._out
-        counts, antecedent_counts, improvement, log_p = (column[:n].copy() for column in columns)
+        counts, antecedent_counts, improvement, log_p = (column[:n] for column in columns)
         rules = CodedRules(
             Lists._make(part.copy() for part in antecedents.filled(n)),
             Lists(np.arange(n + 1, dtype=np.int32), np.full(n, target.item, np.uint32)),
-            counts,
-            antecedent_counts,
+            counts.copy(),
+            antecedent_counts.copy(),
             np.full(n, target.y),
         )
         return with_measures(rules, self._selection, improvement, log_p)
@@ -218,23 +218,32 @@ def _advance(search: _Search, enough: int) -> int:
         if not has_room(kept, n_items + 2):
             return -1
         if depth < 0:
-            y, everything = search.target.y, search.criteria.transactions
-            stack.path[0] = search.target.item
-            root = antecedent_root(kept, stack.path[:1], True)
-            record(kept, root, (y, everything), (0, 1))
-            n = _try_items(search, 0, root, everything - y, children.items[:n_items], n)
-            depth = 1
+            depth, node, items = 0, _add_root(search), children.items[:n_items]
+            counterexamples = search.criteria.transactions - search.target.y
         elif stack.next[depth] == stack.start[depth + 1]:
             depth -= 1
+            continue
         else:
             at, first = stack.next[depth], stack.start[depth]
             stack.next[depth] += 1
-            if at > first and _descend(search, depth, at):  # The first has no sibling to add.
-                node, siblings = int(children.nodes[at]), children.items[first:at]
-                n = _try_items(search, depth, node, children.counterexamples[at], siblings, n)
-                depth += 1
+            if at == first or not _descend(search, depth, at):  # The first has no sibling to add.
+                continue
+            node, items = int(children.nodes[at]), children.items[first:at]
+            counterexamples = children.counterexamples[at]
+        n = _try_items(search, depth, node, counterexamples, items, n)
+        depth += 1
     state[_DEPTH] = depth
     return n
+
+
+@inline
+def _add_root(search: _Search) -> int:
+    """The rule with nothing on the left."""
+    path = search.stack.path
+    path[0] = search.target.item
+    root = antecedent_root(search.kept, path[:1], True)
+    record(search.kept, root, (search.target.y, search.criteria.transactions), (0, 1))
+    return root
 
 
 @inline
@@ -259,7 +268,7 @@ def _descend(search: _Search, length: int, at: int) -> bool:
     return True
 
 
-@step
+@inline
 def _try_items(
     search: _Search, length: int, node: int, counterexamples: int, items: ConstUInt32s, n: int
 ) -> int:
@@ -323,16 +332,18 @@ def _judge(search: _Search, parents: UInt32s, xy: int, x: int) -> Verdict:
     is_candidate = _reaches_bound(search, xy, x, len(parents) + 1)
     if not search.mode.compares:
         return Verdict(is_candidate and xy / x >= criteria.min_confidence, True, 0.0, 0.0, (xy, x))
-    verdict = judge(search.kept, criteria, parents, counts, is_candidate)
-    for at in range(len(parents) - 1, -1, -1):
-        if verdict.wanted and parents[at] == _UNKNOWN:
-            parents[at] = _UNKNOWN + 1 + at
-            record(search.kept, _UNKNOWN + 1 + at, _count_without(search, len(parents), at), (0, 1))
-            verdict = judge(search.kept, criteria, parents, counts, True)
-    return verdict
+    at = len(parents) - 1
+    while True:
+        verdict = judge(search.kept, criteria, parents, counts, is_candidate)
+        while verdict.wanted and at >= 0 and parents[at] != _UNKNOWN:
+            at -= 1
+        if at < 0 or not verdict.wanted:
+            return verdict
+        parents[at] = _UNKNOWN + 1 + at
+        record(search.kept, _UNKNOWN + 1 + at, _count_without(search, len(parents), at), (0, 1))
 
 
-@step
+@inline
 def _count_without(search: _Search, length: int, at: int) -> tuple[int, int]:
     """The counts of the path's rule without its item `at`, which is not the last."""
     bitmaps, rows, spare = search.bitmaps, _masks_at(search, at) + _X, _masks_at(search, length)

@@ -96,8 +96,8 @@ def too_many_subrules() -> TooLarge:
 def with_measures(
     rules: CodedRules, selection: Selection, improvement: Float64s, log_p: Float64s
 ) -> CodedRules:
-    columns = {"improvement": improvement, "productive_p": np.exp(log_p)}
-    return rules._replace(extras=tuple(columns[name] for name in selection.extras))
+    extras = (improvement.copy() if n == "improvement" else np.exp(log_p) for n in selection.extras)
+    return rules._replace(extras=tuple(extras))
 
 
 class Judge:
@@ -160,7 +160,7 @@ def _find_parents(trie: Trie, node: int, items: ConstUInt32s, parents: UInt32s) 
     return True
 
 
-@step
+@inline
 def judge(
     kept: RuleTrie,
     criteria: Criteria,

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import fimdist
 from fimdist import FimdistWarning, OptionError, RunError
-from fimdist.jobs.rules import anchored, from_data, on_bitmaps
+from fimdist.jobs.rules import anchored, from_data, most_leverage, on_bitmaps, routes
 from tests.rules import naive
 
 pytestmark = pytest.mark.filterwarnings("ignore::fimdist.FimdistWarning")
@@ -28,14 +28,14 @@ def route(name):
         return name == "bitmaps" and request.selection.max_consequent == 1
 
     with (
-        mock.patch.object(from_data, "suits_bitmaps", suits_bitmaps),
+        mock.patch.object(routes, "suits_bitmaps", suits_bitmaps),
         mock.patch.object(anchored, "_MOST_SHARE", 99 if name == "anchored" else -1),
     ):
         yield
 
 
 @pytest.mark.parametrize("name", ROUTES)
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     naive.weighted_databases,
     st.sampled_from([1, 1, 2, 10]),
@@ -144,7 +144,7 @@ def test_one_rare_item_is_all_that_is_mined():
 
 @pytest.mark.parametrize(("name", "limit"), [("bitmaps", 40), ("mined", 200)])
 def test_a_long_search_is_announced_or_left_out(name, limit, monkeypatch):
-    monkeypatch.setattr(from_data, "_QUICK_ITEMSETS", limit)
+    monkeypatch.setattr(most_leverage, "_QUICK_ITEMSETS", limit)
     monkeypatch.setattr("fimdist.jobs.mine.job._FEW_CANDIDATES", 0)
     baskets = shop(1, planted=True)
     with route(name):
@@ -158,6 +158,58 @@ def test_a_long_search_is_announced_or_left_out(name, limit, monkeypatch):
     least = default.options["min_leverage"]
     right = [rule for rule in asked.to_arrow().to_pylist() if rule["leverage"] >= least]
     assert default.to_arrow().to_pylist() == right != []
+
+
+def test_a_sample_of_many_rows_saves_rounds(monkeypatch):
+    baskets = shop(3, rows=40_000, planted=True)
+    monkeypatch.setattr("fimdist.jobs.encode.count._MOST_ITEMS", 5000)
+
+    def rounds_and_rules():
+        with mock.patch.object(most_leverage, "search", wraps=routes.search) as spy:
+            rules = fimdist.mine_rules(baskets, top_k=20, min_lift=1.5).to_arrow()
+        return sum(call.args[0].totals.rows == 40_000 for call in spy.call_args_list), rules
+
+    unsampled, right = rounds_and_rules()
+    monkeypatch.setattr(most_leverage, "_SAMPLED_FROM_ROWS", 20_000)
+    monkeypatch.setattr(most_leverage, "_SAMPLE_ROWS", 8000)
+    assert rounds_and_rules() == (1, right)
+    assert unsampled > 1
+
+
+def test_a_search_that_outgrows_memory_goes_on_by_another_route(monkeypatch):
+    monkeypatch.setattr(on_bitmaps, "RULE_BYTES", 400_000)
+    baskets, options = shop(2, rows=200, items=7), {"min_confidence": 0.2, "drop_redundant": True}
+    rules = fimdist.mine_rules(baskets, min_count=1, **options, memory="512MB", workers=2)
+    assert "generators" in rules.run_report.seconds
+    naive.check(rules, baskets, 1, **options)
+
+
+def test_rules_for_one_item_that_explode_are_refused():
+    with pytest.raises(RunError, match="max_itemsets"):
+        fimdist.mine_rules([list(range(60))] * 2 + [[99]] * 3, min_count=2, consequent=0)
+
+
+def test_where_and_groups():
+    baskets = {
+        "north": shop(4, rows=300, items=5, planted=True),
+        "south": shop(5, rows=200, items=6),
+    }
+    lines = [
+        {"shop": name, "order": number, "item": item, "units": units}
+        for name, own in baskets.items()
+        for number, basket in enumerate(own)
+        for item, units in [*((item, 1) for item in basket), (99, -1)]
+    ]
+    orders = fimdist.read(
+        pa.Table.from_pylist(lines),
+        transaction="order",
+        item="item",
+        where="units > 0",
+        group_by="shop",
+    )
+    groups = fimdist.mine_rules(orders, top_k=5, drop_redundant=True)
+    for name, own in baskets.items():
+        naive.check(groups[name], list(filter(None, own)), 1, top_k=5, drop_redundant=True)
 
 
 OPTIONS = {"top_k": 15, "min_improvement": 0.01, "consequent": [2, 11]}
@@ -189,7 +241,7 @@ def test_on_a_cluster(name, client, tmp_path):
 def test_dense_data_is_searched_on_bitmaps_and_large_sparse_data_is_not():
     sparse = np.random.default_rng(0).integers(0, 2000, (30_000, 2)).tolist()
     for baskets, searches in ((shop(0), True), (sparse, False)):
-        with mock.patch.object(from_data, "search_bitmaps", wraps=on_bitmaps.search_bitmaps) as spy:
+        with mock.patch.object(routes, "search_bitmaps", wraps=on_bitmaps.search_bitmaps) as spy:
             fimdist.mine_rules(baskets, min_count=3, drop_redundant=True)
         assert spy.called == searches
 

@@ -15,6 +15,7 @@ from fimdist.jobs.rules.request import Best, Request, Written, keep
 from fimdist.options import reaches
 from fimdist.rules.branch_and_bound import MASKS, MASKS_IN_USE, Rank, RuleSearch, Target
 from fimdist.rules.item_bitmaps import ItemBitmaps
+from fimdist.rules.selection import Selection
 from fimdist.rules.subrules import RULE_BYTES
 from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.run import Run, Task
@@ -26,6 +27,8 @@ _MOST_PAIR_WORDS, _FEW_ROWS = 3e8, 20_000
 # Each task builds all the bitmaps, so there are several for each worker only where that is quick.
 _TASKS_PER_WORKER, _QUICK_CELLS = 4, 5_000_000
 _WEIGHT_BITS = 31
+# Past a second or so, a search with no bound is left to the miner, which counts before it writes.
+_UNBOUNDED_ITEMSETS = 1_000_000
 
 
 class Floor(NamedTuple):
@@ -39,9 +42,8 @@ class Floor(NamedTuple):
 def suits_bitmaps(request: Request, totals: Totals) -> bool:
     """Whether the search has something to cut off, and its bitmaps are worth their size."""
     selection, counts = request.selection, request.item_counts
-    prunes = selection.must_improve or selection.top_k or selection.antecedent_from
     bits = min(totals.weight, totals.rows * totals.weight.bit_length())
-    if not prunes or selection.max_consequent != 1:
+    if not (selection.named or _is_bounded(selection)) or selection.max_consequent != 1:
         return False
     if (len(counts) + MASKS_IN_USE) * bits // 8 > request.task_bytes // 3:
         return False
@@ -53,6 +55,8 @@ def suits_bitmaps(request: Request, totals: Totals) -> bool:
 def search_bitmaps(
     request: Request, encoded: EncodedTransactions, floor: Floor, run: Run
 ) -> list[Written]:
+    if not _is_bounded(request.selection):
+        request = request._replace(max_itemsets=min(request.max_itemsets, _UNBOUNDED_ITEMSETS))
     consequents, n = _consequents(request), encoded.totals.transactions
     counts = request.item_counts[consequents].astype(float)
     # Those of middling support can have the most leverage, so they raise the bound most.
@@ -65,6 +69,11 @@ def search_bitmaps(
         for at in range(n_tasks)
     )
     return list(run.stage("rules", tasks).values())
+
+
+def _is_bounded(selection: Selection) -> bool:
+    """Whether something other than the threshold keeps the rules from exploding."""
+    return bool(selection.must_improve or selection.top_k or selection.antecedent_from)
 
 
 def _consequents(request: Request) -> Int64s:
