@@ -27,6 +27,7 @@ from fimdist.runtime.locks import Lock, lock_for
 from fimdist.runtime.replacing import copy_access
 from fimdist.runtime.retries import is_store_busy
 from fimdist.runtime.spill.checksums import checksum_of
+from fimdist.runtime.spill.scratch import remove_abandoned
 from fimdist.runtime.spill.spill_files import DamagedWork
 from fimdist.store.damage import damaged_part
 from fimdist.store.manifest import (
@@ -85,6 +86,7 @@ class Output:
         """Hold `out` for one run, and give it the journal of the earlier attempts."""
         if work_dir is not None:
             self.spill = locate(work_dir) / self._spill_name
+            remove_abandoned(self.spill.parent)
         with self._locked():
             try:
                 self._same_result()

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from fimdist.runtime.locations import Location, unique_token
+from fimdist.runtime.locations import Location
 from fimdist.runtime.memory.budget import Budget
 from fimdist.runtime.progress import Progress
 from fimdist.runtime.run import Run
@@ -42,7 +42,7 @@ class InTask:
 def run_in_task(outer: Storage, memory: int) -> Iterator[Run]:
     """A run with no journal. All that it spills ends with the `with`."""
     held = int(memory * _HELD_SHARE)
-    storage = Storage(outer.folder / f"task-{unique_token()}", held)
+    storage = outer.inner(held)
     try:
         yield Run(InTask(Budget(1, memory - held, held)), storage, None, Progress())
     finally:

@@ -46,6 +46,7 @@ class Storage:
         self._held = HeldBlocks(shared_bytes)
         self._has_folder = False
         self._scratch: Scratch | None = None
+        self._outer: Storage | None = None
         self._making = threading.Lock()
 
     @classmethod
@@ -55,6 +56,12 @@ class Storage:
         remove_abandoned(root)
         return cls(root / f"fimdist-{unique_token()}", shared_bytes)
 
+    def inner(self, shared_bytes: int) -> "Storage":
+        """A temporary storage within this one's folder."""
+        storage = Storage(self.folder / f"task-{unique_token()}", shared_bytes)
+        storage._outer = self
+        return storage
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Only the original makes and removes the folder, and has made it before it is sent.
         return Storage, (self.folder, 0, self.parts), {"_has_folder": True}
@@ -63,6 +70,8 @@ class Storage:
         with self._making:
             if self._has_folder:
                 return
+            if self._outer:
+                self._outer.make_folder()
             if self.durable:
                 self.folder.make_folder(private=True)
             else:

@@ -44,6 +44,14 @@ def test_spill_is_private_and_goes_with_its_storage(root, is_given):
     assert not folder.exists()
 
 
+def test_an_inner_storage_that_spills_first_leaves_nothing_either(root):
+    outer = Storage.temporary(None, 0)
+    (inner := outer.inner(0)).make_folder()
+    inner.discard()
+    outer.discard()
+    assert not list(root.iterdir())
+
+
 def test_a_scratch_file_lasts_as_long_as_its_location(root):
     (file := scratch_file(".csv")).write_bytes(b"tea")
     gc.collect()
