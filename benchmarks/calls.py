@@ -24,6 +24,8 @@ COFI = [Case("T10I4D100K", count) for count in (500, 250, 100, 50)] + [
     Case("T12D500K", count) for count in (500, 250, 100, 50, 25, 10, 5, 2)
 ]
 UNSEEN = "few-items 60, many-items 8, short 4, long 300, skewed 100, deep 500"
+# Correlated columns, and a click stream with a few very long rows: less kind, as real data is.
+REALISTIC = "correlated 1000, correlated-300K 45000, clicks 30"
 OUTPUTS = ("result.txt", "result", "result.parquet", "result.csv", "result.jsonl")
 TOP_K = [
     (dataset, options)
@@ -77,7 +79,8 @@ def familiar(bench: Bench) -> Iterator[Row]:
 
 def unseen_search(bench: Bench) -> Iterator[Row]:
     """Search on other shapes of data"""
-    return _search(bench, [case for target in SEARCH for case in cases(UNSEEN, target)])
+    listing = f"{UNSEEN}, {REALISTIC}"
+    return _search(bench, [case for target in SEARCH for case in cases(listing, target)])
 
 
 def unseen_table(bench: Bench) -> Iterator[Row]:

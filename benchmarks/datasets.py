@@ -30,6 +30,7 @@ QUEST = {
     "long": "--transactions 20000 --length 150 --pattern-length 8 --items 3000 --seed 14",
     "skewed": "--transactions 400000 --length 10 --items 30000 --skew 1.2 --seed 15",
     "deep": "--transactions 100000 --length 25 --pattern-length 12 --patterns 300 --seed 16",
+    "clicks": "--transactions 200000 --length 5 --spread 1.3 --items 20000 --skew 1.0 --seed 17",
 }
 # More of those, each at some number of transactions and at ten times that.
 GROWING = {
@@ -95,7 +96,8 @@ def _write_shape(rows: int, draw: Callable[[np.random.Generator, int], np.ndarra
     rng = np.random.default_rng(1)
     with out.open("wb") as text:
         for start in range(0, rows, CHUNK_ROWS):
-            pl.DataFrame(draw(rng, start)).write_csv(text, include_header=False, separator=" ")
+            chunk = pl.DataFrame(draw(rng, start)[: rows - start])
+            chunk.write_csv(text, include_header=False, separator=" ")
 
 
 def _skewed_items(rng: np.random.Generator, length: int) -> np.ndarray:
@@ -121,6 +123,19 @@ def _survey(rng: np.random.Generator, start: int) -> np.ndarray:
     return 5 * np.arange(16) + drawn.sum(axis=-1).clip(max=4)
 
 
+def _correlated(rng: np.random.Generator, start: int) -> np.ndarray:
+    """34 attributes, as in a register of accidents: each has one usual value and a tail of rarer
+    ones, and in a third of the rows is as usual or as rare as the attribute that it follows.
+    """
+    usual = 1 - np.linspace(0.002, 0.75, 34) ** 1.2
+    quantiles = rng.random((CHUNK_ROWS, 34))
+    for column in range(1, 34):
+        follows = rng.random(CHUNK_ROWS) < 1 / 3
+        quantiles[follows, column] = quantiles[follows, column * 2 // 3]
+    rarity = np.ceil(np.log((1 - quantiles) / (1 - usual)) / np.log(0.55)).clip(0, 8)
+    return 9 * np.arange(34) + rarity.astype(np.int64)
+
+
 def _of_14_items(rng: np.random.Generator, start: int) -> np.ndarray:
     return rng.integers(0, 14, (CHUNK_ROWS, 9))
 
@@ -136,5 +151,7 @@ SHAPES = {
     "dense": (16_000_000, _dense),
     "20M-labels": (5_000_000, _with_unique_labels),
     "survey": (2_000_000, _survey),
+    "correlated": (10_000, _correlated),
+    "correlated-300K": (300_000, _correlated),
     "14-items": (2_000_000, _of_14_items),
 }

@@ -79,6 +79,7 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=1000, help="at most 10^8")
     parser.add_argument("--patterns", type=int, default=2000)
     parser.add_argument("--skew", type=float, default=0, help="Zipf exponent of item popularity")
+    parser.add_argument("--spread", type=float, default=0, help="sigma of log-normal lengths")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
 
@@ -86,7 +87,11 @@ def main() -> None:
     model = make_patterns(rng, args.patterns, args.pattern_length, args.items, args.skew)
     with args.out.open("wb") as out:
         for start in range(0, args.transactions, CHUNK):
-            sizes = rng.poisson(args.length - 1, min(CHUNK, args.transactions - start)) + 1
+            n = min(CHUNK, args.transactions - start)
+            factors = rng.lognormal(-(args.spread**2) / 2, args.spread, n) if args.spread else 1
+            sizes = rng.poisson((args.length - 1) * factors, n) + 1
+            if args.spread:  # A basket can only be filled from the items that the patterns have.
+                sizes = sizes.clip(max=len(np.unique(model[1])) // 4)
             out.write(render(rng, sizes, *model, args.items).tobytes())
 
 

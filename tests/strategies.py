@@ -15,6 +15,6 @@ def databases(draw):
 
 @st.composite
 def length_limits(draw):
-    least = draw(st.sampled_from([1, 1, 2, 3]))
+    least = draw(st.sampled_from([1, 1, 1, 2, 3, 4, 6]))
     most = draw(st.sampled_from([None, None, least, least + 1, least + 2]))
     return {"min_length": least, "max_length": most}

@@ -78,8 +78,9 @@ class Task(NamedTuple):
         A node of which nothing is mined yet is partitioned, so that each piece may drop the items
         of the others' branches. That costs pruning, so it is not done for a task that is only slow.
         """
+        is_merged = len(self.node.pivots) > 0  # the job has a merge only if its root is partitioned
         untouched = (self.start, self.stop) == (0, len(self.node.items))
-        node = self.node._replace(partitioned=True) if untouched else self.node
+        node = self.node._replace(partitioned=True) if untouched and is_merged else self.node
         return self._replace(node=node).split(most_cells)
 
 

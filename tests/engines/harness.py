@@ -56,15 +56,16 @@ def mine(
     memory=1 << 22,
     work=NO_LIMIT,
     forced=ADAPTIVE,
+    partitioned=True,
 ):
     weights = weights or [1] * len(baskets)
     labels, counts, blocks = encode(baskets, weights, goal.min_count)
-    searched = (
-        goal if goal.target == ALL else goal._replace(max_length=min(goal.max_length + 1, NO_LIMIT))
-    )
+    needs_merge = partitioned and goal.target != ALL
+    searched = goal._replace(max_length=min(goal.max_length + needs_merge, NO_LIMIT))
     longest = min(len(labels), max(map(len, baskets), default=0))
     setup = Setup(searched, algorithm, len(labels), longest, memory, work)
-    waiting = [Task.whole(Node.root(counts, (), sum(weights)))] if labels else []
+    root = Node.root(counts, (), sum(weights))._replace(partitioned=partitioned)
+    waiting = [Task.whole(root)] if labels else []
     found, by_length, tasks = [], Counter(), 0
     workspace = Forcing(memory, longest)
     workspace.forced = forced
@@ -75,7 +76,7 @@ def mine(
         by_length += miner.by_length()
         tasks += 1
     batches = [batch.families for batch in found]
-    if goal.target != ALL:
+    if needs_merge:
         candidates = [Candidates.of(families, len(pivots)) for families, pivots in found]
         batches = AntiJoin(0, goal.target == CLOSED, len(labels)).survivors(lambda: candidates)
     decoder = Decoder(np.array(labels, np.uint32), goal.min_length, goal.max_length)

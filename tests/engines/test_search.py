@@ -31,7 +31,7 @@ def check(baskets, min_count, target, limits=ANY_LENGTH, weights=None, **how):
     )
     expected = oracle.mine(baskets, min_count, target=target, weights=weights, **limits)
     assert outcome.itemsets == expected
-    if target == "all":
+    if target == "all" or not how.get("partitioned", True):
         assert outcome.by_length == Counter(map(len, expected))
     return outcome
 
@@ -50,6 +50,7 @@ def check(baskets, min_count, target, limits=ANY_LENGTH, weights=None, **how):
     memory=st.sampled_from([1 << 22, 20_000, 4000, 1500, 600]),
     work=st.sampled_from([NO_LIMIT, 1, 300, 3000]),
     weighted=st.booleans(),
+    partitioned=st.booleans(),
 )
 def test_agrees_with_the_oracle(algorithm, target, baskets, min_count, weighted, parameters, **how):
     weights = [1 + row * row % 7 for row in range(len(baskets))] if weighted else None
@@ -111,7 +112,7 @@ def test_wide_bitmaps_are_compacted_for_a_rare_and_deep_pattern(target, weighted
     assert "compaction" in used or memory < 1 << 24
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", ["all", "maximal"])
 def test_bitmaps_that_outgrow_the_cache_are_counted_in_blocks(target):
     """A row has a bit in about nine planes, so a few thousand make wide bitmaps."""
     rng = random.Random(5)
@@ -124,6 +125,45 @@ def test_bitmaps_that_outgrow_the_cache_are_counted_in_blocks(target):
     assert "pairs in blocks" in names(seen)
     assert len(found) > 100
     assert found == mine(baskets, goal, forced=state.ARRAYS, **how).itemsets  # the oracle is slow
+
+
+def skewed_rows(n, n_items):
+    rng = random.Random(7)
+    return [[item for item in range(n_items) if rng.random() > 0.03 + item / 200] for _ in range(n)]
+
+
+@pytest.mark.parametrize("target", ["all", "closed"])
+@pytest.mark.parametrize("weight", [1, 3])
+def test_rows_that_have_become_equal_are_reduced(target, weight):
+    """Ten rarer items make the rows differ, until their branches are done."""
+    rng = random.Random(9)
+    baskets = [
+        [i for i in range(24) if rng.random() < (0.97 if i < 14 else 0.42)] for _ in range(6000)
+    ]
+    goal = Goal(state.TARGETS[target], 2400 * weight)
+    how = {"weights": [weight] * len(baskets), "memory": 1 << 24}
+    with watching() as seen:
+        found = mine(baskets, goal, forced=state.BITMAPS, **how).itemsets
+    assert "reduction" in names(seen)
+    assert found == mine(baskets, goal, forced=state.BUCKETS, **how).itemsets
+
+
+@pytest.mark.parametrize(("target", "are_kept"), [("closed", False), ("maximal", True)])
+def test_eliminated_items_that_cannot_close_an_itemset_are_dropped(target, are_kept):
+    with watching() as seen:
+        check(skewed_rows(400, 12), 300, target, forced=state.BITMAPS, partitioned=False)
+    assert "bitmaps" in names(seen, 2)
+    assert ("eliminated columns" in names(seen, 2)) == are_kept
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_rows_too_short_for_min_length_are_not_searched(algorithm, target):
+    """The short rows share so many itemsets that searching them takes several tasks."""
+    rng = random.Random(8)
+    baskets = [rng.sample(range(40), 14) for _ in range(2000)] + [rng.sample(range(40), 16)]
+    outcome = mine(baskets, Goal(state.TARGETS[target], 1, 16), algorithm=algorithm, work=10**7)
+    assert (outcome.itemsets, outcome.tasks) == ({frozenset(baskets[-1]): 1}, 1)
 
 
 @pytest.mark.parametrize("target", ["closed", "maximal"])

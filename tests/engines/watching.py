@@ -3,6 +3,8 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
+import numpy as np
+
 from fimdist.engines import miner
 from fimdist.engines.database.loading import Loader
 from fimdist.engines.engine import engine_for
@@ -32,7 +34,7 @@ def watching(most_nodes=4000):
                     depth, work = int(progress["depth"]), int(progress["work"])
                     had_pairs = search.frames[depth]["pairs"]
                     status = super().resume(search, min(work + 1, work_limit))
-                    _note(seen, search.frames, depth, had_pairs)
+                    _note(seen, search, depth, had_pairs)
                     if status != state.PAUSED or progress["work"] == work:
                         return status
                 return super().resume(search, work_limit)
@@ -55,14 +57,26 @@ def names(seen, depth=None):
     return {name for at, name in seen if depth in (None, at)}
 
 
-def _note(seen, frames, depth, had_pairs):
+def _rows_of_branch(search, frame):
+    column = search.columns[frame["columns"] + frame["next"]]["at"]
+    prefix, item = (
+        search.words[at:][: frame["bitmaps"]["size"]] for at in (frame["prefix"], column)
+    )
+    return np.bitwise_count((prefix & item).view(np.uint64)).sum()
+
+
+def _note(seen, search, depth, had_pairs):
     """What the frame has used to open a branch."""
-    frame, parent = frames[depth], frames[max(0, depth - 1)]
+    frame, parent = search.frames[depth], search.frames[max(0, depth - 1)]
     if frame["representation"] == state.LEAVES:
         return
     used = [REPRESENTATIONS.get(frame["representation"]), CHECKS.get(frame["check"])]
     if frame["pairs"]:
         used.append("pair table" if had_pairs else "pairs in blocks")
-    if frame["representation"] == parent["representation"] == state.BITMAPS:
-        used.append("compaction" if frame["bitmaps"] != parent["bitmaps"] else None)
+    if frame["n_items"] > frame["n_tail"]:
+        used.append("eliminated columns")
+    are_bitmaps = frame["representation"] == parent["representation"] == state.BITMAPS
+    if are_bitmaps and frame["bitmaps"] != parent["bitmaps"]:
+        has_merged = 64 * frame["bitmaps"]["size"] < _rows_of_branch(search, parent)
+        used.append("reduction" if has_merged else "compaction")
     seen.update((depth, name) for name in used if name)

@@ -1,8 +1,8 @@
 """A 512-bit vector type for kernels, in portable LLVM IR that is lowered for the CPU at hand.
 
 `load` and `store` move a whole vector, so an array needs `SLACK` spare elements after its data.
-Vectors support `&`, `^`, `+`, `*` and `<<`, lane by lane; a shift must be less than the lane's
-width. Numbers that meet a vector are cut to that width, and so is `total`.
+Vectors support `&`, `^`, `+`, `*`, `<<` and an unsigned `>>`, lane by lane; a shift must be less
+than the lane's width. Numbers that meet a vector are cut to that width, and so is `total`.
 """
 
 import operator
@@ -55,6 +55,7 @@ _define_operator(operator.xor, "xor")
 _define_operator(operator.add, "add")
 _define_operator(operator.mul, "mul")
 _define_operator(operator.lshift, "shl")
+_define_operator(operator.rshift, "lshr")
 
 
 def _instruction(result: Callable[..., types.Type]) -> Callable[[Callable], Any]:

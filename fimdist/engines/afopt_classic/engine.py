@@ -144,8 +144,8 @@ def _take_rows(search: Search, state: _State, depth: int, end: int) -> None:
 
 @inline
 def _begin_store(search: Search, store: Store, depth: int) -> None:
-    """The store takes over only where it will see all earlier branches, to their full length."""
-    frame = search.frames[depth]
-    sees_all = frame.next == frame.n_items and search.goal.max_length == NO_LIMIT
+    """The store takes over only where it will see all earlier branches, with no limit on length."""
+    frame, goal = search.frames[depth], search.goal
+    sees_all = frame.next == frame.n_items and goal.min_length == 1 and goal.max_length == NO_LIMIT
     if frame.check == BY_ELIMINATED and sees_all:
         found_sets.start(search, store, depth)

@@ -65,10 +65,11 @@ def count_items(rows: FlatRows, n: int, counts: Int64s) -> None:
 
 
 @step
-def recode(rows: FlatRows, n: int, codes: ConstUInt32s) -> int:
+def recode(rows: FlatRows, n: int, codes: ConstUInt32s, shortest: int = 2) -> int:
     """Rename the items in place, less those coded DROPPED, and return how many rows to pack.
 
-    The counts of single items are known by now, so only rows that still hold a pair matter.
+    The counts of single items are known by now, so only rows that still hold a pair matter, and
+    of those only the ones with `shortest` items or more.
     """
     (offsets, items), kept_before = rows.items, rows.scratch
     first = done = kept = chosen = 0
@@ -81,7 +82,7 @@ def recode(rows: FlatRows, n: int, codes: ConstUInt32s) -> int:
         for row in range(first, stop):
             end = signed(kept_before[unsigned(offsets[unsigned(row + 1)] - begun)])
             offsets[unsigned(row + 1)], rows.chosen[unsigned(chosen)] = end, row
-            chosen, kept = chosen + (end - kept >= 2), end
+            chosen, kept = chosen + (end - kept >= max(2, shortest)), end
         if chosen - chosen_before >= _FEWEST_ORDERED:
             _order_by_length(offsets, rows.chosen[chosen_before:chosen], rows.scratch)
         first = stop

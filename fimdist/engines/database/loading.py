@@ -137,7 +137,7 @@ class Loader:
         node, start, stop = self._task
         if node.is_root:  # its slots are the items' ranks, so the rows only need to be cut short
             for block in self.blocks():
-                yield len(block), partial(append_prefixes, block, start, stop)
+                yield len(block), partial(append_prefixes, block, start, stop, len(self._items))
         else:
             gathered, codes = self._search.gathered, self._codes()
             for n in self._gather():

@@ -57,16 +57,23 @@ def append_rows(rows: FlatRows, n: int, codes: ConstUInt32s, into: Packing, end:
 
 
 @kernel
-def append_prefixes(block: ConstUInt32s, start: int, stop: int, into: Packing, end: int) -> int:
-    """Append what the shards start <= i < stop need of each row; return the new end, or -1."""
+def append_prefixes(
+    block: ConstUInt32s, start: int, stop: int, n_items: int, into: Packing, end: int
+) -> int:
+    """Append the items before `n_items` of each row that touches the shards start <= i < stop.
+
+    Returns the new end, or -1 if it is full.
+    """
     cells, recent = into.cells, into.recent
     row = 0
     while row < len(block) - SLACK:
-        length = count_below(block, row + HEADER, row_length(block, row), stop)
+        length = owned = count_below(block, row + HEADER, row_length(block, row), stop)
+        if n_items > stop:
+            length = count_below(block, row + HEADER, row_length(block, row), n_items)
         if end + HEADER + length + SLACK > len(cells):
             return -1
         copy_run(block, row + HEADER, length, cells, end + HEADER)
-        needed = (length > 1) & (block[unsigned(row + HEADER + length - 1)] >= start)
+        needed = (length > 1) & (owned > 0) & (block[unsigned(row + HEADER + owned - 1)] >= start)
         if len(recent) == 0 or needed:
             after = close_row(cells, end, length, row_weight(block, row), recent)
             end = after if needed else end

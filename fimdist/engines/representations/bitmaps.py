@@ -17,6 +17,7 @@ from fimdist.core.jit.compiler import anywhere, inline, step
 from fimdist.core.jit.vectors import (
     CELL_LANES,
     WORD_LANES,
+    below,
     load,
     popcount,
     splat,
@@ -28,7 +29,7 @@ from fimdist.engines.database.rows import HEADER, row_end, row_weight
 from fimdist.engines.search.node import columns_of
 from fimdist.engines.search.state import BITMAPS, PLANES, Record, Search
 
-WIDE = 8 * WORD_LANES  # narrower ones gain nothing from tiles, unshifted words or compaction
+WIDE = 8 * WORD_LANES  # narrower ones gain nothing from tiles or unshifted words
 _TILE_ROWS = 64 * WORD_LANES
 _SPARE_BITMAPS = 6  # the shifts, all rows, and prefixes enough to open a few levels
 
@@ -65,6 +66,15 @@ def count(words: Int64s, width: Width, prefix: int, column: int) -> int:
 
 
 @inline
+def count_rows(words: Int64s, size: int, prefix: int) -> int:
+    """The bits of a prefix of whole vectors, whatever their planes."""
+    bits = splat(0)
+    for at in range(prefix, prefix + size, WORD_LANES):
+        bits = bits + popcount(load(words, at))
+    return total(bits)
+
+
+@inline
 def narrow(words: Int64s, size: int, prefix: int, column: int, to: int) -> int:
     if size == 1:
         words[unsigned(to)] = words[unsigned(prefix)] & words[unsigned(column)]
@@ -72,6 +82,18 @@ def narrow(words: Int64s, size: int, prefix: int, column: int, to: int) -> int:
         for at in range(0, size, WORD_LANES):
             store(words, to + at, load(words, prefix + at) & load(words, column + at))
     return to
+
+
+@inline
+def covers(words: Int64s, size: int, column: int, rows: int) -> bool:
+    """Whether the column has all rows of another bitmap. It stops at the first that it lacks."""
+    if size == 1:
+        return words[unsigned(rows)] & ~words[unsigned(column)] == 0
+    for at in range(0, size, WORD_LANES):
+        wanted = load(words, rows + at)
+        if below(wanted & load(words, column + at) ^ wanted, 1) != (1 << WORD_LANES) - 1:
+            return False
+    return True
 
 
 @anywhere

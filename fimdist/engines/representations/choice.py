@@ -6,7 +6,7 @@ from fimdist.core.jit.vectors import WORD_LANES
 from fimdist.engines.database.rows import FEWEST_MERGED, Shape, measure, sort_rows
 from fimdist.engines.representations import arrays, bitmaps, buckets, pairs
 from fimdist.engines.search.horizontal import look_ahead
-from fimdist.engines.search.node import counts_below
+from fimdist.engines.search.node import counts_below, items_needed
 from fimdist.engines.search.state import (
     ADAPTIVE,
     ARRAYS,
@@ -21,6 +21,7 @@ from fimdist.engines.search.state import (
 _BUCKETS_PER_ROW = 4  # summing about so many buckets takes as long as reading one row
 LONG_ROW = 128  # projecting a row costs its length squared
 _COUNTS_PER_MERGE = 10_000  # a row's hash and cache miss cost as much as its bit in so many counts
+_SHORTEST_PRUNED = 4  # so few missing items leave too little below for arrays to prune
 # What the next level costs, in steps of one bitmap vector. They are rough: halving or doubling
 # those of gathering changed little in timings.
 _COUNT_OVERHEAD, _PAIR, _OCCURRENCE, _BRANCH = 3, 2.5, 20, 250
@@ -60,6 +61,8 @@ def choose(search: Search, frame: Record, shape: Shape, size: int) -> int:
         return search.forced
     if _suits_buckets(frame, shape.rows):
         return BUCKETS
+    if _prunes_by_length(search, frame, shape):
+        return ARRAYS
     if frame.is_root and shape.items < LONG_ROW * shape.rows:
         return ARRAYS  # a task's rows are those of many branches, and would make wide bitmaps
     gathering = shape.pairs * _sides(frame) * _PAIR + shape.items * _OCCURRENCE
@@ -106,8 +109,18 @@ def _suits_buckets(frame: Record, rows: int) -> bool:
 
 
 @step
+def _prunes_by_length(search: Search, frame: Record, shape: Shape) -> bool:
+    """Whether many rows will turn out too short for `min_length`, which bitmaps cannot see.
+
+    In dense rows the length of the tail tells nearly as much.
+    """
+    needed, length = items_needed(search.goal, frame), shape.items / max(shape.rows, 1)
+    return needed > _SHORTEST_PRUNED and needed > length / 4 and length < frame.n_items / 2
+
+
+@step
 def _has_room_for_pairs(search: Search, frame: Record, size: int) -> bool:
-    needed = bitmaps.cells_needed(frame.n_items, size) + pairs.cells_needed(frame.n_items)
+    needed = bitmaps.cells_needed(frame.n_items, size) + pairs.cells_needed(frame)
     return frame.top + needed <= len(search.cells) and frame.count < 2**32
 
 
@@ -126,4 +139,6 @@ def _intersecting(frame: Record, size: int) -> float:
 @step
 def _pair_counting(frame: Record, shape: Shape) -> float:
     added = shape.pairs * _sides(frame)
-    return frame.n_items**2 * _TABLE_CELL + added * _TABLE_PAIR + shape.items * _TABLE_ITEM
+    return (
+        frame.n_tail * frame.n_items * _TABLE_CELL + added * _TABLE_PAIR + shape.items * _TABLE_ITEM
+    )

@@ -4,48 +4,59 @@
     item    1 1 0 1 0 0 1 1   ->   1 0 1
 
 A subtree otherwise counts over the whole width of its ancestor's bitmaps, however few rows it has.
+Where many of those rows are equal, reduction.py merges them instead.
 """
 
 from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s, signed, unsigned
 from fimdist.core.jit.compiler import inline, step
-from fimdist.core.jit.vectors import WORD_LANES, load, popcount, splat, total, trailing_zeros
-from fimdist.engines.representations import bitmaps
+from fimdist.core.jit.vectors import WORD_LANES, popcount, trailing_zeros
+from fimdist.engines.representations import bitmaps, reduction
 from fimdist.engines.search.node import columns_of, counts_below
 from fimdist.engines.search.state import MAXIMAL, PLANES, Record, Search
 
+_NARROWEST = 4 * WORD_LANES  # the new bitmaps may well take two vectors, and must halve the old
 _FEWEST_ITEMS = 4  # fewer have at most four counts below them
 _LIST_WORD, _PICK_BIT = 4, 1  # rough costs, in steps of one bitmap vector
 _AT_ONCE = 4  # bits listed without a branch; a thin prefix seldom has more in a word
 
 
 @inline
-def pays(search: Search, node: Record) -> bool:
-    is_worth_a_look = node.bitmaps.size >= bitmaps.WIDE and node.n_tail >= _FEWEST_ITEMS
-    return is_worth_a_look and _pays(search, node)
+def shrink(search: Search, parent: Record, node: Record) -> None:
+    """Compact or reduce the node's bitmaps, if either would save more than it costs."""
+    if node.bitmaps.size >= _NARROWEST and node.n_tail >= _FEWEST_ITEMS:
+        _shrink(search, parent, node)
 
 
 @step
-def _pays(search: Search, node: Record) -> bool:
-    """Whether bitmaps of half the width or less fit, and would save more than they cost."""
-    bits = splat(0)
-    for at in range(node.prefix, node.prefix + node.bitmaps.size, WORD_LANES):
-        bits = bits + popcount(load(search.words, at))
-    rows = total(bits)
-    size = rows // 64 + WORD_LANES
-    room = len(search.cells) - node.top - rows - _AT_ONCE
-    most = size + PLANES  # each plane may end in a word that is nearly empty
-    fits = bitmaps.cells_needed(node.n_items, most) <= room and 64 * node.bitmaps.size <= 2**32
-    if not fits or 2 * size > node.bitmaps.size:
-        return False
-    counts = counts_below(search, node)
+def _shrink(search: Search, parent: Record, node: Record) -> None:
+    size, counts = node.bitmaps.size, counts_below(search, node)
     if search.goal.target == MAXIMAL:  # look-ahead skips nearly all of a deep subtree
         counts = min(counts, node.n_items**2)
-    saved = counts * (node.bitmaps.size - size) / WORD_LANES
-    return saved > node.bitmaps.size * _LIST_WORD + rows * node.n_items * _PICK_BIT
+    if counts < WORD_LANES * _LIST_WORD:  # too few to pay even for listing the rows
+        return
+    rows = bitmaps.count_rows(search.words, size, node.prefix)
+    compacted, by_compacting, by_reducing = rows // 64 + WORD_LANES, 0.0, 0.0
+    if 2 * compacted <= size and _fits(search, node, rows):
+        cost = size * _LIST_WORD + rows * node.n_items * _PICK_BIT
+        by_compacting = counts * (size - compacted) / WORD_LANES - cost
+    if counts > reduction.FEWEST_COUNTS and reduction.fits(search, node, rows):
+        reduced, cost = reduction.estimate(search, node, rows)
+        by_reducing = counts * (size - reduced) / WORD_LANES - cost if 2 * reduced <= size else 0
+    if by_reducing > max(by_compacting, 0):
+        reduction.reduce(search, node, rows)
+    elif by_compacting > 0:
+        _compact(search, parent, node)
+
+
+@inline
+def _fits(search: Search, node: Record, rows: int) -> bool:
+    size = rows // 64 + WORD_LANES + PLANES  # each plane may end in a word that is nearly empty
+    room = len(search.cells) - node.top - rows - _AT_ONCE
+    return bitmaps.cells_needed(node.n_items, size) <= room and 64 * node.bitmaps.size <= 2**32
 
 
 @step
-def compact(search: Search, parent: Record, node: Record) -> None:
+def _compact(search: Search, parent: Record, node: Record) -> None:
     """List the node's rows, then pick their bits out of each of the parent's bitmaps."""
     words, planes, rows = search.words, search.scratch.plane_sizes, search.cells[node.top :]
     n = _list_rows(words, node, rows, planes)

@@ -3,8 +3,8 @@
 Over short rows, that is far less work than intersecting each pair of bitmaps. Over bitmaps that
 outgrow the cache, all pairs are counted a block of words at a time, so each word is fetched once.
 
-The table is a square of cells from frame.pairs on. Line s has the counts of slot s with the slots
-that its branch sees.
+The table starts at cell frame.pairs, and has a line for each slot of the tail. Line s has the
+counts of slot s with the slots that its branch sees.
 """
 
 from fimdist.core.jit.arrays import ConstUInt32s, UInt32s, signed, unsigned
@@ -29,30 +29,33 @@ _MOST_WORDS = 1 << 32  # a fifth of a second, in which the search cannot pause
 
 
 @step
-def cells_needed(n_items: int) -> int:
-    return (n_items * n_items // CELL_LANES + 2) * CELL_LANES  # so that prefixes stay aligned
+def cells_needed(frame: Record) -> int:
+    return (frame.n_tail * frame.n_items // CELL_LANES + 2) * CELL_LANES  # keeps prefixes aligned
 
 
 @step
 def lay_out(cells: UInt32s, frame: Record) -> None:
-    frame.pairs, frame.top = frame.top, frame.top + cells_needed(frame.n_items)
+    frame.pairs, frame.top = frame.top, frame.top + cells_needed(frame)
     cells[frame.pairs : frame.top] = 0
 
 
 @step
 def add_rows(cells: UInt32s, frame: Record, rows: ConstUInt32s) -> None:
     table, n, row = cells[frame.pairs :], unsigned(frame.n_items), 0
-    both_ways = frame.check == BY_ELIMINATED
     while row < len(rows):
-        weight, end = row_weight(rows, row), row_end(rows, row)
-        for second in range(row + HEADER + 1, end):
-            one, at = rows[unsigned(second)], unsigned(row + HEADER)
-            while at < unsigned(second):
-                earlier, later = min(one, rows[at]), max(one, rows[at])
-                table[later * n + earlier] += weight
-                if both_ways:
-                    table[earlier * n + later] += weight
-                at += unsigned(1)
+        start, end, weight = row + HEADER, row_end(rows, row), row_weight(rows, row)
+        if frame.check == BY_ELIMINATED:  # a branch sees all other slots
+            for one in rows[start:end]:
+                if one < frame.n_tail:
+                    for other in rows[start:end]:
+                        table[one * n + other] += weight
+                    table[one * n + one] = 0
+        else:
+            for second in range(start + 1, end):
+                one, at = rows[unsigned(second)], unsigned(start)
+                while at < unsigned(second):
+                    table[max(one, rows[at]) * n + min(one, rows[at])] += weight
+                    at += unsigned(1)
         row = end
 
 
@@ -66,7 +69,7 @@ def suits_blocks(search: Search, frame: Record) -> bool:
         and frame.next > frame.stop + 1
         and frame.n_items * _SHORTEST_BLOCK <= _CACHED_WORDS
         and words * (frame.next - frame.stop) <= _MOST_WORDS
-        and frame.top + cells_needed(frame.n_items) + two_prefixes <= len(search.cells)
+        and frame.top + cells_needed(frame) + two_prefixes <= len(search.cells)
         and frame.count < 2**32
     )
 

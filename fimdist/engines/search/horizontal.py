@@ -14,7 +14,7 @@ from fimdist.engines.database.rows import (
     row_weight,
     start_merging,
 )
-from fimdist.engines.search.node import columns_of, counted, end_maximal
+from fimdist.engines.search.node import columns_of, counted, end_maximal, items_needed
 from fimdist.engines.search.state import ALL, LEAVES, MAXIMAL, UNLOADED, Goal, Record, Search
 
 _ITEM_WORK, _ROW_WORK = 5, 30  # cycles to gather, count, recode and pack them
@@ -65,12 +65,13 @@ def needs_rows(search: Search, node: Record) -> bool:
 def pack_gathered(search: Search, node: Record, n: int, start: int, merge: bool) -> int:
     """Pack the n gathered rows from cell `start` on, with the node's slots for their items.
 
-    Returns their end, or -1 if they do not fit. With `merge`, equal rows become one.
+    Returns their end, or -1 if they do not fit. With `merge`, equal rows become one. A row that
+    is too short for `min_length` is left out: that lowers only the counts of shorter itemsets.
     """
     codes, recent = search.scratch.codes, search.scratch.recent
     for slot, column in enumerate(columns_of(search, node)):
         codes[column.slot] = slot
-    chosen = flat_rows.recode(search.gathered, n, codes)
+    chosen = flat_rows.recode(search.gathered, n, codes, items_needed(search.goal, node))
     for column in columns_of(search, node):
         codes[column.slot] = DROPPED
     n_items = len(flat_rows.all_items(search.gathered, n))

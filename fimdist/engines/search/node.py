@@ -42,6 +42,11 @@ def counted(slot: Any, count: Any) -> Any:
 
 
 @inline
+def slot_of(found: int) -> int:
+    return found & _SLOT_MASK
+
+
+@inline
 def visible_slots(search: Search, parent: Record) -> int:
     """How many of the parent's slots its current branch counts, its own among them or not."""
     if parent.check == BY_ELIMINATED:
@@ -93,9 +98,8 @@ def visit_node(search: Search, depth: int) -> bool:
         report(search, depth)
     elif node.n_tail == 0:
         end_maximal(search, depth, node.count, node.n_items > 0)
-    longest = node.n_head + node.n_optional + node.n_tail
     can_grow = (node.n_tail > 0) & (_shortest(goal, node) < goal.max_length)
-    wanted = can_grow & (longest >= goal.min_length)
+    wanted = can_grow & (node.n_tail >= items_needed(goal, node))
     return wanted and (goal.chance == 1 or node.n_head < 2 or _draw(search) < goal.chance)
 
 
@@ -103,6 +107,12 @@ def visit_node(search: Search, depth: int) -> bool:
 def _shortest(goal: Goal, node: Record) -> int:
     """The length of the node's shortest itemset. A closed one has all its perfect extensions."""
     return node.n_head + node.n_optional * (goal.target != ALL)
+
+
+@inline
+def items_needed(goal: Goal, node: Record) -> int:
+    """How many items of its tail the node must gain to reach `min_length`."""
+    return goal.min_length - node.n_head - node.n_optional
 
 
 @inline

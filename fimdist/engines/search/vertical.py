@@ -2,18 +2,27 @@
 
 from typing import NamedTuple
 
-from fimdist.core.jit.arrays import Int64s, signed, unsigned
+from fimdist.core.jit.arrays import Int64s, unsigned
 from fimdist.core.jit.compiler import inline
 from fimdist.core.jit.vectors import WORD_LANES
 from fimdist.engines.representations import bitmaps, compaction, pairs
-from fimdist.engines.search.node import columns_of, counted, end_maximal, report_leaf, visible_slots
+from fimdist.engines.search.node import (
+    columns_of,
+    counted,
+    end_maximal,
+    report_leaf,
+    slot_of,
+    visible_slots,
+)
 from fimdist.engines.search.state import (
     ALL,
     BITMAPS,
     BUCKETS,
+    CLOSED,
     DEEPEST,
     LEAVES,
     MAXIMAL,
+    Columns,
     Record,
     Search,
 )
@@ -44,22 +53,57 @@ def count_branch(search: Search, depth: int) -> int:
     search.progress[0].work += _NODE_WORK
     if not visible:
         return 0
-    if not parent.pairs and pairs.suits_blocks(search, parent):
+    is_closed = search.goal.target == CLOSED
+    if not (parent.pairs or is_closed) and pairs.suits_blocks(search, parent):
         pairs.count_in_blocks(search, parent)
     if parent.pairs:
         return pairs.find_frequent(search, parent, visible)
     database, columns = _database_of(search, parent), search.columns[unsigned(parent.columns) :]
-    branch, n_found = parent.next, unsigned(0)
-    node.prefix = prefix = _narrow(
-        database, parent.prefix, columns[unsigned(branch)].at, parent.top
-    )
-    for slot in range(visible):
-        count = _count(database, prefix, columns[slot].at)
-        search.scratch.found[n_found] = counted(slot, count)
-        n_found += unsigned((count >= search.goal.min_count) & (slot != branch))
+    branch, n_found = parent.next, 0
+    node.prefix = _narrow(database, parent.prefix, columns[unsigned(branch)].at, parent.top)
+    is_filtered = is_closed and database.is_bitmaps
+    for slot in range(branch if is_filtered else visible):
+        n_found += _count_slot(search, database, node.prefix, columns, slot, n_found) & (
+            slot != branch
+        )
+    if is_filtered and visible > branch + 1:
+        n_found = _count_closing_items(search, database, parent, node.prefix, n_found)
     vectors = database.is_bitmaps * database.width.size // WORD_LANES
     search.progress[0].work += visible * (_COUNT_WORK + vectors)
-    return signed(n_found)
+    return n_found
+
+
+@inline
+def _count_slot(
+    search: Search, database: _Database, prefix: int, columns: Columns, slot: int, n_found: int
+) -> bool:
+    """Write the slot's count after the n_found others, and return whether it is frequent."""
+    count = _count(database, prefix, columns[unsigned(slot)].at)
+    search.scratch.found[unsigned(n_found)] = counted(slot, count)
+    return count >= search.goal.min_count
+
+
+@inline
+def _count_closing_items(
+    search: Search, database: _Database, parent: Record, prefix: int, n_found: int
+) -> int:
+    """Add to the tail in scratch.found the eliminated items that may lie in a closure below.
+
+    Each itemset below has at least the rows that hold the whole tail. An item that lacks one of
+    those cannot be in all rows of any, so it is dropped for the whole subtree, without a count.
+    """
+    words, size, columns = database.words, database.width.size, columns_of(search, parent)
+    common = prefix
+    for found in search.scratch.found[: unsigned(n_found)]:
+        column = columns[unsigned(slot_of(found))]
+        common = bitmaps.narrow(words, size, common, column.at, prefix + size)
+    count = columns[unsigned(parent.next)].count
+    for slot in range(parent.next + 1, parent.n_items):
+        if bitmaps.covers(words, size, columns[unsigned(slot)].at, common):
+            n_found += _count_slot(search, database, prefix, columns, slot, n_found)
+            if n_found and search.scratch.found[unsigned(n_found - 1)] == counted(slot, count):
+                break  # the node itself is not closed
+    return n_found
 
 
 @inline
@@ -76,8 +120,8 @@ def descend(search: Search, depth: int) -> bool:
         node.prefix = _narrow(database, parent.prefix, branch.at, parent.top)
     if search.goal.target == MAXIMAL and _look_ahead(search, depth, database):
         return False
-    if database.is_bitmaps and compaction.pays(search, node):
-        compaction.compact(search, parent, node)
+    if database.is_bitmaps:
+        compaction.shrink(search, parent, node)
     return True
 
 

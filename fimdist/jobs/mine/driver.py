@@ -15,6 +15,7 @@ from fimdist.jobs.mine.merge import keep_candidates, merge
 from fimdist.jobs.mine.plan import count_partitions
 from fimdist.jobs.mine.project import project_in_waves
 from fimdist.jobs.mine.shards import Kept, mine_shards, total_of, write_part
+from fimdist.jobs.mine.whole_rows import without_merge
 from fimdist.jobs.warmup import compile_engine_apart
 from fimdist.options import Query
 from fimdist.runtime.memory.budget import AMPLE_TASK_BYTES
@@ -98,16 +99,18 @@ def _mine_in_partitions(
 def _mine_at_threshold(
     job: Job, root: Node, encoded: EncodedTransactions, run: Run, last_use: bool
 ) -> list[Kept]:
+    job, root = without_merge(job, root, encoded.totals, run)
+    needs_merge = job.wanted.target != ALL and root.partitioned
     found: list[Kept] = []
     for wave, shards in enumerate(project_in_waves(job, root, encoded, run, last_use=last_use)):
-        if job.wanted.target == ALL:
+        if not needs_merge:
             found += mine_all(job, shards, total_of(found), run, wave)
         else:
             tasks, check = shards.tasks(), job.check_candidates
             found += chain(
                 *mine_shards(job, shards, tasks, keep_candidates, run, f"mine {wave}", check)
             )
-    return found if job.wanted.target == ALL else merge(job, found, write_part, run, "merge")
+    return merge(job, found, write_part, run, "merge") if needs_merge else found
 
 
 def summarize(

@@ -58,9 +58,12 @@ def project_in_waves(
     if not root.n_tail:
         yield Shards(root, Plan(*[np.zeros(1, np.int64)] * 3), [])
         return
-    waves = run.remember(
+    planned = run.remember(
         f"plan {name}", lambda: make_plan(root, encoded.totals, job.setup.bitmaps_first, run)
-    ).in_waves()
+    )
+    if not root.partitioned:  # Each task needs whole rows, which only a single group has.
+        planned = planned._replace(groups=planned.tasks[[0, -1]], waves=planned.tasks[[0, -1]])
+    waves = planned.in_waves()
     labels = job.catalog.labels.take(from_numpy(job.catalog.decoder.codes[: root.n_tail]))
     for number, plan in enumerate(waves, 1):
         spills = project(encoded, labels[: plan.groups[-1]], plan, run, f"project {name} {number}")

@@ -21,6 +21,8 @@ from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.spill_files import Spill
 
 _LARGE_FAMILY = 1 << 12  # members; worth a call of its own that can stop early
+_MOST_SORTED_CODES = 4 * BATCH_CODES  # 8 MB
+_NO_MEMBER = 2**32 - 1  # a code that sorts last
 
 
 @recorded
@@ -67,10 +69,53 @@ def _find_cutoff(job: Job, spills: list[Spill], n: int) -> Cutoff | None:
             if length >= core
         )
         if tied >= n:
-            return Cutoff(_nth_smallest(job, [writer.spill], length, n), n, writer.spill)
+            ties = writer.spill
+            if shapes.total() > n and n * length <= _MOST_SORTED_CODES:
+                ties = _contenders(job, ties, length, n)
+            return Cutoff(_nth_smallest(job, [ties], length, n), n, ties)
         n -= tied
     job.storage.delete([writer.spill])
     return None
+
+
+def _contenders(job: Job, ties: Spill, length: int, n: int) -> Spill:
+    """Replace the ties by those that have a shorter member, or may have one of the n smallest.
+
+    The n-th smallest of any members bounds those, and a family whose first is larger is out.
+    """
+    smallest = _sortable(np.full((1, length), _NO_MEMBER))
+    for families in _ties(job, [ties]):
+        firsts = _first_members(job, families, length)
+        if len(smallest) < n or firsts[firsts.argmin()] < smallest[-1]:
+            best = _leading_members(job, families.take(firsts.argmin(keepdims=True)), length, n)
+            smallest = np.unique(np.concatenate([smallest, firsts, *map(_sortable, best)]))[:n]
+    with job.storage.spill("contenders") as writer:
+        for families in _ties(job, [ties]):
+            shortest = np.maximum(
+                families.items.lengths() - families.optional, job.wanted.min_length
+            )
+            kept = (shortest < length) | (_first_members(job, families, length) <= smallest[-1])
+            if kept.any():
+                writer.add(0, *to_block(families.take(kept)))
+    job.storage.delete([ties])
+    return writer.spill
+
+
+def _first_members(job: Job, families: Families, length: int) -> np.ndarray:
+    """Each family's smallest member of this length: its fixed items and its smallest others."""
+    (offsets, items), lengths = families.items, families.items.lengths()
+    family, fixed = np.repeat(np.arange(len(lengths)), lengths), lengths - families.optional
+    is_optional = np.arange(len(items)) >= (offsets[:-1] + fixed)[family]
+    codes = np.sort((2 * family + is_optional) << 32 | job.catalog.decoder.codes[items]) % 2**32
+    has_one = (fixed <= length) & (length <= lengths)
+    members = np.full((len(lengths), length), _NO_MEMBER)
+    members[has_one] = np.sort(codes[offsets[:-1][has_one, None] + np.arange(length)])
+    return _sortable(members)
+
+
+def _sortable(rows: np.ndarray) -> np.ndarray:
+    """Each row of codes as one string of bytes, which compare as the rows do."""
+    return rows.astype(">u4").view(f"S{4 * rows.shape[1]}").ravel()
 
 
 def _nth_smallest(job: Job, spills: list[Spill], length: int, n: int) -> tuple[int, ...]:
