@@ -14,7 +14,13 @@ from fimdist.jobs.encode.count import encode, encode_partitions
 from fimdist.jobs.encode.encoded import EncodedTransactions, codes_among
 from fimdist.jobs.encode.vocabulary import find_histogram
 from fimdist.jobs.groups.each import plan_bundles, run_each, run_for_group
-from fimdist.jobs.groups.split import Bucket, find_groups, partitions_of, split, with_used_labels
+from fimdist.jobs.groups.split import (
+    ShuffledBatches,
+    find_groups,
+    partitions_of,
+    split,
+    with_used_labels,
+)
 from fimdist.runtime.run import Run
 from fimdist.runtime.shuffle import by_bucket
 from fimdist.runtime.spill.spill_files import Spill
@@ -61,9 +67,9 @@ def for_each_group(
     new_run = partial(run_for_group, run.storage, run.task_bytes)
     together = shortcut and partial(shortcut, about=encoded.about, new_run=new_run)
     inputs: list[Callable] = [
-        partial(_one_group, Bucket(run.storage, spill), groups.start, width)
+        partial(_one_group, ShuffledBatches(run.storage, spill), groups.start, width)
         if large
-        else partial(_small_groups, Bucket(run.storage, spill), groups, together)
+        else partial(_small_groups, ShuffledBatches(run.storage, spill), groups, together)
         for spill, large, groups in zip(buckets, bundles.large, bundles.ranges(), strict=True)
     ]
     own_job = partial(_encode_and_run, job, encoded.about, include)
@@ -113,7 +119,7 @@ def _encode_and_run(
 
 
 def _small_groups(
-    bucket: Bucket,
+    bucket: ShuffledBatches,
     groups: range,
     shortcut: Callable[[Batch], Iterator[tuple[int, Contents]]] | None,
 ) -> Iterator[tuple[int, Any]]:
@@ -127,7 +133,7 @@ def _small_groups(
             yield group, [HeldBatch(with_used_labels(batch.take(rows)))]
 
 
-def _one_group(bucket: Bucket, group: int, n_partitions: int) -> Iterator[tuple[int, Any]]:
+def _one_group(bucket: ShuffledBatches, group: int, n_partitions: int) -> Iterator[tuple[int, Any]]:
     share = bucket.spill.sizes.sum() / n_partitions
     size = min(max(share, _SMALLEST_PARTITION_BYTES), _LARGEST_PARTITION_BYTES)
     yield group, partitions_of(bucket.spill, bucket.storage, size)

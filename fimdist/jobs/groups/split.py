@@ -154,7 +154,7 @@ def _numbers(groups: Keys, keys: Keys) -> np.ndarray:
     return position[both[n:]][own]
 
 
-class Bucket(NamedTuple):
+class ShuffledBatches(NamedTuple):
     """A partition of shuffled blocks. Those are small, so it joins them into batches."""
 
     storage: Storage
@@ -162,7 +162,7 @@ class Bucket(NamedTuple):
 
     def batches(self, max_items: int) -> Iterator[Batch]:
         for blocks in blocks_in(self.spill, 2 * max_items):  # An item takes about two bytes there.
-            yield Bucket(self.storage, blocks).whole()
+            yield ShuffledBatches(self.storage, blocks).whole()
 
     def whole(self) -> Batch:
         parts = list(map(Batch.from_block, self.storage.read([self.spill])))
@@ -177,8 +177,10 @@ class Bucket(NamedTuple):
         return joined(parts, labels)
 
 
-def partitions_of(bucket: Spill, storage: Storage, max_bytes: float = 64 << 20) -> list[Bucket]:
-    return [Bucket(storage, blocks) for blocks in blocks_in(bucket, max_bytes)]
+def partitions_of(
+    bucket: Spill, storage: Storage, max_bytes: float = 64 << 20
+) -> list[ShuffledBatches]:
+    return [ShuffledBatches(storage, blocks) for blocks in blocks_in(bucket, max_bytes)]
 
 
 def with_used_labels(batch: Batch) -> Batch:
