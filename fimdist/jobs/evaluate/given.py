@@ -27,6 +27,7 @@ from fimdist.jobs.encode.count import batch_items
 from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.evaluate.row_counts import Recounting, Sides, sides_from_block, sides_of
 from fimdist.runtime.run import Run, Task
+from fimdist.runtime.shuffle import blocks_in
 from fimdist.runtime.spill.blocks import narrow
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
@@ -37,7 +38,8 @@ from fimdist.store.catalog import positions
 _ITEMSETS_SHARE, _NODES_SHARE, _CHUNK_SHARE = 0.55, 0.25, 0.2
 _BYTES_PER_CODE = 12  # twice, with its part of an itemset's links
 _MOST_CODES = 1 << 25  # A larger trie saves no time.
-_TASKS_PER_WORKER = 4
+_TASKS_PER_WORKER = 3
+_SLACK = 1.05  # Blocks never fill a partition exactly, and a small last one would cost a task.
 # Another pass over an encoded byte costs about a fifth of putting a code into another trie.
 _BYTES_PER_TRIE_CODE = 5
 # In encoded bytes. Less is not worth a task; more is too much to redo after a fault.
@@ -129,8 +131,8 @@ class Cell(NamedTuple):
 def grid(given: Given, encoded: EncodedTransactions, item_counts: Int64s, run: Run) -> list[Cell]:
     """By run of rows, and within that by partition."""
     max_codes, max_bytes = run.remember("grid", lambda: _cell_size(given, encoded, run))
-    partitions = encoded.partitions(run.storage, max_bytes)
-    partitions = partitions or [SpilledBatches(run.storage, Spill.join([]))]
+    data = Spill.join(encoded.blocks)  # Each partition builds the tries, so they span input files.
+    partitions = [SpilledBatches(run.storage, each) for each in blocks_in(data, max_bytes) or [data]]
     supports = item_counts / max(encoded.totals.transactions, 1)
     return [
         Cell(given.select(batches), partition, number, supports, run.task_bytes)
@@ -148,5 +150,5 @@ def _cell_size(given: Given, encoded: EncodedTransactions, run: Run) -> tuple[in
         balanced = 1
     fitting = min(run.task_bytes * _ITEMSETS_SHARE / _BYTES_PER_CODE, _MOST_CODES)
     max_codes = min(codes / max(round(balanced), 1), fitting)
-    share = data * math.ceil(codes / max_codes) / tasks
+    share = _SLACK * data / math.ceil(tasks / math.ceil(codes / max_codes))
     return math.ceil(max_codes), int(np.clip(share, _SMALLEST_PARTITION, _LARGEST_PARTITION))
