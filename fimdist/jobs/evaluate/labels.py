@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from fimdist.core.arrow import from_numpy, to_mask
 from fimdist.core.jit.arrays import Int64s
-from fimdist.errors import FimdistWarning, InputError, OptionError
+from fimdist.errors import FimdistWarning, InputError
 from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.encode.vocabulary import counts_of
 from fimdist.runtime.run import Run
@@ -31,10 +31,6 @@ _PLAIN_INTEGER = r"^(0|-?[1-9]\d*)$"
 def read_binned(source: Any, cut_points: Mapping[str, list[float]]) -> Transactions:
     """The transactions, with their numbers put into a result's own bins if it has any."""
     if isinstance(source, Transactions):
-        if source.group_by:
-            raise OptionError(
-                "group_by=... is for mining; to count rows on one group, choose it with where=..."
-            )
         return source.binned_at(cut_points)
     holds_labels = isinstance(source, list | tuple) and not any(
         isinstance(each, str | PathLike) for each in source[:1]
