@@ -131,6 +131,13 @@ def test_the_index_is_built_once():
     assert build.call_count == 1
 
 
+def test_only_the_first_unknown_items_get_a_remark():
+    rules = fimdist.mine([["tea", "jam"]], min_count=1).rules(min_confidence=1)
+    with pytest.warns(fimdist.FimdistWarning) as remarks:
+        assert all(len(rules.recommend(["tea", f"new {n}"])) == 1 for n in range(30))
+    assert len(remarks) == 10
+
+
 def test_a_string_could_be_an_item_or_a_file(rules):
     with pytest.raises(OptionError, match="as a list"):
         rules.recommend("a")

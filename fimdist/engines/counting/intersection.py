@@ -42,7 +42,6 @@ _TILE_VECTORS = 8192
 _WIDEST_TILE = 63  # vectors a bitmap: a prefix and a column stay in the L1 cache
 # Items that a branch does not need go to these. With just one, each write would wait for the last.
 _SPARE_COLUMNS = 8
-_LENGTHS = 48  # rows are ordered by length up to this, if there are at least as many
 _ROWS_AHEAD = 12  # how far to prefetch
 
 
@@ -69,8 +68,6 @@ class Scratch(NamedTuple):
     starts: Int64s  # by branch: where its occurrences start
     ends: Int64s  # by slot: where its anchor's next occurrence goes; -1 if it is no anchor
     occurrences: UInt32s  # of each anchor: where each row starts, and its length up to the anchor
-    ordered: UInt32s  # those of a tile, by length
-    by_length: UInt32s  # counters for that
     row_at: Int32s  # by a row's start; only for `holders`
     sums: Float64s  # for each depth and row of a tile, the value of the path so far
 
@@ -88,15 +85,14 @@ class Scratch(NamedTuple):
             np.empty(trie.n_slots, np.uint32),
             np.empty(len(trie.branches.anchors), np.int64),
             np.empty(trie.n_slots + 1, np.int64),
-            np.empty(2 * (cells + rows), np.uint32),
-            np.empty(2 * (_WIDEST_TILE * BITS + _ROWS_AHEAD), np.uint32),
-            np.empty(_LENGTHS, np.uint32),
+            np.empty(2 * (cells + rows + _ROWS_AHEAD), np.uint32),
             np.empty(cells * bool(len(found.cursors)), np.int32),
             np.empty(tile_rows * (trie.longest + 1) * bool(len(found.values))),
         )
 
 
 class _Tile(NamedTuple):
+    first: int  # its place in `occurrences`
     rows: int
     size: int  # the words in use of each bitmap
     stride: int
@@ -123,8 +119,7 @@ def intersect(trie: ItemsetTrie, chunk: Chunk, plane: int, scratch: Scratch, fou
         while start < stop:
             rows = min(stop - start, 64 * stride)
             size = (rows + BITS - 1) // BITS * WORD_LANES
-            tile = _Tile(rows, size, stride, bitmaps * stride, plane)
-            _order_by_length(scratch.occurrences[2 * start : 2 * (start + rows)], scratch)
+            tile = _Tile(start, rows, size, stride, bitmaps * stride, plane)
             _fill_bitmaps(chunk, columns, tile, scratch)
             _walk(trie, branch, chunk, tile, scratch, found)
             start += rows
@@ -167,29 +162,9 @@ def _add_occurrence(occurrences: UInt32s, ends: Int64s, slot: int, start: int, l
 
 
 @step
-def _order_by_length(occurrences: UInt32s, scratch: Scratch) -> None:
-    """A counting sort. The loop over each row's items then ends where the CPU expects."""
-    ordered, cursors = scratch.ordered, scratch.by_length
-    if len(occurrences) < 2 * _LENGTHS or not len(cursors):
-        for at, field in enumerate(occurrences):
-            ordered[unsigned(at)] = field
-        return
-    cursors[:] = end = 0
-    for at in range(1, len(occurrences), 2):
-        cursors[min(occurrences[unsigned(at)], np.uint32(_LENGTHS - 1))] += 2
-    for length, n in enumerate(cursors):
-        cursors[length], end = end, end + n
-    for at in range(0, len(occurrences), 2):
-        start, length = occurrences[unsigned(at)], occurrences[unsigned(at + 1)]
-        key = min(length, np.uint32(_LENGTHS - 1))
-        to = unsigned(cursors[key])
-        ordered[to], ordered[to + unsigned(1)], cursors[key] = start, length, to + unsigned(2)
-
-
-@step
 def _fill_bitmaps(chunk: Chunk, columns: UInt32s, tile: _Tile, scratch: Scratch) -> None:
     words, position, codes = scratch.words, scratch.position, chunk.rows.codes
-    occurrences = scratch.ordered
+    occurrences = scratch.occurrences[2 * tile.first :]
     for at in range(0, tile.prefixes, WORD_LANES):
         store(words, at, splat(0))
     for at in range(0, tile.size, WORD_LANES):
@@ -242,7 +217,7 @@ def _walk(
 def _add_values(chunk: Chunk, slot: int, depth: int, tile: _Tile, scratch: Scratch) -> float:
     """The sum, over the rows of the prefix at `depth`, of the values of the path's items."""
     sums, prefix = scratch.sums[depth * tile.rows :], tile.prefixes + (depth + 1) * tile.stride
-    occurrences, value = scratch.ordered, 0.0
+    occurrences, value = scratch.occurrences[2 * tile.first :], 0.0
     for word in range(tile.size):
         bits = scratch.words[prefix + word]
         while bits:
@@ -256,7 +231,7 @@ def _add_values(chunk: Chunk, slot: int, depth: int, tile: _Tile, scratch: Scrat
 
 @step
 def _list_holders(prefix: int, tile: _Tile, scratch: Scratch, holders: UInt32s) -> None:
-    occurrences, listed = scratch.ordered, unsigned(0)
+    occurrences, listed = scratch.occurrences[2 * tile.first :], unsigned(0)
     for word in range(tile.size):
         bits = scratch.words[unsigned(prefix + word)]
         while bits:

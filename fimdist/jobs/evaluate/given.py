@@ -132,7 +132,9 @@ def grid(given: Given, encoded: EncodedTransactions, item_counts: Int64s, run: R
     """By run of rows, and within that by partition."""
     max_codes, max_bytes = run.remember("grid", lambda: _cell_size(given, encoded, run))
     data = Spill.join(encoded.blocks)  # Each partition builds the tries, so they span input files.
-    partitions = [SpilledBatches(run.storage, each) for each in blocks_in(data, max_bytes) or [data]]
+    partitions = [
+        SpilledBatches(run.storage, each) for each in blocks_in(data, max_bytes) or [data]
+    ]
     supports = item_counts / max(encoded.totals.transactions, 1)
     return [
         Cell(given.select(batches), partition, number, supports, run.task_bytes)

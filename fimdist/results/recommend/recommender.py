@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 # An index numbers its nodes in 32 bits, and may have a few for each code.
 _MOST_INDEXED_CODES = 1 << 28
+# A shop's baskets often hold a rare item, and finding its nearest labels takes 2 ms.
+_MOST_REMARKS = 10
 
 Scan = Callable[[Callable[[CodedRules], CodedRules]], Iterator[CodedRules]]
 """Gives a function of each batch of the rules."""
@@ -54,7 +56,7 @@ class Recommender:
         self._codes, self._labels = contents.items(), form.catalog.labels
         self._mean_length = self._codes // max(sum(contents.by_length.values()), 1) + 1
         self._whole_index: dict[str, RuleIndex] = {}
-        self._has_served = False
+        self._has_served, self._remarks_left = False, _MOST_REMARKS
 
     def batches(
         self, baskets: Any, n: int, by: str, fill: bool, resources: Resources
@@ -65,8 +67,9 @@ class Recommender:
             batches, naming = read_baskets(self._contents, baskets, resources)
         else:
             codes = self._form.codebook.codes(labels)
-            if len(codes) < len(labels):
-                remark_on_infrequent(as_labels(labels), self._labels)
+            if self._remarks_left and len(codes) < len(named := as_labels(labels)):
+                self._remarks_left -= 1
+                remark_on_infrequent(named, self._labels)
             batches, naming = iter([BasketBatch.of_one(codes)]), None
 
         def answer(index: RuleIndex, batch: BasketBatch) -> pa.RecordBatch:
