@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib import import_module
 
 import fimdist
-from fimdist.core.jit.compiler import KERNELS, announce
+from fimdist.core.jit.compiler import KERNELS, Kernel, announce
 from fimdist.engines.engine import engine_for
 
 _WITH_KERNELS = ("core", "engines", "jobs", "results", "rules", "sources", "store")
@@ -25,14 +25,23 @@ def warm_up() -> int:
 
 
 def compile_engine_apart(algorithm: str) -> None:
-    """Compile in a child process, which takes over 100 MB that LLVM never frees away with it."""
     search = import_module(engine_for(algorithm).__module__).resume
     others = (k for k in KERNELS if ".engines." in k.__module__ and k.__name__ != search.__name__)
     if search.is_due():
-        announce()
-        loads = (f"import {k.__module__} as m; m.{k.__name__}.load()" for k in (search, *others))
-        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        # If the child fails, the engine compiles in this process and shows its error there.
-        with suppress(OSError):
-            command = [sys.executable, "-P", "-c", "\n".join(loads)]
-            subprocess.run(command, env=env, capture_output=True)
+        _compile_apart([search, *others])
+
+
+def compile_rules_apart() -> None:
+    """The kernels for rules that have been imported."""
+    if due := [k for k in KERNELS if k.__module__.startswith("fimdist.rules.") and k.is_due()]:
+        _compile_apart(due)
+
+
+def _compile_apart(kernels: list[Kernel]) -> None:
+    """Compile in a child process, which takes over 100 MB that LLVM never frees away with it."""
+    announce()
+    loads = (f"import {k.__module__} as m; m.{k.__name__}.load()" for k in kernels)
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    # If the child fails, the kernels compile in this process and show their error there.
+    with suppress(OSError):
+        subprocess.run([sys.executable, "-P", "-c", "\n".join(loads)], env=env, capture_output=True)

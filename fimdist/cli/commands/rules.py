@@ -96,6 +96,6 @@ def _explain(found: Any, flags: dict[str, Any]) -> None:
         display.say("The least confidence is 80% by default; --min-confidence changes that.")
     if not found.by_length and found.options.get("significance"):
         display.say(
-            "No rule is stronger than chance could make it. To see the strongest all the same, "
-            "give --top-k 20 and no --significance."
+            "None of the wanted rules is stronger than chance could make it. To see the strongest "
+            "all the same, give --top-k 20 and no --significance."
         )

@@ -31,7 +31,9 @@ def mine_groups(
 
 
 def mine_group_rules(transactions: Transactions, query: RuleQuery, run: Run) -> GroupedContents:
-    prepare_engine(query.itemsets.algorithm, run)
+    from fimdist.jobs.rules.from_data import prepare_kernels
+
+    prepare_kernels(query, run)
     named = query.itemsets.exclude + query.selection.named
     # A search that gave up early in one group would be unlike those of the others.
     job = partial(_rules, query._replace(is_default=False))

@@ -8,15 +8,17 @@ from fimdist.jobs.rules.most_leverage import descend
 from fimdist.jobs.rules.on_bitmaps import Floor
 from fimdist.jobs.rules.request import best_of, parts_of
 from fimdist.jobs.rules.routes import search
+from fimdist.jobs.warmup import compile_rules_apart
 from fimdist.rules.measures import MEASURES, Counts
 from fimdist.rules.selection import RuleQuery
+from fimdist.runtime.memory.budget import AMPLE_TASK_BYTES
 from fimdist.runtime.run import Run
 from fimdist.sources.transactions import Transactions
 from fimdist.store.contents import Contents
 
 
 def mine_rules(transactions: Transactions, query: RuleQuery, run: Run) -> Contents:
-    prepare_engine(query.itemsets.algorithm, run)
+    prepare_kernels(query, run)
     named = query.itemsets.exclude + query.selection.named
     encoded = encode(transactions, run, named=named, threshold=query.itemsets.threshold)
     contents = find_rules(encoded, query, run)
@@ -24,6 +26,13 @@ def mine_rules(transactions: Transactions, query: RuleQuery, run: Run) -> Conten
     if not run.storage.durable:  # A resumed run would read it again.
         encoded.delete(run.storage)
     return contents
+
+
+def prepare_kernels(query: RuleQuery, run: Run) -> None:
+    """Where memory is short, compile now, before the data takes its share."""
+    prepare_engine(query.itemsets.algorithm, run)
+    if run.local and run.task_bytes < AMPLE_TASK_BYTES:
+        compile_rules_apart()
 
 
 def find_rules(encoded: EncodedTransactions, query: RuleQuery, run: Run) -> Contents:

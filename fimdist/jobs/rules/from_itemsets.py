@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from fimdist.core.coded import CodedItemsets
+from fimdist.jobs.rules.closed import from_closed
 from fimdist.jobs.rules.join import StoredItemsets, join
 from fimdist.jobs.rules.request import Request, Written, parts_of
 from fimdist.rules.selection import Selection
@@ -36,11 +37,7 @@ def derive(
 
 
 def rules_of(request: Request, itemsets: StoredItemsets, closed: bool, run: Run) -> list[Written]:
-    if closed:
-        from fimdist.jobs.rules.closed import from_closed
-
-        return from_closed(request, itemsets, run)
-    return join(request, itemsets, run)
+    return (from_closed if closed else join)(request, itemsets, run)
 
 
 def _joined(of_itemsets: dict, of_rules: dict) -> dict:
