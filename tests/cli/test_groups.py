@@ -1,6 +1,5 @@
 """`--group-by`, and the commands on a folder of groups."""
 
-import signal
 import subprocess
 import sys
 
@@ -47,7 +46,7 @@ def test_a_killed_run_resumes(tmp_path):
     process = subprocess.Popen([*command, "--min-support=0.1", "--workers=1"])
     wait_until(lambda: any(b"groups" in entry.read_bytes()[:16] for entry in journal_entries(out)))
     process.kill()
-    assert process.wait() == -signal.SIGKILL
+    assert process.wait() != 0
     groups = fimdist.mine(source, min_support=0.1, out=out, workers=2)
     assert 3 < groups.run_report.tasks_resumed < groups.run_report.tasks
     assert rows_of(groups) == right

@@ -45,6 +45,7 @@ def test_standard_input_to_a_reader_that_leaves_early():
     assert process.returncode == 0
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot send these signals")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_first_run_says_that_it_compiles_and_can_be_stopped(stop, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
