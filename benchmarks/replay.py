@@ -21,15 +21,14 @@ from fimdist.jobs.mine import driver
 from fimdist.options import Query
 from fimdist.runtime.locations import locate
 from fimdist.runtime.memory.budget import Budget
+from fimdist.runtime.parallelism import DISPATCH_SECONDS
 from fimdist.runtime.progress import Progress
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.storage import Storage
 from fimdist.runtime.tasks import OnEnd, Outcome, Task
 
-# Measured with empty tasks on a loopback cluster: the time from submitting a task to having its
-# result, and the time that each result keeps the driver and the scheduler busy.
+# From submitting an empty task to having its result, on a loopback cluster.
 ROUND_TRIP_SECONDS = 0.01
-DISPATCH_SECONDS = 0.002
 
 
 class Replay:

@@ -14,6 +14,7 @@ from fimdist.options import Resources
 from fimdist.runtime.executors.threads import Threads
 from fimdist.runtime.locations import Location
 from fimdist.runtime.memory.budget import local_budget
+from fimdist.runtime.parallelism import Parallelism
 from fimdist.runtime.progress import Progress, open_progress
 from fimdist.runtime.spill.checksums import part_checksums
 from fimdist.runtime.spill.spill_files import file_sizes
@@ -71,6 +72,10 @@ class Run:
     def workers(self) -> int:
         """How many tasks run at once. On a cluster it may change from one stage to the next."""
         return self._backend.budget.workers
+
+    @property
+    def parallelism(self) -> Parallelism:
+        return Parallelism(self.workers, self.local)
 
     def scoped(self, name: str) -> "Run":
         """This run with a part of the journal to itself, so that one job can run in it again."""

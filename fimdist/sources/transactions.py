@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from fimdist.core.labels.encoding import common_type
 from fimdist.errors import OptionError
+from fimdist.runtime.parallelism import Parallelism
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.sources.batch import Partition
@@ -19,8 +20,7 @@ from fimdist.sources.prepare.labels import SplitCells
 from fimdist.sources.source import Source
 from fimdist.sources.staging import Pass, Prepared, spool
 
-# A few partitions a worker even out their ends, while each pays once for its labels.
-_PARTITIONS_PER_WORKER = 4
+_SECONDS_PER_ITEM = 1.2e-8  # to parse and count
 # In items. Less is not worth a task; more is too much to redo after a fault.
 _SMALLEST_PARTITION = 1 << 18
 _LARGEST_PARTITION = 1 << 25
@@ -120,7 +120,7 @@ class Transactions:
         source, hints = self._source, self._hints
         source.refresh()
         run.require_visible(source.locations())
-        size_for = partial(_partition_size, run.remember("readers", lambda: run.workers))
+        size_for = partial(_partition_size, run.remember("readers", lambda: run.parallelism))
         inputs, items = source.deferred(), 0
         on_driver = source.one_pass or not (source.portable or run.local)
         needs_preparing = hints.where or hints.bins or hints.item_name or hints.value
@@ -156,8 +156,8 @@ class Transactions:
         self._prepared.pop(id(run.storage), None)
 
 
-def _partition_size(workers: int, items: int) -> int:
-    share = -(-items // (workers * _PARTITIONS_PER_WORKER))
+def _partition_size(readers: Parallelism, items: int) -> int:
+    share = -(-items // readers.tasks(items * _SECONDS_PER_ITEM))
     return min(max(share, _SMALLEST_PARTITION), _LARGEST_PARTITION)
 
 

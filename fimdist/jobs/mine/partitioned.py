@@ -53,7 +53,7 @@ from fimdist.store.rows.forms import ItemsetForm
 # misses one in 30,000 of the itemsets that are just frequent, if the rows are in random order.
 _DEVIATIONS = 4
 # Adding up an itemset costs about as much as mining five items, so more would not pay.
-_ITEMS_PER_ITEMSET = 6
+_ITEMS_PER_ITEMSET, _SECONDS_PER_ITEMSET = 6, 1.5e-7
 # A task that adds up a bucket holds its itemsets widened, their table, and a few numbers for each.
 _MEMORY_PER_SPILLED_BYTE, _USUAL_SPILLED_BYTES = 12, 16
 
@@ -84,7 +84,8 @@ def mine_in_partitions(
     n = min(n, len(blocks.keys))
     items = job.catalog.item_counts.sum() * totals.rows / totals.weight
     most = math.ceil(items / n / _ITEMS_PER_ITEMSET)
-    first, buckets = run.remember("adding up", lambda: (run.workers, _count_buckets(n * most, run)))
+    usual = n * most // 3
+    first, buckets = run.remember("adding up", lambda: (run.workers, _count_buckets(usual, run)))
     about = EncodedTransactions(totals, [], [], encoded.about)
     shared = _Partitioning(job, query, mine, about, most, buckets, run.task_bytes)
     # Every n-th block goes to a partition, so that they are alike if the data changes over time.
@@ -108,9 +109,10 @@ def mine_in_partitions(
     return [*parts, *_count_again(job, Spill.join(unsure), encoded, run)]
 
 
-def _count_buckets(most_itemsets: int, run: Run) -> int:
-    needed = most_itemsets * _USUAL_SPILLED_BYTES * _MEMORY_PER_SPILLED_BYTE / run.task_bytes
-    return min(max(math.ceil(needed / 2), run.workers), MAX_BUCKETS)  # Half the most is usual.
+def _count_buckets(itemsets: int, run: Run) -> int:
+    needed = itemsets * _USUAL_SPILLED_BYTES * _MEMORY_PER_SPILLED_BYTE / run.task_bytes
+    paying = run.parallelism.tasks(itemsets * _SECONDS_PER_ITEMSET, per_worker=1)
+    return min(max(math.ceil(needed), paying), MAX_BUCKETS)
 
 
 def _mine_partition(shared: _Partitioning, blocks: Spill) -> tuple[Spill, int] | None:

@@ -17,12 +17,10 @@ from fimdist.jobs.encode.encoded import Totals
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run
 
-# More tasks even out the load, but each reads its whole group: 3 to 6 measured within a tenth.
-_TASKS_PER_WORKER = 4
 _SMALLEST_TASK_CELLS = 2000  # less work than it takes to start a task
 _ONE_TASK_CELLS = 1_000_000  # for a single worker, dividing so few costs more than it saves
-# A cluster's scheduler starts about 500 tasks a second, so all but a few should take some 30 ms.
-_FEW_TASKS, _CLUSTER_TASK_CELLS = 32, 5_000_000
+_SECONDS_PER_CELL = 5e-9  # of a shard, to mine it where rows are what costs
+_LEAST_SECONDS = 2  # Few rows may hide a long search, which only the search itself shows.
 _TASK_BYTES_PER_CELL = 14  # the rows of a task get about a third of its memory
 _BUFFER_BYTES_PER_CELL = 7  # the blocks being filled get over half of it, and a batch the rest
 # Smaller blocks cost more in Python than another pass over the encoded copy, up to some passes.
@@ -67,9 +65,8 @@ def make_plan(root: Node, totals: Totals, bitmaps_first: bool, run: Run) -> Plan
         _ONE_TASK_CELLS, run.task_bytes / _TASK_BYTES_PER_CELL
     ):
         return Plan(*[np.array([0, root.n_tail])] * 3)
-    even = max(cells.sum() / (_TASKS_PER_WORKER * run.workers), _SMALLEST_TASK_CELLS)
-    if not run.local:
-        even = max(even, min(cells.sum() / _FEW_TASKS, _CLUSTER_TASK_CELLS))
+    n_tasks = run.parallelism.tasks(max(cells.sum() * _SECONDS_PER_CELL, _LEAST_SECONDS))
+    even = max(cells.sum() / n_tasks, _SMALLEST_TASK_CELLS)
     tasks = cut(cells, min(even, run.task_bytes / _TASK_BYTES_PER_CELL))
     buffers = max(1, buffer_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
     free = run.storage.free_bytes()
@@ -84,12 +81,13 @@ def count_partitions(root: Node, totals: Totals, min_count: int, run: Run) -> in
     """In how many partitions to mine the transactions; 1 where projecting them all is quicker."""
     cells = _group_cells(root, totals, np.array([0, root.n_tail]))[0]
     size = np.clip(run.task_bytes / _TASK_BYTES_PER_PARTITION_CELL, *_PARTITION_CELLS)
-    wanted = math.ceil(cells / size / run.workers) * run.workers
-    n = min(wanted, min_count // _LEAST_PARTITION_COUNT)
-    largest_shard = root.branch_cells().max() * totals.rows / totals.weight
-    if n < max(_FEWEST_PARTITIONS, run.workers) or largest_shard < _LARGEST_SHARD_CELLS:
-        return 1
-    return n - n % run.workers
+    shards = root.branch_cells() * (totals.rows / totals.weight)
+    paying = run.parallelism.tasks(shards.sum() * _SECONDS_PER_CELL, per_worker=1)
+    wanted = max(math.ceil(cells / size), paying)
+    n = run.parallelism.in_whole_rounds(min(wanted, min_count // _LEAST_PARTITION_COUNT))
+    # With far fewer partitions than tasks that would pay, projecting keeps more workers busy.
+    is_enough = n >= max(_FEWEST_PARTITIONS, paying / 2)
+    return n if is_enough and shards.max() >= _LARGEST_SHARD_CELLS else 1
 
 
 def suits_bitmaps(root: Node, totals: Totals, min_count: int) -> bool:
