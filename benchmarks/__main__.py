@@ -10,7 +10,17 @@ import click
 import platformdirs
 
 import fimdist
-from benchmarks import calls, engines, evaluating, features, groups, processes, rules, where
+from benchmarks import (
+    billion,
+    calls,
+    engines,
+    evaluating,
+    features,
+    groups,
+    processes,
+    rules,
+    where,
+)
 from benchmarks.bench import Bench
 from benchmarks.datasets import Datasets
 from benchmarks.tables import markdown
@@ -20,7 +30,7 @@ from fimdist.jobs.warmup import warm_up
 # A suite is a public function that yields the rows of one table. Its docstring is the title.
 SUITES = {
     name.replace("_", "-"): suite
-    for module in (calls, engines, evaluating, features, groups, processes, rules, where)
+    for module in (calls, engines, evaluating, features, groups, processes, rules, where, billion)
     for name, suite in vars(module).items()
     if inspect.isfunction(suite) and suite.__module__ == module.__name__ and name[0] != "_"
 }

@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 
 CHUNK = 200_000  # Rows rendered at once. It orders the random draws, so the files depend on it.
+GUIDE_STEPS = 1 << 14
 ZERO, SPACE, NEWLINE = b"0 \n"
 
 
@@ -32,42 +33,67 @@ def make_patterns(rng: np.random.Generator, count: int, length: float, items: in
     return offsets, np.concatenate(patterns), weights / weights[-1], corruption
 
 
-@njit
-def render(rng, sizes, offsets, members, weights, corruption, items):
-    """One text line for each entry of `sizes`, filled from corrupted patterns."""
-    text = np.empty((sizes.sum() + len(sizes) * np.diff(offsets).max()) * 9, np.uint8)
+@njit(nogil=True)
+def draw(rng, sizes, offsets, members, weights, corruption, items):
+    """The offsets and items of a basket for each entry of `sizes`, from corrupted patterns."""
+    out = np.empty(sizes.sum() + len(sizes) * np.diff(offsets).max() + 1, np.int32)
+    ends = np.zeros(len(sizes) + 1, np.int32)
     last_row = np.full(items, -1)
+    # Where the search for a pattern starts, for each of so many equal steps of its random number.
+    guide = np.searchsorted(weights, np.arange(GUIDE_STEPS) / GUIDE_STEPS)
     end = 0
     for row, size in enumerate(sizes):
         filled = 0
         while filled < size:
-            pattern = np.searchsorted(weights, rng.random())
-            chosen = members[offsets[pattern] : offsets[pattern + 1]]
-            dropped = 0
-            while dropped < len(chosen) and rng.random() < corruption[pattern]:
-                dropped += 1
-            wanted = len(chosen) - dropped
+            number = rng.random()
+            pattern = guide[int(number * GUIDE_STEPS)]
+            while weights[pattern] < number:
+                pattern += 1
+            start, length = offsets[pattern], offsets[pattern + 1] - offsets[pattern]
+            wanted = length
+            while wanted and rng.random() < corruption[pattern]:
+                wanted -= 1
             if filled and filled + wanted > size and rng.random() < 0.5:
                 break
-            for position, item in enumerate(chosen):
-                if rng.random() * (len(chosen) - position) >= wanted:
-                    continue
-                wanted -= 1
-                if last_row[item] == row:
-                    continue
-                last_row[item] = row
-                filled += 1
-                power = 1
-                while power * 10 <= item:
-                    power *= 10
-                while power:
-                    text[end] = ZERO + item // power % 10
-                    end += 1
-                    power //= 10
-                text[end] = SPACE
+            for position in range(length):
+                item = out[end] = members[start + position]
+                taken = rng.random() * (length - position) < wanted
+                is_new = taken & (last_row[item] != row)
+                last_row[item] = row if taken else last_row[item]
+                wanted, filled, end = wanted - taken, filled + is_new, end + is_new
+        ends[row + 1] = end
+    return ends, out[:end]
+
+
+@njit
+def render(ends, items):
+    """A line of text for each basket."""
+    text = np.empty(len(items) * 9, np.uint8)
+    end = 0
+    for row in range(len(ends) - 1):
+        for item in items[ends[row] : ends[row + 1]]:
+            power = 1
+            while power * 10 <= item:
+                power *= 10
+            while power:
+                text[end] = ZERO + item // power % 10
                 end += 1
+                power //= 10
+            text[end] = SPACE
+            end += 1
         text[end - 1] = NEWLINE
     return text[:end]
+
+
+def baskets(rng, model: tuple, transactions: int, length: float, items: int, spread: float = 0):
+    """The offsets and items of a chunk of baskets at a time."""
+    for start in range(0, transactions, CHUNK):
+        n = min(CHUNK, transactions - start)
+        factors = rng.lognormal(-(spread**2) / 2, spread, n) if spread else 1
+        sizes = rng.poisson((length - 1) * factors, n) + 1
+        if spread:  # A basket can only be filled from the items that the patterns have.
+            sizes = sizes.clip(max=len(np.unique(model[1])) // 4)
+        yield draw(rng, sizes, *model, items)
 
 
 def main() -> None:
@@ -86,13 +112,8 @@ def main() -> None:
     rng = np.random.default_rng(args.seed)
     model = make_patterns(rng, args.patterns, args.pattern_length, args.items, args.skew)
     with args.out.open("wb") as out:
-        for start in range(0, args.transactions, CHUNK):
-            n = min(CHUNK, args.transactions - start)
-            factors = rng.lognormal(-(args.spread**2) / 2, args.spread, n) if args.spread else 1
-            sizes = rng.poisson((args.length - 1) * factors, n) + 1
-            if args.spread:  # A basket can only be filled from the items that the patterns have.
-                sizes = sizes.clip(max=len(np.unique(model[1])) // 4)
-            out.write(render(rng, sizes, *model, args.items).tobytes())
+        for chunk in baskets(rng, model, args.transactions, args.length, args.items, args.spread):
+            out.write(render(*chunk).tobytes())
 
 
 if __name__ == "__main__":
