@@ -188,7 +188,8 @@ class Groups(Result, Mapping):
     def _title(self) -> str:
         return (
             f"{self._contents.rows():,} {self._contents.kind} from {self.n_transactions:,} "
-            f"transactions, in {len(self):,} groups by {', '.join(self.group_by)}"
+            f"transactions, in {len(self):,} group{'s' * (len(self) > 1)} "
+            f"by {', '.join(self.group_by)}"
         )
 
     def _frame_of(self, container: type) -> Any:

@@ -69,3 +69,13 @@ def lists_that_grow(folder, random, scale):
     items = pa.ListArray.from_arrays(offsets, random.integers(0, 200_000, offsets[-1]))
     pq.write_table(pa.table({"items": items}), folder / "a.parquet")
     return [folder, "--min-support", "5%"]
+
+
+def groups_of_very_unequal_size(folder, random, scale):
+    """One group holds nine tenths of the baskets, and 5,000 share the rest."""
+    rows = int(2_000_000 * scale)
+    stores = np.where(random.random(rows) < 0.9, -1, random.integers(0, 5000, rows))
+    codes = pa.array((300 * random.random(rows * 10) ** 3).astype(np.int16))
+    table = pa.table({"store": stores, "items": pa.FixedSizeListArray.from_arrays(codes, 10)})
+    pq.write_table(table, folder / "a.parquet", row_group_size=100_000)
+    return [folder / "a.parquet", "--group-by", "store", "--min-support", "5%", "--min-count", "3"]

@@ -32,6 +32,7 @@ MINE = [sys.executable, "-m", "fimdist", "mine", "--json", "--no-progress"]
         (shapes.one_order_of_long_labels, 0.5, "the lines of the transaction '7' take"),
         (shapes.one_key, 0.25, "at most 1,000,000 items"),
         (shapes.lists_that_grow, 0.8, 176_000),
+        (shapes.groups_of_very_unequal_size, 0.5, 1_000_000),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

@@ -22,7 +22,7 @@ plans = st.fixed_dictionaries(
     {
         "buckets": st.integers(1, 5),
         "broadcast": st.booleans(),
-        "routed_codes": st.sampled_from([50, 10**6]),
+        "shuffle_bytes": st.sampled_from([50, 10**6]),
     }
 )
 

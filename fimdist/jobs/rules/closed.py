@@ -17,13 +17,14 @@ from fimdist.engines.families import Decoder
 from fimdist.engines.search.state import ALL, NO_LIMIT, Goal
 from fimdist.engines.tally import tally
 from fimdist.errors import TooLarge
-from fimdist.jobs.rules import consequents, routing
+from fimdist.jobs.rules import consequents
 from fimdist.jobs.rules.join import StoredItemsets, join
-from fimdist.jobs.rules.join_plan import routed_codes
+from fimdist.jobs.rules.join_plan import shuffle_bytes
 from fimdist.jobs.rules.request import Request, Written, keep
 from fimdist.rules import generators
 from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.run import Run, Task
+from fimdist.runtime.shuffle import Shuffle
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.store.parts import Shelf
 from fimdist.store.rows.forms import ItemsetForm
@@ -90,8 +91,8 @@ def _families(request: Request, closed: StoredItemsets, share: range) -> tuple[S
 def _generator_rules(request: Request, closed: StoredItemsets, share: range) -> Spill:
     longest = min((request.selection.max_length or NO_LIMIT) - 1, consequents.KEYS_PER_BUCKET)
     search, found = _search(request, closed, share, longest, True), 0
-    route, codes = consequents.route(share.step), routed_codes(request.task_bytes, share.step)
-    with request.storage.spill("rules") as writer, routing.shuffle(writer, route, codes) as later:
+    route, held = consequents.route(share.step), shuffle_bytes(request.task_bytes)
+    with request.storage.spill("rules") as writer, Shuffle(writer, route, held) as later:
         for rules in generators.generator_rules(*search, request.item_counts):
             later.add(request.with_wanted_sides(rules))
             request.check_examined(found := found + n_rows(rules))

@@ -16,11 +16,12 @@ import numpy as np
 
 from fimdist.core.coded import CodedItemsets, CodedRules, as_rules, split, take
 from fimdist.jobs.rules import consequents, routing
-from fimdist.jobs.rules.join_plan import Plan, plan_join
+from fimdist.jobs.rules.join_plan import JoinPlan, plan_join
 from fimdist.jobs.rules.request import Request, Written, keep
 from fimdist.rules.candidates import CANDIDATE_CODES, child_antecedents, children, whole
 from fimdist.rules.counts import CountTable
 from fimdist.runtime.run import Run, Task
+from fimdist.runtime.shuffle import Shuffle
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.store.parts import Mined, Shelf
 from fimdist.store.rows.forms import ItemsetForm
@@ -42,11 +43,11 @@ class StoredItemsets(NamedTuple):
 
 class _Job(NamedTuple):
     request: Request
-    plan: Plan
+    plan: JoinPlan
     read: Callable[[Any], Iterable[CodedItemsets]]
 
 
-class _Bucket(NamedTuple):
+class _JoinInput(NamedTuple):
     number: int
     counts: Spill
     rules: Spill
@@ -72,11 +73,11 @@ def join(request: Request, itemsets: StoredItemsets, run: Run) -> list[Written]:
         tasks = [Task(task, function, (job, task, each)) for task, each in named]
         return list(run.stage(name, tasks).values())
 
-    def buckets(spills: Sequence[Spill], keys_each: int) -> Iterator[_Bucket]:
+    def buckets(spills: Sequence[Spill], keys_each: int) -> Iterator[_JoinInput]:
         itemsets, rules = Spill.join(counts), Spill.join(spills)
         for n in range(plan.buckets):
             keys = range(n * keys_each, (n + 1) * keys_each) if keys_each else range(1)
-            yield _Bucket(n, itemsets.select(range(n, n + 1)), rules.select(keys))
+            yield _JoinInput(n, itemsets.select(range(n, n + 1)), rules.select(keys))
 
     shares = [parts[n :: plan.readers] for n in range(min(plan.readers, len(parts)))]
     counts, parents = zip(*stage("index", _index, shares), strict=True)
@@ -108,8 +109,8 @@ def _index(job: _Job, name: str, parts: list) -> tuple[Spill, Spill]:
     with (
         storage.spill(f"{name}-counts") as counts_spill,
         storage.spill(f"{name}-parents") as parents_spill,
-        routing.shuffle(counts_spill, by_itemset, plan.routed_codes) as counts,
-        routing.shuffle(parents_spill, _parent_route(plan), plan.routed_codes) as parents,
+        Shuffle(counts_spill, by_itemset, plan.shuffle_bytes) as counts,
+        Shuffle(parents_spill, _parent_route(plan), plan.shuffle_bytes) as parents,
     ):
         for batch in chain.from_iterable(map(job.read, parts)):
             itemsets = take(batch._replace(extras=()), batch.items.lengths() <= plan.longest)
@@ -130,14 +131,14 @@ def _promising(job: _Job, itemsets: CodedItemsets) -> CodedItemsets:
     return itemsets
 
 
-def _join(level: int, job: _Job, name: str, bucket: _Bucket) -> tuple[Written, Spill, Spill]:
+def _join(level: int, job: _Job, name: str, bucket: _JoinInput) -> tuple[Written, Spill, Spill]:
     """The rules with `level` items in the consequent: finished, waiting, and as next parents."""
     request, plan, storage = job.request, job.plan, job.request.storage
     with (
         storage.spill(f"{name}-waiting") as waiting_spill,
         storage.spill(f"{name}-parents") as parents_spill,
-        routing.shuffle(waiting_spill, consequents.route(plan.buckets), plan.routed_codes) as later,
-        routing.shuffle(parents_spill, _parent_route(plan), plan.routed_codes) as next_parents,
+        Shuffle(waiting_spill, consequents.route(plan.buckets), plan.shuffle_bytes) as later,
+        Shuffle(parents_spill, _parent_route(plan), plan.shuffle_bytes) as next_parents,
     ):
 
         def finished() -> Iterator[CodedRules]:
@@ -154,7 +155,7 @@ def _join(level: int, job: _Job, name: str, bucket: _Bucket) -> tuple[Written, S
     return written, waiting_spill.spill, parents_spill.spill
 
 
-def _confident(job: _Job, bucket: _Bucket) -> Iterator[CodedRules]:
+def _confident(job: _Job, bucket: _JoinInput) -> Iterator[CodedRules]:
     table, request = _load_counts(job, bucket), job.request
     least = consequents.least_confidence(request)
     for block in routing.read(request.storage, bucket.rules, CodedRules):
@@ -165,7 +166,7 @@ def _confident(job: _Job, bucket: _Bucket) -> Iterator[CodedRules]:
             yield from children(batch, antecedents.select(kept), found[kept], request.item_counts)
 
 
-def _finish(job: _Job, name: str, bucket: _Bucket) -> Written:
+def _finish(job: _Job, name: str, bucket: _JoinInput) -> Written:
     table = _load_counts(job, bucket) if job.plan.depth > 1 else None
 
     def with_consequent_counts(rules: CodedRules) -> CodedRules:
@@ -179,10 +180,10 @@ def _finish(job: _Job, name: str, bucket: _Bucket) -> Written:
     return keep(request, name, rules)
 
 
-def _load_counts(job: _Job, bucket: _Bucket) -> CountTable:
+def _load_counts(job: _Job, bucket: _JoinInput) -> CountTable:
     itemsets = routing.read(job.request.storage, bucket.counts, CodedItemsets)
     return CountTable.build(itemsets, int(bucket.counts.sizes.sum()))
 
 
-def _parent_route(plan: Plan) -> routing.Route[CodedRules]:
+def _parent_route(plan: JoinPlan) -> routing.Route[CodedRules]:
     return routing.to_all if plan.broadcast else partial(routing.by_children, plan.buckets)

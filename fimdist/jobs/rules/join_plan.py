@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-from fimdist.core.coded import BATCH_CODES
 from fimdist.errors import TooLarge
 from fimdist.rules.counts import CountTable
 from fimdist.runtime.records import recorded
@@ -16,21 +15,19 @@ _SMALLEST_TABLE = 1 << 20
 # Reading and skipping a parent costs about half as much as sending a copy of it, and a parent
 # sends up to one copy for each of its items.
 _READS_PER_COPY = 2
-# While it is routed a batch takes up to 40 bytes a code, and a task routes three kinds of row.
-_TASK_BYTES_PER_ROUTED_CODE = 200
 
 
 @recorded
-class Plan(NamedTuple):
+class JoinPlan(NamedTuple):
     depth: int  # the longest consequent
     longest: int  # the longest itemset
     buckets: int
     broadcast: bool  # whether every bucket reads all parents, or each is sent its own
     readers: int  # how many tasks read the itemsets
-    routed_codes: int
+    shuffle_bytes: int
 
 
-def plan_join(by_length: dict[int, int], max_consequent: int | None, run: Run) -> Plan:
+def plan_join(by_length: dict[int, int], max_consequent: int | None, run: Run) -> JoinPlan:
     longest = max(by_length)
     depth = min(max_consequent or longest, longest - 1)
     _require_disk(by_length, run)
@@ -40,13 +37,14 @@ def plan_join(by_length: dict[int, int], max_consequent: int | None, run: Run) -
         buckets += -buckets % run.workers
     mean_length = sum(length * n for length, n in by_length.items()) / sum(by_length.values())
     broadcast = buckets <= _READS_PER_COPY * mean_length
-    codes = routed_codes(run.task_bytes, buckets)
-    return Plan(depth, longest, buckets, broadcast, 2 * run.workers, codes)
+    return JoinPlan(
+        depth, longest, buckets, broadcast, 2 * run.workers, shuffle_bytes(run.task_bytes)
+    )
 
 
-def routed_codes(task_bytes: int, buckets: int) -> int:
-    """How many codes a task holds before it spills them."""
-    return min(task_bytes // _TASK_BYTES_PER_ROUTED_CODE, BATCH_CODES * buckets)
+def shuffle_bytes(task_bytes: int) -> int:
+    """What each of a task's shuffles may hold. It has up to three, beside its table of counts."""
+    return task_bytes // 20
 
 
 def _require_disk(by_length: dict[int, int], run: Run) -> None:

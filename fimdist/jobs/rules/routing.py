@@ -12,18 +12,11 @@ from fimdist.core.coded import (
     from_block,
 )
 from fimdist.rules.candidates import buckets_of, child_antecedents, whole
-from fimdist.runtime.shuffle import Routes, Shuffle
+from fimdist.runtime.shuffle import Routes
 from fimdist.runtime.spill.spill_files import Spill
-from fimdist.runtime.spill.storage import SpillWriter, Storage
+from fimdist.runtime.spill.storage import Storage
 
 Route = Callable[[Rows], Routes]
-
-# Beside its codes, a row has a few offsets and counts.
-_BYTES_PER_CODE = 10
-
-
-def shuffle(writer: SpillWriter, route: Route[Rows], max_codes: int) -> Shuffle[Rows]:
-    return Shuffle(writer, route, max_codes * _BYTES_PER_CODE)
 
 
 def read(storage: Storage, spill: Spill, kind: type[Rows]) -> Iterator[Rows]:
