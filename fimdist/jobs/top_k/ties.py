@@ -69,10 +69,10 @@ def _find_cutoff(job: Job, spills: list[Spill], n: int) -> Cutoff | None:
             if length >= core
         )
         if tied >= n:
-            ties = writer.spill
+            spill = writer.spill
             if shapes.total() > n and n * length <= _MOST_SORTED_CODES:
-                ties = _contenders(job, ties, length, n)
-            return Cutoff(_nth_smallest(job, [ties], length, n), n, ties)
+                spill = _contenders(job, spill, length, n)
+            return Cutoff(_nth_smallest(job, [spill], length, n), n, spill)
         n -= tied
     job.storage.delete([writer.spill])
     return None
@@ -87,7 +87,7 @@ def _contenders(job: Job, ties: Spill, length: int, n: int) -> Spill:
     for families in _ties(job, [ties]):
         firsts = _first_members(job, families, length)
         if len(smallest) < n or firsts[firsts.argmin()] < smallest[-1]:
-            best = _leading_members(job, families.take(firsts.argmin(keepdims=True)), length, n)
+            best = _leading_members(job, families.take(firsts.argmin(0, keepdims=True)), length, n)
             smallest = np.unique(np.concatenate([smallest, firsts, *map(_sortable, best)]))[:n]
     with job.storage.spill("contenders") as writer:
         for families in _ties(job, [ties]):
