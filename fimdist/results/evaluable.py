@@ -89,9 +89,9 @@ class Evaluable(Table[Rows]):
         return found.matrix(sparse, len(self))
 
     def _read(self, source: Any) -> "Transactions":
-        from fimdist.jobs.evaluate.labels import read_binned
+        from fimdist.jobs.evaluate.labels import read_like
 
-        return read_binned(source, self.summary.cut_points)
+        return read_like(source, self.summary)
 
     def _match(self, transactions: "Transactions", most: float, how: dict[str, Any]) -> "Matches":
         from fimdist.jobs.evaluate.matches import find_matches

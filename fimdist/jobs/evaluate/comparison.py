@@ -14,6 +14,7 @@ from fimdist.core.coded import CodedRules, Rows, lengths
 from fimdist.core.jit.arrays import Float64s
 from fimdist.core.labels.encoding import common_type
 from fimdist.engines.families import Decoder
+from fimdist.errors import OptionError
 from fimdist.jobs.encode.count import encode
 from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.encode.vocabulary import find_frequent
@@ -57,6 +58,8 @@ def compare(
     itemsets = query if isinstance(query, Query) else query.itemsets
     named = itemsets.include + itemsets.exclude
     named += () if isinstance(query, Query) else query.selection.named
+    if before.normalize != after.normalize:
+        raise OptionError("read both sources with normalize=True, or neither")
     prepare_engine(itemsets.algorithm, run)
     sides = [encode(before, scopes[0], named=named, values=values)]
     after = after.binned_at(sides[0].about.get("cut_points", {}))

@@ -5,7 +5,6 @@ same value written in another way, as "007" is, nobody can tell whether it is th
 """
 
 import warnings
-from collections.abc import Mapping
 from itertools import chain
 from os import PathLike
 from typing import Any
@@ -15,7 +14,7 @@ import pyarrow.compute as pc
 
 from fimdist.core.arrow import from_numpy, to_mask
 from fimdist.core.jit.arrays import Int64s
-from fimdist.errors import FimdistWarning, InputError
+from fimdist.errors import FimdistWarning, InputError, OptionError
 from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.encode.vocabulary import counts_of
 from fimdist.runtime.run import Run
@@ -23,19 +22,27 @@ from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.read import read
 from fimdist.sources.transactions import Transactions
 from fimdist.store.catalog import Catalog, positions
+from fimdist.store.summary import Summary
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d*)$"
 
 
-def read_binned(source: Any, cut_points: Mapping[str, list[float]]) -> Transactions:
-    """The transactions, with their numbers put into a result's own bins if it has any."""
+def read_like(source: Any, summary: Summary) -> Transactions:
+    """The transactions, with their items binned and spelled as those of a result are."""
+    normalize = bool(summary.prepared.get("normalize"))
     if isinstance(source, Transactions):
-        return source.binned_at(cut_points)
+        if normalize and not source.normalize:
+            raise OptionError(
+                "the result merged spellings, so other spellings of its items would be missed; "
+                "read this data with normalize=True too"
+            )
+        return source.binned_at(summary.cut_points)
     holds_labels = isinstance(source, list | tuple) and not any(
         isinstance(each, str | PathLike) for each in source[:1]
     )
-    return read(source, bins=None if holds_labels else cut_points or None)
+    bins = None if holds_labels else summary.cut_points or None
+    return read(source, bins=bins, normalize=normalize)
 
 
 def with_names(catalog: Catalog, encoded: EncodedTransactions, storage: Storage) -> Catalog:

@@ -49,10 +49,10 @@ def read_baskets(
     """Read all baskets into a spill now, and give them back in order, in one batch or more."""
     from fimdist.jobs.encode.count import encode
     from fimdist.jobs.encode.encoded import recoded
-    from fimdist.jobs.evaluate.labels import count_known_items, read_binned
+    from fimdist.jobs.evaluate.labels import count_known_items, read_like
     from fimdist.jobs.evaluate.naming import Naming
 
-    transactions, labels = read_binned(source, rules.summary.cut_points), rules.catalog.labels
+    transactions, labels = read_like(source, rules.summary), rules.catalog.labels
     with open_run(resources) as run:
         encoded = encode(transactions, run, keys=not for_score, spelled_like=labels)
         if for_score:

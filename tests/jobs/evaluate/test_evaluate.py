@@ -220,6 +220,13 @@ def test_new_data_is_cut_at_the_stored_points(tmp_path):
     ]
 
 
+def test_merged_spellings_are_merged_in_the_new_data_too():
+    itemsets = fimdist.mine(fimdist.read([["Tea"], ["Tea"], ["tea"]], normalize=True), min_count=1)
+    assert oracle.as_dict(itemsets.evaluate([["TEA"], ["tea"]])) == {frozenset(["Tea"]): 2}
+    with pytest.raises(fimdist.OptionError, match="normalize=True"):
+        itemsets.evaluate(fimdist.read([["TEA"]]))
+
+
 def test_names_stay_with_their_items():
     def orders(**names):
         table = pa.table({"o": [1] * len(names), "sku": [*names], "name": [*names.values()]})
