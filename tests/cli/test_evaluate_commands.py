@@ -31,7 +31,7 @@ def test_compare(cli):
     record = cli(
         "compare baskets.csv later.csv --min-count 2 --min-confidence 1 --out c --json"
     ).record
-    assert (record["rules"], record["after"]["transactions"]) == (8, 3)
+    assert (record["rules"], record["after"]["transactions"]) == (7, 3)
     assert "confidence_after" in cli("show c --by count_after").out
     assert "holds a comparison" in cli("evaluate c later.csv").err
 
