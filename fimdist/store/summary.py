@@ -26,5 +26,5 @@ class Summary(NamedTuple):
     rows_left_out: int = 0  # by `where`, not counting those of skipped files
     files_skipped: int = 0  # unread, since their Hive folders do not meet `where`
     cut_points: Mapping[str, list[float]] = {}  # of each column with `bins`
-    prepared: Mapping[str, Any] = {}  # `where`, `ignore`, `item_name`, `value` if given
+    prepared: Mapping[str, Any] = {}  # where, ignore, item_name, value and normalize, if given
     first_transaction: Sequence[str | int] | None = None  # as read; None if it is not known

@@ -19,7 +19,7 @@ class Column(NamedTuple):
 
 # By name: the title, the meaning, the style, and whether it is a main column.
 _KNOWN = {
-    "group": ("Group", "each was mined on its own", "items", True),
+    "group": ("Group", "shares are within it", "items", True),
     "items": ("Items", "found together in a transaction", "items", True),
     "antecedent": ("If", "a transaction holds all of these", "items", True),
     "consequent": ("Then", "it may hold these too", "items", True),

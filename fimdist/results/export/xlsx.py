@@ -86,7 +86,7 @@ def write_workbook(
 def _for_people(batch: pa.RecordBatch, names: Names | None) -> Cells:
     """Columns of text and of numbers, with the names of items beside their codes."""
     cells = {}
-    for column in columns_of(batch.schema.names):
+    for column in sorted(columns_of(batch.schema.names), key=_is_group_column, reverse=True):
         values = batch[column.name]
         if pa.types.is_list(values.type):
             cells[column] = joined(values)
@@ -98,6 +98,10 @@ def _for_people(batch: pa.RecordBatch, names: Names | None) -> Cells:
         else:
             cells[column._replace(style="items")] = values.cast(pa.string())
     return cells
+
+
+def _is_group_column(column: Column) -> bool:
+    return not column.meaning  # Only those are named by the user.
 
 
 def _without_rows(contents: Contents, rows: int, first: Cells) -> io.BytesIO:
@@ -117,7 +121,8 @@ def _without_rows(contents: Contents, rows: int, first: Cells) -> io.BytesIO:
         about = book.add_worksheet("About")
         about.set_column(0, 0, 2 * _WIDEST, book.add_format({"text_wrap": True}))
         meanings = [f"{c.title} ({c.name}): {c.meaning}" for c in first if c.meaning]
-        facts = map(str, [statements.origin(contents), *statements.conditions(contents)])
+        group_by = [column.name for column in first if _is_group_column(column)]
+        facts = map(str, [statements.origin(contents), *statements.conditions(contents, group_by)])
         headings = "What was mined", "What the columns mean"
         for row, line in enumerate([headings[0], *facts, "", headings[1], *meanings]):
             about.write_string(row, 0, line, bold if line in headings else None)

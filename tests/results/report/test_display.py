@@ -133,7 +133,11 @@ def test_itemsets(read):
     [
         ({"min_count": 9}, None, "the most common is in 3 of the transactions, and 9"),
         ({"min_count": 2}, {}, "No two items occur together"),
-        ({"min_count": 1}, {"min_lift": 7}, "Nothing meets all the conditions"),
+        (
+            {"min_count": 1},
+            {"min_confidence": 0.1, "min_lift": 7},
+            "Nothing meets all the conditions",
+        ),
         ({"min_count": 1, "include": ["b", "c"]}, None, "Too few transactions hold all"),
     ],
 )

@@ -82,6 +82,7 @@ def test_groups_have_their_own_shares_and_a_filter(read):
     groups = fimdist.mine(orders(group_by="month"), min_support="10%").rules(min_confidence=0.1)
     reader = read(groups)
     assert reader.text("#origin") == "6 rules from 180 transactions."
+    assert "grouped by month" in reader.text("#conditions")
     assert reader.bars("#top-items") == {"June": 100, "July": 80}
     assert_same_numbers(reader.saved(), groups.to_arrow(), "month")
     reader.pick("month", "July")

@@ -461,7 +461,7 @@ const table = new DataTable("#rows", {
     data: "row",
     render: (row) => element("span", {}, ...nodesAt(name, row, " ")),
     createdCell: (cell) => cell.setAttribute("data-title", title),
-    className: style,
+    className: `${style} ${name}`,
     type: "string",
     visible: main,
     orderSequence: lists[name] || name === "p" ? ["asc", "desc", ""] : ["desc", "asc", ""],
