@@ -31,8 +31,8 @@ def where(bench: Bench) -> Iterator[Row]:
             for peer, call in job.peers.items()
         }
         bench.agree(name, ours, *(run.answer for run in runs.values() if not run.stopped))
-        peer, fastest = min(runs.items(), key=lambda pair: pair[1].seconds)
-        theirs, speed_up = beside(filtered.seconds, fastest.seconds, fastest.stopped)
+        peer, fastest = min(runs.items(), key=lambda pair: pair[1].process_seconds)
+        theirs, speed_up = beside(filtered.seconds, fastest.process_seconds, fastest.stopped)
         yield {
             "case": name,
             "plain, s": plain.seconds,
@@ -40,6 +40,6 @@ def where(bench: Bench) -> Iterator[Row]:
             "peak, MB": filtered.peak_megabytes,
             "slow-down": Ratio(filtered.seconds / plain.seconds),
             "peer": peer,
-            "its call, s": theirs,
+            "its process, s": theirs,
             "speed-up": speed_up,
         }

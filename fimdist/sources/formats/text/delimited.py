@@ -12,6 +12,10 @@ from fimdist.sources.formats.text.tokenizer import tokenize
 from fimdist.sources.infer.sniffer import Dialect
 from fimdist.sources.prepare.frame import Frame
 
+# A condition takes many short calls into Arrow for each frame, and threads wait for each other
+# between those.
+_CHUNKS_PER_CONDITION = 4
+
 
 @dataclass(frozen=True)
 class DelimitedPiece(TextPiece):
@@ -25,7 +29,8 @@ class DelimitedPiece(TextPiece):
     def frames(self, max_items: int) -> Iterator[Frame]:
         width = self.dialect.width
         last = max((column for column in self.layout.columns if column < width), default=0)
-        for rows in self._rows(min(CHUNK_BYTES, max_items), padded=False):
+        chunks = _CHUNKS_PER_CONDITION if self.layout.preparation.where else 1
+        for rows in self._rows(chunks * min(CHUNK_BYTES, max_items), padded=False):
             rows.require_column(last)
             rows.refuse_cells_past(width)
             yield self._frame(rows)
