@@ -230,7 +230,8 @@ def from_block(kind: type[Columns], block: Iterable[np.ndarray]) -> Columns:
 def no_rows(kind: type[Rows]) -> Rows:
     numbers = np.empty(0, np.int64)
     hints = [hint for hint in kind.__annotations__.values() if hint is not Extras]
-    return kind._make([*(Lists.allocate(numbers) if h is Lists else numbers for h in hints), ()])
+    columns: list[Any] = [Lists.allocate(numbers) if hint is Lists else numbers for hint in hints]
+    return kind(*columns)
 
 
 def _offsets(lengths: np.ndarray) -> Int32s:

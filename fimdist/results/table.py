@@ -162,7 +162,8 @@ class Table(Result, Generic[Rows]):
             Task(f"write-{n}", _copy_part, (shelf, part, run.storage, f"{n:05}"))
             for n, part in enumerate(parts)
         ]
-        return self._contents._replace(parts=[*filter(None, run.stage("write", tasks).values())])
+        written = run.stage("write", tasks).values()
+        return self._contents._replace(parts=[part for part in written if part])
 
 
 def _copy_part(shelf: Shelf, part: Part, storage: Storage, name: str) -> Part | None:

@@ -6,13 +6,13 @@ enough bytes. `split_large` shuffles again, by another hash, the buckets that tu
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from fimdist.core.coded import (
-    Columns,
     concatenate,
     map_columns,
     n_rows,
@@ -45,7 +45,8 @@ class Routes(NamedTuple):
     rows: np.ndarray | None = None
 
 
-class ByHash(NamedTuple):
+@dataclass(frozen=True)
+class ByHash:
     """Routes rows by a hash of their first `keys` columns, which are Arrow arrays."""
 
     keys: int
@@ -74,7 +75,7 @@ class Bucket(NamedTuple):
         return int(self.spill.sizes.sum())
 
 
-class Shuffle(Generic[Columns]):
+class Shuffle:
     """Within a `with`, takes rows and adds them to `writer`. It holds about `max_bytes` of them.
 
     If `narrowed`, integers wait in their narrowest type, and `from_block` restores them.
@@ -83,13 +84,13 @@ class Shuffle(Generic[Columns]):
     def __init__(
         self,
         writer: SpillWriter,
-        route: Callable[[Columns], Routes],
+        route: Callable[[Any], Routes],
         max_bytes: int,
         narrowed: bool = False,
     ) -> None:
         self._writer, self._max_bytes, self._narrowed = writer, max_bytes, narrowed
-        self._route: Callable[[Columns], Routes] = route
-        self._held: list[tuple[Columns, list[int]]] = []  # sorted by bucket, with their offsets
+        self._route = route
+        self._held: list[tuple[tuple, list[int]]] = []  # sorted by bucket, with their offsets
         self._bytes, self._types = 0, [None]
         self._rows = np.zeros(0, np.int64)
 
@@ -104,7 +105,7 @@ class Shuffle(Generic[Columns]):
         """What was written, once the writer has ended too."""
         return Shuffled(self._writer.spill, self._rows)
 
-    def add(self, rows: Columns) -> None:
+    def add(self, rows: tuple) -> None:
         check_cancelled()
         if not n_rows(rows):
             return
@@ -120,7 +121,7 @@ class Shuffle(Generic[Columns]):
         self._bytes += sum(array.nbytes for array in arrays)
         earlier, self._rows = self._rows, np.diff(offsets)
         self._rows[: len(earlier)] += earlier
-        if self._bytes >= min(self._max_bytes, _BLOCK_BYTES * np.count_nonzero(self._rows)):
+        if self._bytes >= min(self._max_bytes, _BLOCK_BYTES * int(np.count_nonzero(self._rows))):
             self._flush()
 
     def _flush(self) -> None:

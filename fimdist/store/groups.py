@@ -75,7 +75,7 @@ class GroupKeys:
 def _folder_names(name: str, column: pa.Array) -> list[str]:
     """Keys that a file system may take for one, such as `a` and `A`, are escaped throughout."""
     texts = [value if value is None else _text(value) for value in column.to_pylist()]
-    spellings = Counter(map(_folded, {_NULL, *texts} - {None}))
+    spellings = Counter(_folded(text) for text in {_NULL, *texts} if text is not None)
 
     def folder(text: str | None) -> str:
         if text is None:

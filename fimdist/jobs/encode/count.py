@@ -60,7 +60,7 @@ def encode(
             "group_by works with mine, count and mine_rules; here, leave it out, and choose one "
             "group with where=..."
         )
-    partitions = transactions.partitions(run, keys, values)
+    partitions: Sequence[Partition] = transactions.partitions(run, keys, values)
     if transactions.normalize:
         kept = [as_text(include + named), *([] if spelled_like is None else [spelled_like])]
         partitions = merge_spellings(partitions, kept, batch_items(run.task_bytes), run)

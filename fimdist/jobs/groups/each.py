@@ -112,7 +112,8 @@ def _run_bundle(
             rows = chain.from_iterable(map(shelf.read, contents.parts))
             contents = contents._replace(parts=[write_file(shelf.form, storage, "group", rows)])
         else:
-            for block in chain.from_iterable(map(shelf.blocks, contents.parts)):
+            spilled: list = contents.parts
+            for block in chain.from_iterable(map(shelf.blocks, spilled)):
                 writer.add(group, *block)
         found[group] = contents
 

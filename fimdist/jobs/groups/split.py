@@ -36,7 +36,7 @@ Keys = tuple[pa.Array, ...]
 
 class GroupSizes(NamedTuple):
     keys: Keys  # distinct
-    nbytes: Float64s  # the memory that each group takes in a task
+    nbytes: np.ndarray  # the memory that each group takes in a task
 
 
 def find_groups(partitions: Sequence[Partition], run: Run) -> GroupSizes:

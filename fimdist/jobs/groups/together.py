@@ -99,7 +99,7 @@ class _Joint(NamedTuple):
     def of(cls, batch: Batch, items: Int64s, min_count: int, exclude: tuple) -> "_Joint":
         """Group g has the next items[g] items of the batch, whose labels ascend."""
         width, n = max(1, len(batch.labels)), len(items)
-        codes = np.repeat(np.arange(n) * width, items) + batch.items.codes
+        codes: np.ndarray = np.repeat(np.arange(n) * width, items) + batch.items.codes
         weights = None if batch.weights.max() == 1 else batch.weights.repeat(batch.items.lengths())
         if n * width <= _PAIRS_PER_ITEM * len(codes):
             pairs = np.arange(n * width)

@@ -137,9 +137,8 @@ def _require_disk(job: Job, spills: list[Spill], counted: list[Kept]) -> None:
         if items * _MOST_BYTES_PER_ITEM > free_bytes(folder):
             require_room(folder, items * _parquet_bytes_per_item(job, sample))
     else:
-        per_family = sum(len(encode(to_block(f))) for f in sample) / sum(
-            len(f.counts) for f in sample
-        )
+        stored = sum(len(encode(tuple(to_block(f)))) for f in sample)
+        per_family = stored / sum(len(f.counts) for f in sample)
         needed = per_family * sum(kept.where for kept in counted)
         require_room(job.storage.folder, needed - job.storage.shared_bytes)
 

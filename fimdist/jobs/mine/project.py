@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -86,7 +86,10 @@ def project(
 def _project(
     encoded: Spill, labels: pa.Array, groups: Int64s, longest: int, storage: Storage, memory: int
 ) -> Spill:
-    batches = (Batch.from_block(block, widen=False) for block in storage.read([encoded]))
+    # Their numbers stay narrow, since `to_blocks` copies them.
+    batches: Iterator[Any] = (
+        Batch.from_block(block, widen=False) for block in storage.read([encoded])
+    )
     blocks = (
         block
         for (offsets, items), weights, own_labels, *_ in batches

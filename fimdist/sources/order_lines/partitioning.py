@@ -67,7 +67,7 @@ def group(
         if load(bucket) > 1:  # It is a single order.
             _check_order(bucket, n_keys, run)
     size = partition_size(sum(bucket.rows for bucket in buckets))
-    orders = []
+    orders: list[tuple[Orders, int]] = []
     # Small buckets are grouped together, until they fill the room or the cache.
     shares = (max(load(bucket), bucket.rows / min(size, _LINES_PER_BUCKET)) for bucket in buckets)
     for some in pack(zip(buckets, shares, strict=True), 1):
