@@ -51,7 +51,7 @@ class Evaluable(Table[Rows]):
         def identity() -> dict[str, Any]:
             return self._identity() | {"evaluated on": transactions.fingerprint()}
 
-        job = partial(evaluate, self._contents, self._shelf, transactions)
+        job = partial(evaluate, self._contents, self._reader, transactions)
         resources = replace(self._resources, **how)
         return self.produce(job, resources, out=out, overwrite=overwrite, identity=identity)
 
@@ -97,4 +97,4 @@ class Evaluable(Table[Rows]):
         from fimdist.jobs.evaluate.matches import find_matches
 
         with open_run(replace(self._resources, **how)) as run:
-            return find_matches(self._contents, self._shelf, transactions, most, run)
+            return find_matches(self._contents, self._reader, transactions, most, run)

@@ -88,7 +88,7 @@ class Groups(Result, Mapping):
     def schema(self) -> pa.Schema:
         keys = self._described.keys
         columns = zip(keys.names, (column.type for column in keys.columns), strict=True)
-        return pa.schema([*columns, *self._shelf.form.schema()])
+        return pa.schema([*columns, *self._reader.form.schema()])
 
     @checks_keywords
     def head(self, n: int = 10, *, by: str | None = None) -> pa.Table:
@@ -105,7 +105,7 @@ class Groups(Result, Mapping):
 
     def to_dask(self) -> Any:
         """A lazy Dask DataFrame, for a result of any size."""
-        tables = ((t._shelf, t._contents.parts, self._key(n)) for n, t in self._tables())
+        tables = ((t._reader, t._contents.parts, self._key(n)) for n, t in self._tables())
         return data_frames.dask_frame(tables, self.schema)
 
     def to_mlxtend(self) -> Any:
@@ -149,11 +149,11 @@ class Groups(Result, Mapping):
         return {name: column[group] for name, column in zip(keys.names, keys.columns, strict=True)}
 
     def _table(self, group: int) -> Any:
-        return _table_of(self._described.members[group], self._shelf.home, self._resources)
+        return _table_of(self._described.members[group], self._reader.home, self._resources)
 
     def _whole(self) -> Any:
         """A table with the columns, options and totals of all groups, but no parts."""
-        return _table_of(self._contents, self._shelf.home, self._resources)
+        return _table_of(self._contents, self._reader.home, self._resources)
 
     def _tables(self) -> Iterator[tuple[int, Any]]:
         """The groups that have rows."""
@@ -167,7 +167,7 @@ class Groups(Result, Mapping):
             for group, table in self._tables()
             for convert in [converter(group, table)]
             for part in table._contents.parts
-            for piece in table._shelf.pieces(part)
+            for piece in table._reader.pieces(part)
         )
         threads = local_budget(self._resources).workers
         return ordered_map(lambda pair: pair[0](pair[1]()), pieces, threads)
@@ -212,7 +212,7 @@ class Groups(Result, Mapping):
             yield from (with_keys(rows, self._key(group)) for rows in table._ranked(by))
 
     def _text(self, file: SingleFile) -> Iterable:
-        header, format_for = text.grouped(file.suffix, self._shelf.form, self.group_by)
+        header, format_for = text.grouped(file.suffix, self._reader.form, self.group_by)
         keys = self._described.keys.rows()
 
         def converter(group: int, table: Any) -> Callable:
@@ -253,7 +253,7 @@ class Groups(Result, Mapping):
         if place:
             group = int(np.argmax([float(member.items()) for member in self._described.members]))
             table = self._table(group)
-            batches = chain.from_iterable(map(table._shelf.read, table._contents.parts))
+            batches = chain.from_iterable(map(table._reader.read, table._contents.parts))
             require_disk(place, self._contents, batches, partial(size_of, group, table))
 
     def _copy(self, run: Run) -> GroupedContents:
@@ -274,12 +274,12 @@ class Groups(Result, Mapping):
 
     def _on_each(self, job: GroupJob, run: Run) -> GroupedContents:
         """What a function of a table and a run gives for each group."""
-        shelf, parts = self._shelf.share(self._described.parts, run)
+        reader, parts = self._reader.share(self._described.parts, run)
         _, keys, members = self._described.with_parts(parts)
         sizes = np.array([float(member.items()) for member in members]) * _BYTES_PER_ITEM
         bundles = run.remember("bundles", lambda: plan_bundles(sizes, run))
         inputs = [
-            partial(_tables_of, {n: members[n] for n in g}, shelf.home) for g in bundles.ranges()
+            partial(_tables_of, {n: members[n] for n in g}, reader.home) for g in bundles.ranges()
         ]
         found = run_each(job, keys, bundles, inputs, run)
         return GroupedContents.of(keys, found, self.summary, self._contents.catalog)
@@ -303,10 +303,10 @@ class Groups(Result, Mapping):
 
         def successor(manifest: Manifest) -> Any:
             if key not in (later := self._version_of(manifest)):
-                raise InputError(f"{self._shelf.home} no longer has the group {key!r}")
+                raise InputError(f"{self._reader.home} no longer has the group {key!r}")
             return with_successor(later[key]._follower.state()[0])
 
-        return with_successor(table)._following(self._shelf.home, self._checksum)
+        return with_successor(table)._following(self._reader.home, self._checksum)
 
 
 def _table_of(contents: Contents, home: Any, resources: Resources) -> Itemsets | Rules:

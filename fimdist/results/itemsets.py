@@ -20,7 +20,7 @@ from fimdist.rules.selection import Ranking, Selection
 from fimdist.runtime.run import Run
 from fimdist.store.contents import Contents
 from fimdist.store.coverage import filtered_out, is_evaluated, subsets_lacking_since_evaluation
-from fimdist.store.parts import Mined, Part, Shelf
+from fimdist.store.parts import Mined, Part, PartReader
 from fimdist.store.rows.ranking import Scores
 
 
@@ -37,7 +37,9 @@ class Itemsets(Evaluable[CodedItemsets]):
         """The count of one itemset, from all or closed itemsets; None if it is not frequent."""
         labels = as_labels(items)
         remark_on_infrequent(labels, self.catalog.labels)
-        return lookup.count_of(labels, self._form.codebook.mask(labels), self._contents, self._scan)
+        return lookup.count_of(
+            labels, self._form.label_index.mask(labels), self._contents, self._scan
+        )
 
     def to_mlxtend(self) -> Any:
         """The pandas frame that mlxtend's `association_rules` takes: `support` and `itemsets`."""
@@ -146,11 +148,11 @@ class Itemsets(Evaluable[CodedItemsets]):
     def _derive(self, selection: Selection, run: Run) -> Contents:
         from fimdist.jobs.rules.from_itemsets import derive
 
-        shelf, parts = self._shelf.share(self._contents.parts, run)
-        read = partial(_occurring, shelf) if is_evaluated(self._contents) else shelf.read
+        reader, parts = self._reader.share(self._contents.parts, run)
+        read = partial(_occurring, reader) if is_evaluated(self._contents) else reader.read
         return derive(self._contents._replace(parts=parts), read, selection, run)
 
 
-def _occurring(shelf: Shelf[CodedItemsets], part: Part) -> Iterator[CodedItemsets]:
+def _occurring(reader: PartReader[CodedItemsets], part: Part) -> Iterator[CodedItemsets]:
     """An evaluated itemset that never occurs gives no rules."""
-    return (take(rows, rows.counts > 0) for rows in shelf.read(part))
+    return (take(rows, rows.counts > 0) for rows in reader.read(part))

@@ -28,7 +28,7 @@ from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
 from fimdist.store.manifest import COMMIT_FIELDS, DamagedManifest, Manifest
 from fimdist.store.output import Output
-from fimdist.store.parts import Shelf
+from fimdist.store.parts import PartReader
 
 if TYPE_CHECKING:
     from fimdist.jobs.filter.conditions import Conditions
@@ -58,7 +58,7 @@ class Result(Following, ABC):
         self.by_length = self._contents.by_length
         self.n_transactions = self.summary.transactions
         self.run_report = run_report
-        self._shelf: Shelf = Shelf(self._contents.form(), home)
+        self._reader: PartReader = PartReader(self._contents.form(), home)
         # Later work runs as the job did, but the job's client may have been closed by then.
         self._resources = replace(resources, client=None)
 
@@ -107,14 +107,14 @@ class Result(Following, ABC):
     def _version_of(self, manifest: Manifest) -> Self:
         is_grouped = self._described is not self._contents
         if (manifest.get("kind"), "group_by" in manifest) != (self._contents.kind, is_grouped):
-            raise InputError(f"{self._shelf.home} no longer holds {self._contents.kind}")
-        return self._from_manifest(self._shelf.home, manifest, self._resources)
+            raise InputError(f"{self._reader.home} no longer holds {self._contents.kind}")
+        return self._from_manifest(self._reader.home, manifest, self._resources)
 
     def __reduce__(self) -> tuple:
         """A pickle names the result's folder, or else holds the rows: spill ends with its owner."""
-        shelf, contents = self._shelf, self._described
-        parts = (p if isinstance(p, str) else list(shelf.blocks(p)) for p in contents.parts)
-        return type(self), (contents.with_parts(parts), shelf.home, self._resources)
+        reader, contents = self._reader, self._described
+        parts = (p if isinstance(p, str) else list(reader.blocks(p)) for p in contents.parts)
+        return type(self), (contents.with_parts(parts), reader.home, self._resources)
 
     @property
     def names(self) -> dict[Any, str]:
@@ -156,7 +156,7 @@ class Result(Following, ABC):
 
         given = locals()
         wanted = Conditions(**{field.name: given[field.name] for field in fields(Conditions)})
-        check_filter(self._contents, self._shelf, wanted)
+        check_filter(self._contents, self._reader, wanted)
         return self.produce(
             partial(self._filter, wanted),
             replace(self._resources, **how),
@@ -261,7 +261,7 @@ class Result(Following, ABC):
             if isinstance(part, str):
                 digest.update(part.encode())
             else:
-                for array in chain.from_iterable(self._shelf.blocks(part)):
+                for array in chain.from_iterable(self._reader.blocks(part)):
                     digest.update(array)
         return {"input": digest.hexdigest(), "options": self.options}
 

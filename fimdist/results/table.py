@@ -27,7 +27,7 @@ from fimdist.runtime.run import Run, RunReport, Task
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
 from fimdist.store.part_files import parquet_bytes, write_rows
-from fimdist.store.parts import Part, Shelf, write_part
+from fimdist.store.parts import Part, PartReader, write_part
 from fimdist.store.rows import ranking
 from fimdist.store.rows.forms import Form
 
@@ -55,7 +55,7 @@ class Table(Result, Generic[Rows]):
         super().__init__(contents, home, resources, run_report)
         self.catalog = contents.catalog
         self.min_count = contents.summary.min_count
-        self._form: Form[Rows] = self._shelf.form
+        self._form: Form[Rows] = self._reader.form
 
     def head(self, n: int = 10, *, by: str | None = None) -> pa.Table:
         """The `n` best rows by a column: by default "count" for itemsets, and "lift" for rules.
@@ -77,7 +77,7 @@ class Table(Result, Generic[Rows]):
 
     def to_dask(self) -> Any:
         """A lazy Dask DataFrame, for a result of any size."""
-        return data_frames.dask_frame([(self._shelf, self._contents.parts, {})], self.schema)
+        return data_frames.dask_frame([(self._reader, self._contents.parts, {})], self.schema)
 
     def _preview(self, n: int) -> pa.Table:
         if len(self) <= _MOST_ROWS_RANKED_FOR_REPR:
@@ -86,7 +86,7 @@ class Table(Result, Generic[Rows]):
 
     def _scan(self, function: Callable[[Rows], T]) -> Iterator[T]:
         """`function` of each batch of rows, in order, worked out on all cores."""
-        pieces = chain.from_iterable(map(self._shelf.pieces, self._contents.parts))
+        pieces = chain.from_iterable(map(self._reader.pieces, self._contents.parts))
         threads = local_budget(self._resources).workers
         return ordered_map(lambda piece: function(piece()), pieces, threads)
 
@@ -139,11 +139,11 @@ class Table(Result, Generic[Rows]):
     def _filter(self, wanted: "Conditions", run: Run) -> Contents:
         from fimdist.jobs.filter.filtering import Filter
 
-        return Filter(self._contents, self._shelf, wanted).run(run)
+        return Filter(self._contents, self._reader, wanted).run(run)
 
     def _require_disk(self, place: Location | None, size_of: Callable[[list[Rows]], int]) -> None:
         if place:
-            batches = chain.from_iterable(map(self._shelf.read, self._contents.parts))
+            batches = chain.from_iterable(map(self._reader.read, self._contents.parts))
             require_disk(place, self._contents, batches, size_of)
 
     def _section(self, key: tuple = ()) -> Section:
@@ -157,14 +157,14 @@ class Table(Result, Generic[Rows]):
     def _copy(self, run: Run) -> Contents:
         size_of = partial(parquet_bytes, self._form)
         run.remember("it fits", lambda: self._require_disk(run.storage.parts, size_of))
-        shelf, parts = self._shelf.share(self._contents.parts, run)
+        reader, parts = self._reader.share(self._contents.parts, run)
         tasks = [
-            Task(f"write-{n}", _copy_part, (shelf, part, run.storage, f"{n:05}"))
+            Task(f"write-{n}", _copy_part, (reader, part, run.storage, f"{n:05}"))
             for n, part in enumerate(parts)
         ]
         written = run.stage("write", tasks).values()
         return self._contents._replace(parts=[part for part in written if part])
 
 
-def _copy_part(shelf: Shelf, part: Part, storage: Storage, name: str) -> Part | None:
-    return write_part(shelf.form, storage, name, shelf.read(part))
+def _copy_part(reader: PartReader, part: Part, storage: Storage, name: str) -> Part | None:
+    return write_part(reader.form, storage, name, reader.read(part))

@@ -29,7 +29,7 @@ class Catalog(NamedTuple):
     names: pa.Array | None = None  # with `item_name`: each label's, or null
 
 
-class Codebook:
+class LabelIndex:
     """Finds the codes of labels."""
 
     def __init__(self, labels: pa.Array) -> None:
@@ -37,7 +37,7 @@ class Codebook:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple:
-        return Codebook, (self._labels,)
+        return LabelIndex, (self._labels,)
 
     def encode(self, items: pa.Array) -> UInt32s:
         """The code of each item of a stored part. Strings come as a dictionary array."""

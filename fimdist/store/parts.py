@@ -110,7 +110,7 @@ def write_file(form: Form[Rows], storage: Storage, name: str, rows: Iterable[Row
     return file.name
 
 
-class Shelf(Generic[Rows]):
+class PartReader(Generic[Rows]):
     """Reads parts from their `home`: a result folder, or the storage of the run that made them."""
 
     def __init__(self, form: Form[Rows], home: Any) -> None:
@@ -128,12 +128,14 @@ class Shelf(Generic[Rows]):
     def read(self, part: Part) -> Iterator[Rows]:
         return (piece() for piece in self.pieces(part))
 
-    def share(self, parts: list[Part], run: Run) -> tuple["Shelf[Rows]", list[Part]]:
+    def share(self, parts: list[Part], run: Run) -> tuple["PartReader[Rows]", list[Part]]:
         """The same rows, where the workers of `run` can read them."""
         if isinstance(self.home, Location):
             run.require_visible([self.home])
         elif not run.local and self.home.shared_bytes:  # They may lie in this process's memory.
-            return Shelf(self.form, run.storage), [self._copy(part, run.storage) for part in parts]
+            return PartReader(self.form, run.storage), [
+                self._copy(part, run.storage) for part in parts
+            ]
         return self, parts
 
     def _copy(self, part: Part, storage: Storage) -> Spill:

@@ -12,11 +12,13 @@ from fimdist.jobs.evaluate.row_counts import Recounting
 from fimdist.runtime.run import Run
 from fimdist.sources.transactions import Transactions
 from fimdist.store.contents import Contents
-from fimdist.store.parts import Shelf, write_part
+from fimdist.store.parts import PartReader, write_part
 from fimdist.store.summary import Summary
 
 
-def evaluate(result: Contents, shelf: Shelf, transactions: Transactions, run: Run) -> Contents:
+def evaluate(
+    result: Contents, reader: PartReader, transactions: Transactions, run: Run
+) -> Contents:
     labels, recounting = (
         result.catalog.labels,
         Recounting.of(result.extras, transactions.has_value),
@@ -24,8 +26,8 @@ def evaluate(result: Contents, shelf: Shelf, transactions: Transactions, run: Ru
     encoded = encode(transactions, run, values=recounting.values, spelled_like=labels)
     item_counts = count_known_items(labels, encoded, run)
     histogram = find_histogram(encoded.label_counts, run, "count 2")
-    shelf, parts = shelf.share(result.parts, run)
-    given = collect(parts, shelf.read, labels, recounting, run)
+    reader, parts = reader.share(result.parts, run)
+    given = collect(parts, reader.read, labels, recounting, run)
     counted = count(given, encoded, item_counts, run)
     catalog = with_names(result.catalog, encoded, run.storage)
     encoded.delete(run.storage)

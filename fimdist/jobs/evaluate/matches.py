@@ -21,7 +21,7 @@ from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.transactions import Transactions
 from fimdist.store.contents import Contents
-from fimdist.store.parts import Shelf
+from fimdist.store.parts import PartReader
 
 # A run of matches takes this share of a task's memory, in its three copies of 4 bytes.
 _PAIRS_PER_BYTE = 0.1 / 12
@@ -77,14 +77,14 @@ class Matches(NamedTuple):
 
 
 def find_matches(
-    result: Contents, shelf: Shelf, transactions: Transactions, max_pairs: float, run: Run
+    result: Contents, reader: PartReader, transactions: Transactions, max_pairs: float, run: Run
 ) -> Matches:
     """More than `max_pairs` are an error."""
     labels = result.catalog.labels
     encoded = encode(transactions, run, keys=True, spelled_like=labels)
     item_counts = count_known_items(labels, encoded, run)
-    shelf, parts = shelf.share(result.parts, run)
-    given = collect(parts, shelf.read, labels, Recounting(whole_rows=True), run)
+    reader, parts = reader.share(result.parts, run)
+    given = collect(parts, reader.read, labels, Recounting(whole_rows=True), run)
     cells, pairs = grid(given, encoded, item_counts, run), 0
 
     def check(_: str, found: tuple[Spill, int, int]) -> list[Task]:

@@ -18,7 +18,7 @@ from fimdist.runtime.shuffle import Routes, Shuffle, Shuffled, buckets_of
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
-from fimdist.store.parts import Part, Shelf
+from fimdist.store.parts import Part, PartReader
 
 # The rows in three forms, and a trie in which nothing is shared; and buckets vary in size.
 _BYTES_PER_CODE = 64
@@ -31,21 +31,21 @@ def shuffle_rows(results: list[Contents], labels: pa.Array, run: Run) -> list[Sp
     buckets = run.remember("union", lambda: sum(each.items() for each in results) // room + 1)
     tasks = []
     for side, result in enumerate(results):
-        shelf = Shelf(result.form(), run.storage.parts or run.storage)
+        reader = PartReader(result.form(), run.storage.parts or run.storage)
         codes = codes_among(result.catalog.labels, labels)
         args = codes, buckets, run.storage, run.task_bytes // 4
         for number, part in enumerate(result.parts):
-            tasks.append(Task(f"{side}-{number:05}", _shuffle, (shelf, part, *args)))
+            tasks.append(Task(f"{side}-{number:05}", _shuffle, (reader, part, *args)))
     shuffled = list(run.stage("union", tasks).values())
     return [bucket.spill for bucket in buckets_of(shuffled)]
 
 
 def _shuffle(
-    shelf: Shelf, part: Part, codes: UInt32s, buckets: int, storage: Storage, max_bytes: int
+    reader: PartReader, part: Part, codes: UInt32s, buckets: int, storage: Storage, max_bytes: int
 ) -> Shuffled:
     route = partial(_route, buckets)
     with storage.spill("union") as writer, Shuffle(writer, route, max_bytes, True) as shuffle:
-        for rows in shelf.read(part):
+        for rows in reader.read(part):
             shuffle.add(tuple(recode(side, codes) for side in sides_of(rows)))
     return shuffle.result()
 

@@ -103,7 +103,7 @@ class RowTest:
     def __init__(self, conditions: Conditions, form: Form) -> None:
         self._conditions, self._form = conditions, form
         self._named = {
-            name: form.codebook.mask(labels)
+            name: form.label_index.mask(labels)
             for name in ITEM_OPTIONS
             if (labels := getattr(conditions, name))
         }

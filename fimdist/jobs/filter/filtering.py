@@ -13,15 +13,15 @@ from fimdist.jobs.named_items import remark_on_infrequent
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
-from fimdist.store.parts import Part, Shelf, write_counted
+from fimdist.store.parts import Part, PartReader, write_counted
 from fimdist.store.rows.forms import Form
 
 Written = tuple[Part | None, dict[int, int]]  # and the number of its rows of each length
 
 
-def check_filter(contents: Contents, shelf: Shelf, wanted: Conditions) -> None:
+def check_filter(contents: Contents, reader: PartReader, wanted: Conditions) -> None:
     """Raise what is wrong with the conditions, and remark on items that the result lacks."""
-    Filter(contents, shelf, wanted)
+    Filter(contents, reader, wanted)
     named = chain.from_iterable(getattr(wanted, name) for name in ITEM_OPTIONS)
     remark_on_infrequent(named, contents.catalog.labels)
 
@@ -29,24 +29,24 @@ def check_filter(contents: Contents, shelf: Shelf, wanted: Conditions) -> None:
 class Filter:
     """Raises what is wrong with the conditions when it is made, before any work."""
 
-    def __init__(self, contents: Contents, shelf: Shelf, wanted: Conditions) -> None:
-        wanted.check_fit(contents.kind, shelf.form.schema().names)
-        self._before, self._shelf, self._wanted = contents, shelf, wanted
-        self._after, self._test = describe(contents, wanted), RowTest(wanted, shelf.form)
+    def __init__(self, contents: Contents, reader: PartReader, wanted: Conditions) -> None:
+        wanted.check_fit(contents.kind, reader.form.schema().names)
+        self._before, self._reader, self._wanted = contents, reader, wanted
+        self._after, self._test = describe(contents, wanted), RowTest(wanted, reader.form)
 
     def run(self, run: Run) -> Contents:
-        shelf, parts = self._shelf.share(self._before.parts, run)
-        write = partial(_write, shelf.form, self._test, run.storage)
+        reader, parts = self._reader.share(self._before.parts, run)
+        write = partial(_write, reader.form, self._test, run.storage)
         if self._wanted.target in (None, self._before.options.get("target")):
-            tasks = (Task(f"{n:05}", _filter, (shelf, p, write, n)) for n, p in enumerate(parts))
+            tasks = (Task(f"{n:05}", _filter, (reader, p, write, n)) for n, p in enumerate(parts))
             written = list(run.stage("filter", tasks).values())
         else:
             from fimdist.jobs.filter.targets import keep_target
 
             # These two conditions could take out the superset that beats an itemset.
-            first = RowTest(replace(self._wanted, where=None, max_length=None), shelf.form)
+            first = RowTest(replace(self._wanted, where=None, max_length=None), reader.form)
             targets = self._before.options["target"], str(self._wanted.target)
-            written = keep_target(targets, shelf, parts, first, write, run)
+            written = keep_target(targets, reader, parts, first, write, run)
         by_length = dict(sorted(sum((Counter(rows) for _, rows in written), Counter()).items()))
         after = self._after._replace(by_length=by_length, parts=[p for p, _ in written if p])
         if after.kind == "itemsets":
@@ -54,8 +54,8 @@ class Filter:
         return after
 
 
-def _filter(shelf: Shelf, part: Part, write: partial, number: int) -> Written:
-    return write(f"{number:05}", shelf.read(part))
+def _filter(reader: PartReader, part: Part, write: partial, number: int) -> Written:
+    return write(f"{number:05}", reader.read(part))
 
 
 def _write(form: Form, test: RowTest, storage: Storage, name: str, batches: Iterable) -> Written:

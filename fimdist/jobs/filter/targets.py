@@ -21,7 +21,7 @@ from fimdist.jobs.mine.merge import Spilled, run_anti_join, spill_candidates
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
-from fimdist.store.parts import Part, Shelf
+from fimdist.store.parts import Part, PartReader
 
 T = TypeVar("T")
 Write = Callable[[str, Iterable[CodedItemsets]], T]
@@ -29,7 +29,7 @@ Write = Callable[[str, Iterable[CodedItemsets]], T]
 
 def keep_target(
     targets: tuple[str, str],
-    shelf: Shelf,
+    reader: PartReader,
     parts: list[Part],
     test: RowTest,
     write: Write[T],
@@ -37,11 +37,11 @@ def keep_target(
 ) -> list[T]:
     """Of the rows that pass `test` and are of the first target, write those of the second."""
     tasks = (
-        Task(f"{n:05}", _as_candidates, (shelf, part, test, run.storage, f"{n:05}"))
+        Task(f"{n:05}", _as_candidates, (reader, part, test, run.storage, f"{n:05}"))
         for n, part in enumerate(parts)
     )
     candidates = list(run.stage("filter", tasks).values())
-    catalog = shelf.form.catalog
+    catalog = reader.form.catalog
     join = AntiJoin(0, targets[1] == "closed", len(catalog.labels))
     if targets[0] == "all":
         return run_anti_join(candidates, join, partial(_write_survivors, write), run, "merge")
@@ -54,8 +54,10 @@ def keep_target(
     return written
 
 
-def _as_candidates(shelf: Shelf, part: Part, test: RowTest, storage: Storage, name: str) -> Spilled:
-    kept = (take(rows, test(rows)) for rows in shelf.read(part))
+def _as_candidates(
+    reader: PartReader, part: Part, test: RowTest, storage: Storage, name: str
+) -> Spilled:
+    kept = (take(rows, test(rows)) for rows in reader.read(part))
     candidates = (Candidates.of(Families.plain(r.items, r.counts), r.items.lengths()) for r in kept)
     return spill_candidates(storage, name, candidates)
 

@@ -17,7 +17,7 @@ from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
 from fimdist.store.groups import GroupKeys
-from fimdist.store.parts import Shelf, write_file
+from fimdist.store.parts import PartReader, write_file
 
 # More tasks even out the load, and a stopped run loses less.
 _TASKS_PER_WORKER = 8
@@ -107,13 +107,13 @@ def _run_bundle(
     found: dict[int, Contents] = {}
 
     def keep(group: int, contents: Contents, home: Storage | None) -> None:
-        shelf: Shelf = Shelf(contents.form(), home)
+        reader: PartReader = PartReader(contents.form(), home)
         if storage.durable and contents.parts:
-            rows = chain.from_iterable(map(shelf.read, contents.parts))
-            contents = contents._replace(parts=[write_file(shelf.form, storage, "group", rows)])
+            rows = chain.from_iterable(map(reader.read, contents.parts))
+            contents = contents._replace(parts=[write_file(reader.form, storage, "group", rows)])
         else:
             spilled: list = contents.parts
-            for block in chain.from_iterable(map(shelf.blocks, spilled)):
+            for block in chain.from_iterable(map(reader.blocks, spilled)):
                 writer.add(group, *block)
         found[group] = contents
 

@@ -46,7 +46,7 @@ from fimdist.runtime.shuffle import MAX_BUCKETS, Routes, Shuffle
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.batch import SpilledBatches
-from fimdist.store.parts import Mined, Shelf, rows_by_length, write_counted
+from fimdist.store.parts import Mined, PartReader, rows_by_length, write_counted
 from fimdist.store.rows.forms import ItemsetForm
 
 # A partition's threshold lies so many standard deviations below its share of the whole one. Then it
@@ -134,13 +134,13 @@ def _mine_partition(shared: _Partitioning, blocks: Spill) -> tuple[Spill, int] |
         except (TooLarge, TooManyToCount):
             return None
         reuse.release()  # The miner's buffers make way for the shuffle's.
-        shelf = Shelf(ItemsetForm(catalog), run.storage)
+        reader = PartReader(ItemsetForm(catalog), run.storage)
         codes = codes_among(catalog.labels, job.catalog.labels)  # Both ascend, so rows still do.
         with (
             storage.spill("partition") as writer,
             Shuffle(writer, route, shared.memory // 4, narrowed=True) as shuffle,
         ):
-            for items, counts, _ in chain.from_iterable(map(shelf.read, parts)):
+            for items, counts, _ in chain.from_iterable(map(reader.read, parts)):
                 recoded = Lists(items.offsets, codes[items.codes])
                 found = _Found(recoded, counts, counts - (threshold - 1))
                 shuffle.add(take(found, ~items.hold_any(codes == DROPPED)))
@@ -188,7 +188,10 @@ def _sums(found: _Found) -> tuple[_Found, np.ndarray]:
 def _count_again(job: Job, unsure: Spill, encoded: EncodedTransactions, run: Run) -> list[Kept]:
     if not len(unsure.keys):
         return []
-    read, keep = Shelf(ItemsetForm(job.catalog), run.storage).read, partial(_keep_frequent, job)
+    read, keep = (
+        PartReader(ItemsetForm(job.catalog), run.storage).read,
+        partial(_keep_frequent, job),
+    )
     parts = recount([unsure], read, job.catalog.labels, encoded, keep, run, "unsure")
     run.storage.delete([unsure])
     return parts

@@ -26,7 +26,7 @@ from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import Shuffle
 from fimdist.runtime.spill.spill_files import Spill
-from fimdist.store.parts import Shelf
+from fimdist.store.parts import PartReader
 from fimdist.store.rows.forms import ItemsetForm
 
 # Each task reads all closed itemsets, so there are few; and one for as few as this.
@@ -62,8 +62,10 @@ def from_closed(request: Request, closed: StoredItemsets, run: Run) -> list[Writ
 
         spills = [spill for spill, _ in stage("subsets", _families, add_up)]
         decoder = Decoder(request.by_frequency(), 1, within[-1])
-        shelf = Shelf(ItemsetForm(request.form.catalog._replace(decoder=decoder)), run.storage)
-        written = join(request, StoredItemsets(shelf.read, spills, by_length), run)
+        reader = PartReader(
+            ItemsetForm(request.form.catalog._replace(decoder=decoder)), run.storage
+        )
+        written = join(request, StoredItemsets(reader.read, spills, by_length), run)
     run.storage.delete(spills)
     return written
 

@@ -23,7 +23,7 @@ from fimdist.rules.counts import CountTable
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import Shuffle
 from fimdist.runtime.spill.spill_files import Spill
-from fimdist.store.parts import Mined, Shelf
+from fimdist.store.parts import Mined, PartReader
 from fimdist.store.rows.forms import ItemsetForm
 
 
@@ -37,8 +37,8 @@ class StoredItemsets(NamedTuple):
     @classmethod
     def of(cls, mined: Mined, run: Run) -> "StoredItemsets":
         """Those that this very run has mined."""
-        shelf = Shelf(ItemsetForm(mined.catalog), run.storage.parts or run.storage)
-        return cls(shelf.read, mined.parts, mined.summary.by_length)
+        reader = PartReader(ItemsetForm(mined.catalog), run.storage.parts or run.storage)
+        return cls(reader.read, mined.parts, mined.summary.by_length)
 
 
 class _Job(NamedTuple):

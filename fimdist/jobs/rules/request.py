@@ -67,10 +67,10 @@ class Request(NamedTuple):
     ) -> "Request":
         form = RuleForm(catalog, selection.measures, selection.extras)
         antecedent, antecedent_from, consequent = (
-            form.codebook.mask(labels) if labels else None
+            form.label_index.mask(labels) if labels else None
             for labels in (selection.antecedent, selection.antecedent_from, selection.consequent)
         )
-        include = [form.codebook.mask([label]) for label in selection.include]
+        include = [form.label_index.mask([label]) for label in selection.include]
         criteria = Criteria.of(selection, catalog.transactions, distinct_items)
         masks = antecedent, antecedent_from, consequent, include
         return cls(selection, criteria, form, *masks, limit, run.storage, run.task_bytes)

@@ -20,7 +20,7 @@ from fimdist.jobs.rules.request import Request, Written
 from fimdist.options import Query
 from fimdist.rules.selection import RuleQuery
 from fimdist.runtime.run import Run
-from fimdist.store.catalog import Codebook
+from fimdist.store.catalog import LabelIndex
 
 
 class Found(NamedTuple):
@@ -39,7 +39,7 @@ def search(
         encoded.label_counts, floor.count, run, "count 3", exclude
     )
     if selection.antecedent_from and selection.consequent and selection.max_consequent == 1:
-        needed = Codebook(labels).mask(selection.antecedent_from + selection.consequent)
+        needed = LabelIndex(labels).mask(selection.antecedent_from + selection.consequent)
         exclude += tuple(labels.filter(from_numpy(~needed)).to_pylist())
         labels, counts = take((labels, counts), needed)
     catalog = catalog_of(labels, counts, totals.transactions)

@@ -18,7 +18,7 @@ from fimdist.runtime.memory.budget import available_bytes
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.store.catalog import Catalog
 from fimdist.store.contents import Contents
-from fimdist.store.parts import Part, Shelf
+from fimdist.store.parts import Part, PartReader
 from fimdist.store.rows.forms import Form, Piece
 
 # What each conversion adds to the Arrow table, in bytes for each list and for each item in one.
@@ -52,15 +52,15 @@ def _label_bytes(catalog: Catalog) -> float:
     return labels.nbytes / max(len(labels), 1)
 
 
-def dask_frame(tables: Iterable[tuple[Shelf, list[Part], Keys]], schema: pa.Schema) -> Any:
+def dask_frame(tables: Iterable[tuple[PartReader, list[Part], Keys]], schema: pa.Schema) -> Any:
     import_extra("pandas", "pandas", "to_dask()")
     import dask.dataframe as dd
 
     stretches = [
-        _Stretch(shelf, part, start, keys)
-        for shelf, parts, keys in tables
+        _Stretch(reader, part, start, keys)
+        for reader, parts, keys in tables
         for part in parts
-        for start in range(0, sum(1 for _ in shelf.pieces(part)), _PIECES_PER_PARTITION)
+        for start in range(0, sum(1 for _ in reader.pieces(part)), _PIECES_PER_PARTITION)
     ]
     meta = schema.empty_table().to_pandas()
     with dask.config.set({"dataframe.convert-string": False}):  # Or each list becomes a string.
@@ -73,26 +73,26 @@ def dask_frame(tables: Iterable[tuple[Shelf, list[Part], Keys]], schema: pa.Sche
 class _Stretch:
     """A partition: some pieces of one part."""
 
-    shelf: Shelf
+    reader: PartReader
     part: Part
     start: int
     keys: Keys
 
     def __call__(self) -> Any:
-        return _frame(self.shelf.form, self._pieces(), self.keys)
+        return _frame(self.reader.form, self._pieces(), self.keys)
 
     def __reduce__(self) -> tuple:
         """Rows that lie in this process's memory have to travel with the task."""
         if isinstance(self.part, Spill) and _is_held(self.part):
-            return partial, (_frame, self.shelf.form, self._pieces(), self.keys)
-        return _Stretch, (self.shelf, self.part, self.start, self.keys)
+            return partial, (_frame, self.reader.form, self._pieces(), self.keys)
+        return _Stretch, (self.reader, self.part, self.start, self.keys)
 
     def __dask_tokenize__(self) -> tuple:
         return self.part, self.start
 
     def _pieces(self) -> list[Piece]:
         stop = self.start + _PIECES_PER_PARTITION
-        return list(islice(self.shelf.pieces(self.part), self.start, stop))
+        return list(islice(self.reader.pieces(self.part), self.start, stop))
 
 
 def _is_held(spill: Spill) -> bool:

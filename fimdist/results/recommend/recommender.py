@@ -66,7 +66,7 @@ class Recommender:
         if labels is None:
             batches, naming = read_baskets(self._contents, baskets, resources)
         else:
-            codes = self._form.codebook.codes(labels)
+            codes = self._form.label_index.codes(labels)
             if self._remarks_left and len(codes) < len(named := as_labels(labels)):
                 self._remarks_left -= 1
                 remark_on_infrequent(named, self._labels)

@@ -21,7 +21,7 @@ from fimdist.core.coded import (
 )
 from fimdist.engines.families import Families
 from fimdist.rules.measures import MEASURES, STANDARD, Counts
-from fimdist.store.catalog import Catalog, Codebook
+from fimdist.store.catalog import Catalog, LabelIndex
 from fimdist.store.rows.expansion import cut
 from fimdist.store.rows.spelling import Words, gather
 
@@ -45,7 +45,7 @@ class Form(ABC, Generic[Rows]):
         self.catalog = catalog
         self.extras = dict(extras or {})
         self.stored = (*self.stored, *self.extras)
-        self.codebook = Codebook(catalog.labels)
+        self.label_index = LabelIndex(catalog.labels)
         self.words = Words.of(catalog.labels) if catalog.labels.type == pa.string() else None
         widest = max(self.words.widest() if self.words else 0, _USUAL_LABEL_BYTES)
         self.batch_codes = max(1, self.batch_codes * _USUAL_LABEL_BYTES // widest)
@@ -97,7 +97,7 @@ class Form(ABC, Generic[Rows]):
 
     def _encode(self, lists: pa.ListArray) -> Lists:
         offsets = to_numpy(lists.offsets)
-        return Lists(offsets - offsets[0], self.codebook.encode(lists.flatten()))
+        return Lists(offsets - offsets[0], self.label_index.encode(lists.flatten()))
 
 
 class ItemsetForm(Form[CodedItemsets]):
