@@ -96,6 +96,7 @@ def test_parquet_and_frames(tmp_path, layout, seed, form):
         ("1 1 8\n1 1 9\n2 2 8\n3 3 8\n3 3 9\n", ["89", "8", "89"]),
         ("3 a b c\n1 a\n2 b c\n1 c\n", ["abc", "a", "bc", "c"]),
         ("goods,bought\nm,t\nt,j,o\nm\nj,t\n", ["mt", "tjo", "m", "jt"]),
+        ("Sales in May\n# by till: 3\n\nm,t\nt,j,o\nm\n", ["mt", "tjo", "m"]),
         ("t,j,o,f\nt,j\no\nt,f\n", ["tj", "o", "tf"]),
         ("t,j,o\nt,,o\n,j,\nt,j,\n", ["to", "j", "tj"]),
         ("0,1,2\n5,7.0,\n7,,\n3,5.0,7.0\n", ["57", "7", "357"]),
@@ -144,6 +145,13 @@ def test_needs_no_options(write, text, name, expected):
 def test_what_no_option_can_read_is_refused(write, text, message):
     with pytest.raises(InputError, match=message):
         baskets(write(text))
+
+
+@pytest.mark.parametrize("name", ["itemsets.parquet", "itemsets.csv", "itemsets.jsonl"])
+def test_a_result_in_one_file_is_not_mined_as_baskets(tmp_path, name):
+    fimdist.mine([["a", "b"], ["a"]], min_count=1, out=tmp_path / name)
+    with pytest.raises(InputError, match="rows of a fimdist result"):
+        baskets(tmp_path / name)
 
 
 def test_oranges_rows_of_types_and_flags_are_no_transactions(write):

@@ -36,7 +36,7 @@ _LABEL_COPIES = 3  # by rank, in the catalog, and for scan 2 or a part of the re
 _ITEMS_SHARE, _LABELLED_ITEMS_SHARE = 2 / 3, 5 / 6
 
 T = TypeVar("T")
-Route = Callable[[tuple], Routes]
+Route = Callable[[tuple], Routes] | ByHash
 
 
 class Frequent(NamedTuple):

@@ -24,7 +24,8 @@ def settle(where: str, attempt: Callable[[Hints], Found], hints: Hints) -> Found
     def readings(given: Options, options: list[Options]) -> Iterator[tuple[Options, list[str]]]:
         for option in (given | option for option in options):
             try:
-                if found := attempt(tried := hints._replace(**option).checked()):
+                found: tuple | None = attempt(tried := hints._replace(**option).checked())
+                if found:
                     yield _plain(option), _first_transaction(found[0], found[1], tried.item_sep)
             except Doubt as further:
                 yield from readings(option, further.options)

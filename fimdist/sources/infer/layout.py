@@ -13,6 +13,7 @@ from fimdist.sources.prepare.options import Preparation, preparation_of
 
 # How pandas, Spark and R write a frame's index.
 _INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
+_RESULT_COLUMNS = (["items", "count", "support"], ["antecedent", "consequent", "count"])
 
 
 class Layout(NamedTuple):
@@ -59,6 +60,11 @@ def choose_layout(sample: Sample, hints: Hints) -> Layout:
     named = [*keys, *item, *([] if weight is None else [weight])]
     if len(set(named)) < len(named):
         raise InputError(f"{sample.where}: transaction, item and weight must be different columns")
+    if not item and sample.names[:3] in _RESULT_COLUMNS:
+        raise InputError(
+            f"{sample.where} holds the rows of a fimdist result, not transactions; name the data "
+            "that it came from, or the result's folder. To mine it all the same, pass item=..."
+        )
     preparation = preparation_of(sample, hints)
     needed = named if hints.layout == "long" else named[len(keys) :]
     if clash := [column for column in preparation.ignored if column in needed]:
@@ -152,7 +158,7 @@ def _with_padding(sample: Sample, layout: Layout) -> Layout:
         raise Doubt(cause, [{"transaction": sample.named(first)}])
     if mark := signs.padding(rows, numbers=bool(sample.text)):
         return layout._replace(cut=f"^{re.escape(mark)}$")
-    are_whole = all(re.fullmatch(r"(\d+(\.0)?)?", cell) for row in rows[:100] for cell in row)
-    if are_whole and any(row[-1].endswith(".0") for row in rows):  # as pandas saves gaps
+    has_floats = any(row[-1].endswith(".0") for row in rows)  # as pandas saves integers with gaps
+    if has_floats and all(re.fullmatch(r"(\d+(\.0)?)?", cell) for row in rows for cell in row):
         return layout._replace(cut=r"\.0$")
     return layout

@@ -26,7 +26,7 @@ class Doubt(Exception):
 
 def possible_layouts(sample: Sample, hints: Hints, columns: list[int]) -> list[Options]:
     """`columns` are those that may give items."""
-    rows = sample.rows(others := [at for at in range(len(sample.names)) if at not in columns])
+    rows = sample.rows(others := sorted(set(range(len(sample.names))) - set(columns)))
     if hints.item is not None:
         return [*_order_lines(sample, hints, others, columns), {"layout": "baskets"}]
     ids = len(columns) > 1 and int(holds_ids(sample, columns[0], by_name=True))

@@ -30,6 +30,8 @@ class Sample(NamedTuple):
         return not self.text or (len(self.names) > 1 and 5 * fitting > 4 * len(self.text))
 
     def rows(self, left_out: Sequence[int] = ()) -> Rows:
+        if self.text and not left_out:
+            return self.text
         rows = self.text or zip(*map(self.column, range(len(self.names))), strict=False)
         return [[cell for at, cell in enumerate(row) if at not in left_out] or [""] for row in rows]
 

@@ -20,7 +20,6 @@ _BY_SUFFIX = {".csv": ",", ".basket": ",", ".tsv": "\t", ".tab": "\t"}
 _CLEAR_LEAD, _CLEAR_LEAD_OF_SPACES = 3, 9
 _QUOTED = re.compile(r'"(?<![^\s,;|\ufeff]")[^"]*+(?:""[^"]*+)*+"')
 _DECIMAL_IN_NAME = re.compile(r"[^\W\d] \d+,\d")  # as in cola 0,5l
-_GLUED_ID = re.compile(r"[A-Za-z#]*\d+(: | (?=[^\W\d]))[^:]*")  # as in T1: tea, jam
 # Lines that would split without a fault, but not into their items.
 _FOREIGN = {
     r"\[.*\]|\{.*\}|\('.*',?\)": "has brackets around its lines; remove them, or save JSON Lines",
@@ -28,41 +27,28 @@ _FOREIGN = {
     r"[\d ]+:[\d.]+:[\d. ]+": "has SPMF's utilities; remove each line's end, from its first colon",
     r"[\d <>-]+ -1 -2": "holds SPMF's sequences; remove the marks -1 and -2",
 }
+_GLUED_ID = re.compile(r"[A-Za-z#]*\d+(: | (?=[^\W\d]))[^:]*")  # as in T1: tea, jam
 
 
 def find_separator(file: File, sample: list[str], hints: Hints, usual: str, known: set[str]) -> str:
     """`usual` is the separator of the input's largest file, and `known` are cells of that."""
     text = "".join(sample)
-    lines = [
-        line.strip(" ") for line in re.split(r"[\r\n]", _QUOTED.sub("q", text)) if line.strip()
-    ]
-    data = [line.strip() for line in lines if line[0] not in "#%@"]
-    for form, cause in _FOREIGN.items():
-        if data and all(re.fullmatch(form, line) for line in data):
-            raise InputError(f"{file.name} {cause}. To read it as it stands, pass sep=...")
+    lines = [x.strip(" ") for x in re.split(r"[\r\n]", _QUOTED.sub("q", text)) if x.strip()]
+    if cause := _foreign([line.strip() for line in lines if line[0] not in "#%@"], text):
+        raise InputError(f"{file.name} {cause}. To read it as it stands, pass sep=...")
     spread = Counter({sep: sum(sep in line for line in lines) for sep in _SEPARATORS + " "})
     present = [sep for sep, times in spread.most_common() if times and sep != " "]
     if len(present) > 1 or hints.item_sep in present:
-        named = [
-            s
-            for s in present
-            if row_with_names([row for row in parse(sample, s).values() if row[1:]], hints.names)
-            is not None
-        ]
+        named = [sep for sep in present if _shows_names(parse(sample, sep), hints.names)]
         is_quoted = any(str(hints.item_sep) in cell for cell in _QUOTED.findall(text))
         present = named or [sep for sep in present if sep != hints.item_sep or is_quoted]
     if spread[" "] and (usual == " " or INTEGERS.fullmatch(text)) and present in ([], ["\t"]):
         return " "
     if usual and usual not in present and not (hints.names or joiner(lines, False, known)):
         return usual
-    if present and len(data) > 2 and all(map(_GLUED_ID.fullmatch, data)):
-        raise InputError(
-            f"{file.name} has an id and an item in one cell, as in {data[0][:40]!r}; put the "
-            "separator between them. To read it as it stands, pass sep=..."
-        )
-    expected = usual or _BY_SUFFIX.get(file.suffix)
+    expected = usual or _BY_SUFFIX.get(file.suffix, "")
     if not present:
-        return usual or _unseen_separator(file, text, hints, expected, spaced=bool(spread[" "]))
+        return usual or _late_separator(file, text, hints, expected, spaced=bool(spread[" "]))
     most = spread[present[0]]
     for passes in (  # Each test keeps the separators that pass it, if any does.
         lambda sep: sep == expected == "\t" or sep == usual,
@@ -92,15 +78,24 @@ def parse(lines: list[str], sep: str) -> dict[int, list[str]]:
     return {line: cells for line, cells in rows.items() if any(cells)}
 
 
-def _unseen_separator(
-    file: File, text: str, hints: Hints, expected: str | None, spaced: bool
-) -> str:
+def _foreign(lines: list[str], text: str) -> str | None:
+    """`lines` have a q for each quoted cell of the text."""
+    if len(lines) > 2 and all(map(_GLUED_ID.fullmatch, lines)) and set(text) & set(_SEPARATORS):
+        return "has an id and an item in one cell; put the separator between them"
+    if set(lines) == {"q"} and start_with_codes([x.split(",") for x in text.split('"')[3::2]]):
+        return "has each row in one quoted cell; remove those quotes"
+    forms = (form for form in _FOREIGN if lines and all(re.fullmatch(form, x) for x in lines))
+    return _FOREIGN.get(next(forms, ""))
+
+
+def _shows_names(rows: dict[int, list[str]], names: list[str]) -> bool:
+    return row_with_names([row for row in rows.values() if row[1:]], names) is not None
+
+
+def _late_separator(file: File, text: str, hints: Hints, expected: str, spaced: bool) -> str:
     """The sample's lines hold one cell each, or words with spaces between them."""
     if hints.item_sep:
         return "\t"
-    cells = [cell.strip('"').split(",") for cell in _QUOTED.findall(text)]
-    if cells[1:] and start_with_codes(cells[1:]):
-        raise InputError(f"each line of {file.name} is one quoted cell; remove those quotes")
     with file.open(len(text.encode()), hints.encoding) as stream:
         while (expected or not spaced) and (block := stream.read(CHUNK_BYTES)):
             later = _QUOTED.sub("q", block.decode(errors="ignore"))

@@ -74,9 +74,11 @@ def is_numbered(names: list[str], data: Rows) -> bool:
 
 def may_be_header(rows: Rows, spaced: bool) -> bool:
     """Whether no cell of the first row is seen again, and it is unlike the other rows."""
+    if not set(filled(rows[0])).isdisjoint(chain(*rows[1:])):
+        return False
     first, *below = (filled(re.split(r"\s*[,;|]\s*", ",".join(row))) for row in rows)
     times = Counter(chain(*below))
-    if not times.keys().isdisjoint(first):
+    if not times.keys().isdisjoint(first):  # as a part of a joined cell
         return False
     if are_usual_names(first) or (len(rows) > 2 and _forms(first).isdisjoint(map(_form, times))):
         return True
@@ -94,11 +96,13 @@ def may_be_catalogue(rows: Rows, spaced: bool) -> bool:
         return False
     if are_even(rows) and first == list(map(str, range(len(first)))):
         return True
+    if not {"", *first}.issuperset(chain(*below)):
+        return False
     pairs = {pair for row in below for pair in zip(rows[0], row, strict=False) if pair[1]}
     has_columns = all(name == cell for name, cell in pairs) and not all(map(_is_packed, below))
     longest = max(len(filled(row)) for row in below) + (len(rows) < _MANY)
     stands_out = min(len(first), len(rows)) >= _FEW and len(first) > longest
-    return {"", *first} >= set(chain(*below)) and (has_columns or stands_out)
+    return has_columns or stands_out
 
 
 def start_with_codes(rows: Rows) -> bool:

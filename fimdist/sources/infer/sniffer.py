@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from functools import cache, partial
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from fimdist.errors import InputError
@@ -125,7 +125,8 @@ def _header_row(
         return top
     if hints.header or hints.names:
         is_table = signs.are_even(rows[top:]) and signs.may_be_header(rows[top:], spaced)
-        return top if has_columns or is_table else 0
+        titles = takewhile(lambda at: signs.may_be_header(rows[at:], spaced), range(top))
+        return top if has_columns or is_table else max(titles, default=0)
     if hints.layout in ("onehot", "table") and _may_name(rows[top:]):
         return top
     is_doubtful = has_columns or (signs.are_usual_names(rows[0]) and rows[0] not in rows[1:])
