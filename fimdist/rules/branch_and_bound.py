@@ -121,6 +121,8 @@ class _Search(NamedTuple):
 class RuleSearch:
     """Searches one consequent after another. `bound` may be raised between batches."""
 
+    _kept: RuleTrie
+
     def __init__(
         self,
         bitmaps: ItemBitmaps,
@@ -144,7 +146,8 @@ class RuleSearch:
         self._stack = _Stack(
             np.zeros(2, np.int64),
             np.empty(_DEPTHS, np.uint32),
-            *np.empty((2, _DEPTHS + 2), np.int64),
+            np.empty(_DEPTHS + 2, np.int64),
+            np.empty(_DEPTHS + 2, np.int64),
             _Children(*np.empty((2, children), np.uint32), *np.empty((3, children), np.int64)),
             np.empty((_DEPTHS + 1) * _DEPTHS, np.uint32),
             np.empty(0, np.uint8),
@@ -192,16 +195,15 @@ class RuleSearch:
         self._stack.is_skipped[_UNKNOWN] = True
 
     def _drain(self, target: Target, n: int) -> CodedRules:
-        antecedents, *columns = self._out
-        counts, antecedent_counts, improvement, log_p = (column[:n] for column in columns)
+        out = self._out
         rules = CodedRules(
-            Lists._make(part.copy() for part in antecedents.filled(n)),
+            Lists._make(part.copy() for part in out.antecedents.filled(n)),
             Lists(np.arange(n + 1, dtype=np.int32), np.full(n, target.item, np.uint32)),
-            counts.copy(),
-            antecedent_counts.copy(),
+            out.counts[:n].copy(),
+            out.antecedent_counts[:n].copy(),
             np.full(n, target.y),
         )
-        return with_measures(rules, self._selection, improvement, log_p)
+        return with_measures(rules, self._selection, out.improvement[:n], out.log_p[:n])
 
 
 @kernel

@@ -151,7 +151,8 @@ def _search(
     stack.is_optional[list(optional)] = True
     _fill_buckets(rows.items, np.isin(np.arange(n), branches).view(np.uint8), buckets)
     longest = len(head) + len(optional) + int(rows.items.lengths().max())
-    room = BATCH_CODES + np.count_nonzero(ends - starts) * min(longest, wanted.max_length) + longest
+    present = int(np.count_nonzero(ends - starts))
+    room = BATCH_CODES + present * min(longest, wanted.max_length) + longest
     while stack.state[_WAITING]:
         lists = BATCH_CODES + n
         out = Found(

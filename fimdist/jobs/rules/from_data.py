@@ -47,7 +47,7 @@ def find_rules(encoded: EncodedTransactions, query: RuleQuery, run: Run) -> Cont
         sure = MEASURES["leverage"](Counts.of(best, n)) >= found.floor.leverage
         if found.floor.leverage > 0 and sure.sum() < selection.top_k:  # The descent gave up.
             best, options["min_leverage"] = take(best, sure), found.floor.leverage
-        min_count = int(best.counts.min()) if n_rows(best) else found.floor.count
+        min_count = int(best.counts.min()) if n_rows(best) else found.floor.min_count
     parts, by_length = parts_of(found.request, found.written, run, best)
     summary = summarize(encoded, query.itemsets, min_count, found.histogram, [])
     catalog = encoded.named(found.request.form.catalog, run.storage)

@@ -54,7 +54,7 @@ def descend(encoded: EncodedTransactions, query: RuleQuery, lowest: int, run: Ru
                 return found
             if allowed == limit:
                 raise
-            advice = f"min_count={found.floor.count}" if found else "max_length=3"
+            advice = f"min_count={found.floor.min_count}" if found else "max_length=3"
             warnings.warn(
                 f"The best rules may have a count as low as {min_count:,}, and that search may "
                 f"take long. To shorten it, lower top_k or give a limit such as {advice}.",

@@ -34,7 +34,7 @@ _UNBOUNDED_ITEMSETS = 1_000_000
 class Floor(NamedTuple):
     """What a rule must be able to reach for a search to go on."""
 
-    count: int
+    min_count: int
     leverage: float = -math.inf
     rank: Rank = Rank()
 
@@ -101,7 +101,7 @@ def _search(
     def batches() -> Iterator[CodedRules]:
         for item, y in zip(consequents.tolist(), counts[consequents].tolist(), strict=True):
             # A rule's leverage is at most its support times the share that lacks its consequent.
-            least = max(floor.count, int(max(floor.leverage, 0) * n * n / max(n - y, 1)))
+            least = max(floor.min_count, int(max(floor.leverage, 0) * n * n / max(n - y, 1)))
             target = Target(item, y, least, floor.leverage)
             for rules in search.rules(target, among[counts[among] >= least]):
                 yield rules

@@ -36,7 +36,7 @@ def search(
     """The wanted rules that reach the floor, and maybe others."""
     selection, totals, exclude = query.selection, encoded.totals, query.itemsets.exclude
     labels, counts, histogram = find_frequent(
-        encoded.label_counts, floor.count, run, "count 3", exclude
+        encoded.label_counts, floor.min_count, run, "count 3", exclude
     )
     if selection.antecedent_from and selection.consequent and selection.max_consequent == 1:
         needed = LabelIndex(labels).mask(selection.antecedent_from + selection.consequent)
@@ -47,7 +47,7 @@ def search(
     itemsets = replace(
         query.itemsets,
         min_support=None,
-        min_count=floor.count,
+        min_count=floor.min_count,
         max_length=selection.max_length,
         max_itemsets=limit,
         exclude=exclude,
