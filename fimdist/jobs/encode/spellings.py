@@ -1,7 +1,7 @@
 """Labels that differ only in letter case, spaces or Unicode form: merged, or remarked on."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -45,8 +45,8 @@ class Respelled(NamedTuple):
 
 
 def merge_spellings(
-    partitions: list[Partition], kept: list[pa.Array], max_items: int, run: Run
-) -> list[Partition]:
+    partitions: Sequence[Partition], kept: list[pa.Array], max_items: int, run: Run
+) -> Sequence[Partition]:
     """The partitions with each name in its most frequent spelling. That takes a pass over them.
 
     The `kept` labels, such as those of a result, win over all their other spellings.
