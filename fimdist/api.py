@@ -219,13 +219,13 @@ def compare(
     >>> compare([["a"], ["b"]], [["a"], ["a"]], min_count=2).head()["count_before"].to_pylist()
     [1]
     """
-    from fimdist.jobs.evaluate import comparison
+    from fimdist.jobs.evaluate import compare
 
     resources = Resources(**{f.name: how.pop(f.name) for f in fields(Resources) if f.name in how})
-    query = comparison.query_of(how)
+    query = compare.query_of(how)
     sources = read(before), read(after)
     return Comparison.produce(
-        partial(comparison.compare, *sources, query),
+        partial(compare.compare, *sources, query),
         resources,
         out=out,
         overwrite=overwrite,
@@ -273,4 +273,4 @@ def _kind(ungrouped: type, transactions: Transactions) -> Any:
 
 
 def _by_group() -> Any:
-    return import_module("fimdist.jobs.groups.mining")
+    return import_module("fimdist.jobs.groups.mine_groups")

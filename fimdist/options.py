@@ -13,7 +13,7 @@ from fimdist.errors import OptionError
 
 Target = Literal["all", "closed", "maximal"]
 Algorithm = Literal["afopt", "afopt-classic", "cofi"]
-Layout = Literal["baskets", "long", "onehot", "table"]
+LayoutName = Literal["baskets", "long", "onehot", "table"]
 
 DEFAULT_MAX_ITEMSETS = 10**9
 # Numba, pyarrow and Dask take about 200 MB before any data is read, and compiling adds to that.

@@ -12,7 +12,7 @@ import click
 
 import fimdist
 from fimdist.cli.flags import in_flags
-from fimdist.core.terminal import printable
+from fimdist.core.wording import printable
 from fimdist.errors import show_items
 from fimdist.options import Query, rounded_down
 
@@ -139,7 +139,7 @@ def recommendations(batches: Iterable[pa.RecordBatch], rows: int, flags: dict[st
 
 
 def _print_table(rows: pa.Table, names: dict | None = None) -> None:
-    from fimdist.results.export.display import as_text
+    from fimdist.results.export.preview import as_text
 
     if len(rows):
         click.echo(as_text(rows, names))

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 
-from fimdist.options import Algorithm, Layout, Target
+from fimdist.options import Algorithm, LayoutName, Target
 
 Decorator = Callable[[Callable], Callable]
 
@@ -65,7 +65,7 @@ def _split_bins(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
 
 
 INPUT = Flags(
-    _choice("--layout", Layout, "The shape of the input, where the file leaves doubt."),
+    _choice("--layout", LayoutName, "The shape of the input, where the file leaves doubt."),
     click.option(
         "--transaction",
         multiple=True,

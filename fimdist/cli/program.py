@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import fimdist
-from fimdist.cli.commands import evaluate, mining, recommend, rules, stored
+from fimdist.cli.commands import evaluate, mining, recommend, rule_mining, stored
 
 
 class _Program(click.Group):
@@ -42,7 +42,7 @@ program.add_command(mining.mine)
 program.add_command(mining.count)
 program.add_command(mining.forecast)
 program.add_command(mining.warmup)
-program.add_command(rules.rules)
+program.add_command(rule_mining.rules)
 program.add_command(recommend.recommend)
 program.add_command(recommend.score)
 program.add_command(evaluate.evaluate)

@@ -89,7 +89,7 @@ class Evaluable(Table[Rows]):
         return found.matrix(sparse, len(self))
 
     def _read(self, source: Any) -> "Transactions":
-        from fimdist.jobs.evaluate.labels import read_like
+        from fimdist.jobs.evaluate.known_items import read_like
 
         return read_like(source, self.summary)
 

@@ -29,7 +29,7 @@ from fimdist.runtime.memory.budget import local_budget
 from fimdist.runtime.parallel import ordered_map
 from fimdist.runtime.run import Run
 from fimdist.store.contents import Contents
-from fimdist.store.groups import GroupedContents
+from fimdist.store.grouped_contents import GroupedContents
 from fimdist.store.manifest import Manifest
 from fimdist.store.part_files import parquet_bytes
 
@@ -144,7 +144,7 @@ class Groups(Result, Mapping):
     def _opened(self) -> dict[int, Any]:
         return {}
 
-    def _key(self, group: int) -> data_frames.Keys:
+    def _key(self, group: int) -> data_frames.GroupKey:
         keys = self._described.keys
         return {name: column[group] for name, column in zip(keys.names, keys.columns, strict=True)}
 

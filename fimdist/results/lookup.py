@@ -9,10 +9,12 @@ from fimdist.errors import OptionError
 from fimdist.store.contents import Contents
 from fimdist.store.coverage import unlike_mining
 
-Scan = Callable[[Callable[[CodedItemsets], tuple[int, int]]], Iterable[tuple[int, int]]]
+ScanItemsets = Callable[[Callable[[CodedItemsets], tuple[int, int]]], Iterable[tuple[int, int]]]
 
 
-def count_of(labels: tuple, named: np.ndarray, contents: Contents, scan: Scan) -> int | None:
+def count_of(
+    labels: tuple, named: np.ndarray, contents: Contents, scan: ScanItemsets
+) -> int | None:
     """`named` marks the codes of the labels. None if they are not frequent together."""
     if not labels:
         return contents.summary.transactions

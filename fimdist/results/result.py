@@ -16,7 +16,7 @@ from fimdist.core.extras import import_extra
 from fimdist.core.keywords import checks_keywords
 from fimdist.errors import InputError, OptionError
 from fimdist.options import Resources, Target, check_choice
-from fimdist.results.export import data_frames, display
+from fimdist.results.export import data_frames, preview
 from fimdist.results.export.destination import SingleFile
 from fimdist.results.export.text import TEXT_FORMATS
 from fimdist.results.following import Following
@@ -27,7 +27,7 @@ from fimdist.runtime.run import Run, RunReport, open_run
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
 from fimdist.store.manifest import COMMIT_FIELDS, DamagedManifest, Manifest
-from fimdist.store.output import Output
+from fimdist.store.output import OutputFolder
 from fimdist.store.parts import PartReader
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class Result(Following, ABC):
             if file:
                 table._write_file(file)
             return table
-        output = Output(out, identity(), overwrite)
+        output = OutputFolder(out, identity(), overwrite)
         if manifest := output.finished():
             return cls._stored(output.location, manifest, resources)
         with open_run(resources, out=output) as run:
@@ -216,10 +216,10 @@ class Result(Following, ABC):
         self._write_file(page_at(out))
 
     def __repr__(self) -> str:
-        return f"{self._title()}\n{display.as_text(self._preview(_REPR_ROWS), self.names)}"
+        return f"{self._title()}\n{preview.as_text(self._preview(_REPR_ROWS), self.names)}"
 
     def _repr_html_(self) -> str:
-        rows = display.as_html(self._preview(_REPR_ROWS), self.names)
+        rows = preview.as_html(self._preview(_REPR_ROWS), self.names)
         return f"<p>{html.escape(self._title())}</p>{rows}"
 
     def _title(self) -> str:

@@ -62,7 +62,7 @@ class Rank(NamedTuple):
     length: int = 0
 
 
-class Target(NamedTuple):
+class Consequent(NamedTuple):
     """A consequent and its count, and what a rule for it must be able to reach."""
 
     item: int
@@ -87,7 +87,7 @@ class _Children(NamedTuple):
     fewest: Int64s  # counterexamples of any rule below it
 
 
-class _Stack(NamedTuple):
+class _RuleStack(NamedTuple):
     """The rule at depth d has the antecedent path[:d - 1], and the children from start[d] on."""
 
     state: Int64s
@@ -99,7 +99,7 @@ class _Stack(NamedTuple):
     is_skipped: Bytes  # by node: whether the trie lacks rules below it that might have been kept
 
 
-class _Output(NamedTuple):
+class _RuleBuffer(NamedTuple):
     antecedents: ListsBuffer
     counts: Int64s
     antecedent_counts: Int64s
@@ -107,15 +107,15 @@ class _Output(NamedTuple):
     log_p: Float64s
 
 
-class _Search(NamedTuple):
+class _SearchState(NamedTuple):
     bitmaps: ItemBitmaps
-    target: Target
+    target: Consequent
     mode: _Mode
     criteria: Criteria
     bound: Rank
     kept: RuleTrie
-    stack: _Stack
-    out: _Output
+    stack: _RuleStack
+    out: _RuleBuffer
 
 
 class RuleSearch:
@@ -143,7 +143,7 @@ class RuleSearch:
             viable is not None,
         )
         children, rules = (_DEPTHS + 1) * bitmaps.items, _BATCH_RULES + bitmaps.items
-        self._stack = _Stack(
+        self._stack = _RuleStack(
             np.zeros(2, np.int64),
             np.empty(_DEPTHS, np.uint32),
             np.empty(_DEPTHS + 2, np.int64),
@@ -152,7 +152,7 @@ class RuleSearch:
             np.empty((_DEPTHS + 1) * _DEPTHS, np.uint32),
             np.empty(0, np.uint8),
         )
-        self._out = _Output(
+        self._out = _RuleBuffer(
             ListsBuffer.allocate(rules, rules * _DEPTHS),
             *np.empty((2, rules), np.int64),
             *np.empty((2, rules)),
@@ -164,7 +164,7 @@ class RuleSearch:
         """How many rules it has examined."""
         return int(self._stack.state[_CANDIDATES])
 
-    def rules(self, target: Target, among: UInt32s) -> Iterator[CodedRules]:
+    def rules(self, target: Consequent, among: UInt32s) -> Iterator[CodedRules]:
         """Batches, maybe empty, of the rules whose antecedents lie `among` some items.
 
         Those should come with the most frequent first.
@@ -182,7 +182,7 @@ class RuleSearch:
             fixed = bitmaps, target, self._mode, self._criteria
             # Early batches of top-k are small, so that its bound rises soon.
             enough = min(max(self._selection.top_k or _BATCH_RULES, n), _BATCH_RULES)
-            found = _advance(_Search(*fixed, self.bound, kept, stack, self._out), enough)
+            found = _advance(_SearchState(*fixed, self.bound, kept, stack, self._out), enough)
             if found < 0:
                 raise too_many_subrules()
             n += found
@@ -194,7 +194,7 @@ class RuleSearch:
         self._stack = self._stack._replace(is_skipped=np.zeros(self._nodes, np.uint8))
         self._stack.is_skipped[_UNKNOWN] = True
 
-    def _drain(self, target: Target, n: int) -> CodedRules:
+    def _drain(self, target: Consequent, n: int) -> CodedRules:
         out = self._out
         rules = CodedRules(
             Lists._make(part.copy() for part in out.antecedents.filled(n)),
@@ -207,7 +207,7 @@ class RuleSearch:
 
 
 @kernel
-def _advance(search: _Search, enough: int) -> int:
+def _advance(search: _SearchState, enough: int) -> int:
     """Search on until there are `enough` rules; return how many, or -1 if the trie is full.
 
     The stack's depth is -1 at the start, and 0 at the end: depth 0 only lists the items to try.
@@ -239,7 +239,7 @@ def _advance(search: _Search, enough: int) -> int:
 
 
 @inline
-def _add_root(search: _Search) -> int:
+def _add_root(search: _SearchState) -> int:
     """The rule with nothing on the left."""
     path = search.stack.path
     path[0] = search.target.item
@@ -249,7 +249,7 @@ def _add_root(search: _Search) -> int:
 
 
 @inline
-def _descend(search: _Search, length: int, at: int) -> bool:
+def _descend(search: _SearchState, length: int, at: int) -> bool:
     """Make a child the last of `length` items on the path, unless all below it can be skipped."""
     stack, children, mode = search.stack, search.stack.children, search.mode
     xy, x = children.viable[at], children.viable[at] + children.fewest[at]
@@ -272,7 +272,7 @@ def _descend(search: _Search, length: int, at: int) -> bool:
 
 @inline
 def _try_items(
-    search: _Search, length: int, node: int, counterexamples: int, items: ConstUInt32s, n: int
+    search: _SearchState, length: int, node: int, counterexamples: int, items: ConstUInt32s, n: int
 ) -> int:
     """Add each item to the path's `length` items, whose trie node is `node`.
 
@@ -316,7 +316,7 @@ def _try_items(
 
 
 @inline
-def _extend_parents(search: _Search, parents: UInt32s, item: int, extended: UInt32s) -> bool:
+def _extend_parents(search: _SearchState, parents: UInt32s, item: int, extended: UInt32s) -> bool:
     """Add `item` to each of the parents. False if one of the results cannot grow."""
     for at, parent in enumerate(parents):
         extended[at] = child(search.kept.trie, int(parent), item)
@@ -328,7 +328,7 @@ def _extend_parents(search: _Search, parents: UInt32s, item: int, extended: UInt
 
 
 @inline
-def _judge(search: _Search, parents: UInt32s, xy: int, x: int) -> Verdict:
+def _judge(search: _SearchState, parents: UInt32s, xy: int, x: int) -> Verdict:
     """The rule that is now on the path. Its skipped parents are counted only if it passes else."""
     criteria, counts = search.criteria, (xy, x, search.target.y)
     is_candidate = _reaches_bound(search, xy, x, len(parents) + 1)
@@ -346,7 +346,7 @@ def _judge(search: _Search, parents: UInt32s, xy: int, x: int) -> Verdict:
 
 
 @inline
-def _count_without(search: _Search, length: int, at: int) -> tuple[int, int]:
+def _count_without(search: _SearchState, length: int, at: int) -> tuple[int, int]:
     """The counts of the path's rule without its item `at`, which is not the last."""
     bitmaps, rows, spare = search.bitmaps, _masks_at(search, at) + _X, _masks_at(search, length)
     for item in search.stack.path[at + 1 : length]:
@@ -356,12 +356,12 @@ def _count_without(search: _Search, length: int, at: int) -> tuple[int, int]:
 
 
 @inline
-def _masks_at(search: _Search, length: int) -> int:
+def _masks_at(search: _SearchState, length: int) -> int:
     return search.bitmaps.items + length * _MASKS_PER_DEPTH
 
 
 @inline
-def _score(search: _Search, xy: int, x: int) -> float:
+def _score(search: _SearchState, xy: int, x: int) -> float:
     n, y = float(search.criteria.transactions), float(search.target.y)
     if search.mode.ranking == _LEVERAGE:
         return (n * xy - x * y) / (n * n)
@@ -369,21 +369,23 @@ def _score(search: _Search, xy: int, x: int) -> float:
 
 
 @inline
-def _reaches_bound(search: _Search, xy: int, x: int, length: int) -> bool:
+def _reaches_bound(search: _SearchState, xy: int, x: int, length: int) -> bool:
     """Whether such a rule would rank with the bound or above."""
     bound = search.bound
     return (_score(search, xy, x), xy, -length) >= (bound.score, bound.xy, -bound.length)
 
 
 @inline
-def _can_grow(search: _Search, xy: int, x: int, length: int) -> bool:
+def _can_grow(search: _SearchState, xy: int, x: int, length: int) -> bool:
     """Whether it is worth searching for rules that at best have these counts and this length."""
     is_high = _score(search, xy, x) >= search.target.min_score
     return length <= search.mode.max_length and is_high and _reaches_bound(search, xy, x, length)
 
 
 @inline
-def _write(out: _Output, n: int, items: UInt32s, counts: tuple[int, int], verdict: Verdict) -> None:
+def _write(
+    out: _RuleBuffer, n: int, items: UInt32s, counts: tuple[int, int], verdict: Verdict
+) -> None:
     codes = out.antecedents.codes[out.antecedents.offsets[n] :]
     for at, item in enumerate(items):  # an insertion sort
         to = at

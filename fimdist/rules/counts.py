@@ -17,7 +17,7 @@ from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s, UInt64s
 from fimdist.core.jit.compiler import inline, kernel, view
 from fimdist.core.jit.hashing import HALF, bucket_of
 from fimdist.core.jit.vectors import prefetch
-from fimdist.rules.candidates import Subsets, hash_itemset
+from fimdist.rules.candidate_rules import Subsets, hash_itemset
 from fimdist.runtime.cancel import check_cancelled
 
 _HEAD = 3

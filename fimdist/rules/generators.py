@@ -36,17 +36,17 @@ CELL_BYTES = 4 + 4 + 4 + 12
 _CELLS_PER_CALL = 20_000_000  # under a tenth of a second, so that an interrupt is seen soon
 _WAITING, _N_OPTIONAL = range(2)
 
-Rows = Callable[[], Iterable[CodedItemsets]]
+ReadClosed = Callable[[], Iterable[CodedItemsets]]
 
 
-class Wanted(NamedTuple):
+class GeneratorGoal(NamedTuple):
     codes: ConstUInt32s  # by rank
     max_length: int  # of a node's head
     as_rules: bool
     min_confidence: float
 
 
-class Found(NamedTuple):
+class _Visited(NamedTuple):
     """Families; or rules, with `optional` as the consequent's code and the antecedent's count."""
 
     items: ListsBuffer
@@ -74,14 +74,16 @@ class _Buckets(NamedTuple):
     ordered: UInt32s
 
 
-def families(rows: Rows, branches: np.ndarray, wanted: Wanted, cells: int) -> Iterator[Families]:
+def families(
+    rows: ReadClosed, branches: np.ndarray, wanted: GeneratorGoal, cells: int
+) -> Iterator[Families]:
     """The itemsets whose rarest item is one of `branches`. At most `cells` items are held."""
     for items, optional, counts, _ in _below(rows, (), (), branches, wanted, cells):
         yield Families(Lists(*items), optional, counts)
 
 
 def generator_rules(
-    rows: Rows, branches: np.ndarray, wanted: Wanted, cells: int, item_counts: Int64s
+    rows: ReadClosed, branches: np.ndarray, wanted: GeneratorGoal, cells: int, item_counts: Int64s
 ) -> Iterator[CodedRules]:
     """The confident one-item rules of those among them that may be generators."""
     for items, consequents, counts, head_counts in _below(rows, (), (), branches, wanted, cells):
@@ -90,12 +92,17 @@ def generator_rules(
 
 
 def _below(
-    rows: Rows, head: tuple, optional: tuple, branches: np.ndarray, wanted: Wanted, cells: int
-) -> Iterator[Found]:
+    rows: ReadClosed,
+    head: tuple,
+    optional: tuple,
+    branches: np.ndarray,
+    wanted: GeneratorGoal,
+    cells: int,
+) -> Iterator[_Visited]:
     """Search some branches below `head`, which all the rows hold, as many at once as fit."""
     ranks = np.arange(len(wanted.codes), dtype=np.uint32)
 
-    def holding(items: np.ndarray) -> Rows:
+    def holding(items: np.ndarray) -> ReadClosed:
         mask = np.isin(ranks, items)
         return lambda: (take(batch, batch.items.hold_any(mask)) for batch in rows())
 
@@ -127,8 +134,8 @@ def _below(
 
 
 def _search(
-    rows: CodedItemsets, head: tuple, optional: tuple, branches: np.ndarray, wanted: Wanted
-) -> Iterator[Found]:
+    rows: CodedItemsets, head: tuple, optional: tuple, branches: np.ndarray, wanted: GeneratorGoal
+) -> Iterator[_Visited]:
     n = len(wanted.codes)
     ends = np.cumsum(np.bincount(rows.items.codes, minlength=n))
     starts = np.append(0, ends[:-1])
@@ -155,14 +162,14 @@ def _search(
     room = BATCH_CODES + present * min(longest, wanted.max_length) + longest
     while stack.state[_WAITING]:
         lists = BATCH_CODES + n
-        out = Found(
+        out = _Visited(
             ListsBuffer.allocate(lists, room + SLACK),
             np.empty(lists, np.uint32),
             *np.empty((2, lists), np.int64),
         )
         found = _advance(rows, wanted, stack, buckets, out)
         items = ListsBuffer._make(part.copy() for part in out.items.filled(found))
-        yield Found._make([items, *(column[:found].copy() for column in out[1:])])
+        yield _Visited._make([items, *(column[:found].copy() for column in out[1:])])
 
 
 @kernel
@@ -176,7 +183,7 @@ def _fill_buckets(rows: Lists, is_branch: Bytes, buckets: _Buckets) -> None:
 
 @kernel
 def _advance(
-    rows: CodedItemsets, wanted: Wanted, stack: _Stack, buckets: _Buckets, out: Found
+    rows: CodedItemsets, wanted: GeneratorGoal, stack: _Stack, buckets: _Buckets, out: _Visited
 ) -> int:
     """Visit nodes until the output is full; return how many rows it has."""
     n = cells = 0
@@ -239,7 +246,7 @@ def _add_children(stack: _Stack, buckets: _Buckets, seen: UInt32s, length: int, 
 
 
 @inline
-def _write_family(stack: _Stack, length: int, count: int, out: Found, n: int) -> int:
+def _write_family(stack: _Stack, length: int, count: int, out: _Visited, n: int) -> int:
     codes, n_optional = out.items.codes[out.items.offsets[n] :], stack.state[_N_OPTIONAL]
     for at in range(length + n_optional):
         codes[at] = stack.head[at] if at < length else stack.optional[at - length]
@@ -250,7 +257,13 @@ def _write_family(stack: _Stack, length: int, count: int, out: Found, n: int) ->
 
 @inline
 def _write_rules(
-    stack: _Stack, buckets: _Buckets, seen: UInt32s, length: int, wanted: Wanted, out: Found, n: int
+    stack: _Stack,
+    buckets: _Buckets,
+    seen: UInt32s,
+    length: int,
+    wanted: GeneratorGoal,
+    out: _Visited,
+    n: int,
 ) -> int:
     head, codes, x = stack.head[:length], buckets.seen, buckets.counts[stack.head[length - 1]]
     for at, item in enumerate(head):

@@ -25,7 +25,7 @@ class Progress:
         pass
 
 
-class Lines(Progress):
+class LogLines(Progress):
     """A stage that comes round several times in a row gets one line for them all."""
 
     def __init__(self) -> None:
@@ -89,4 +89,4 @@ class Bars(Progress):
 def open_progress(wanted: bool) -> Progress:
     if not wanted:
         return Progress()
-    return Bars() if sys.stderr.isatty() else Lines()
+    return Bars() if sys.stderr.isatty() else LogLines()

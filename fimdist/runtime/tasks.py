@@ -23,8 +23,8 @@ from fimdist.runtime.spill.storage import Storage
 # A task that ends sooner has freed too little to pay for returning it.
 _WORTH_RELEASING_SECONDS = 0.01
 
-Key = tuple[str, str, str]
-Node = task_spec.Task | task_spec.DataNode
+GraphKey = tuple[str, str, str]
+GraphNode = task_spec.Task | task_spec.DataNode
 
 
 class Task(NamedTuple):
@@ -75,8 +75,8 @@ class Setting(NamedTuple):
 
 
 def build_graph(
-    label: str, tasks: Sequence[Task], setting: Setting, node_of: Callable[[Any], Node]
-) -> tuple[dict, list[Key]]:
+    label: str, tasks: Sequence[Task], setting: Setting, node_of: Callable[[Any], GraphNode]
+) -> tuple[dict, list[GraphKey]]:
     """A Dask graph of the tasks and the Delayeds that they take, and each task's key.
 
     `node_of(value)` carries a value to where it is used. The dashboard groups keys by `label`.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fimdist.errors import OptionError
 
 if TYPE_CHECKING:
-    from fimdist.sources.prepare.options import Bins
+    from fimdist.sources.prepare.row_options import Bins
     from fimdist.sources.prepare.sql.expression import Expression
 
 LAYOUTS = ("baskets", "long", "onehot", "table")

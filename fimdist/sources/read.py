@@ -8,7 +8,7 @@ from fimdist.core.keywords import checks_keywords
 from fimdist.errors import InputError, OptionError
 from fimdist.sources.formats.opening import Files
 from fimdist.sources.hints import Column, Hints, as_columns
-from fimdist.sources.prepare.options import checked_bins, checked_condition, checked_names
+from fimdist.sources.prepare.row_options import checked_bins, checked_condition, checked_names
 from fimdist.sources.source import Source
 from fimdist.sources.transactions import Transactions
 

@@ -20,7 +20,7 @@ from typing import Any
 from dask.utils import format_bytes
 
 from fimdist.errors import FimdistError, FimdistWarning, InputError, OptionError, RunError, TooLarge
-from fimdist.runtime.executors.versions import code_digest
+from fimdist.runtime.executors.code_digest import code_digest
 from fimdist.runtime.journal import Journal
 from fimdist.runtime.locations import Location, locate, writing
 from fimdist.runtime.locks import Lock, lock_for
@@ -45,7 +45,7 @@ from fimdist.store.versions import pin_result, remove_replaced, staging_of
 _NOT_RESUMABLE = (DamagedWork, InputError, OptionError, TooLarge)
 
 
-class Output:
+class OutputFolder:
     """A result folder to make. `identity` holds the input's fingerprint and the options."""
 
     def __init__(

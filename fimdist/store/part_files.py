@@ -15,7 +15,7 @@ from fimdist.core.jit.compiler import kernel
 from fimdist.errors import InputError
 from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.locations import Location, redact
-from fimdist.store.rows.forms import Form, Piece
+from fimdist.store.rows.forms import Form, LazyBatch
 from fimdist.store.versions import read_part
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def parquet_bytes(form: Form[Rows], batches: Iterable[Rows]) -> int:
     return sink.size()
 
 
-def read_rows(folder: Location, name: str, form: Form[Rows]) -> Iterator[Piece[Rows]]:
+def read_rows(folder: Location, name: str, form: Form[Rows]) -> Iterator[LazyBatch[Rows]]:
     """A piece for each row group of a stored part."""
     metadata = _read(folder, name, form, None, _checked_metadata)
     for group in range(metadata.num_row_groups):

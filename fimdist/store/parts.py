@@ -22,7 +22,7 @@ from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import SpillWriter, Storage
 from fimdist.store.catalog import Catalog
 from fimdist.store.part_files import read_rows, write_rows
-from fimdist.store.rows.forms import Form, ItemsetForm, Piece
+from fimdist.store.rows.forms import Form, ItemsetForm, LazyBatch
 from fimdist.store.summary import Summary
 
 Part = str | Spill | list[Block]
@@ -117,7 +117,7 @@ class PartReader(Generic[Rows]):
         self.form: Form[Rows] = form
         self.home = home
 
-    def pieces(self, part: Part) -> Iterator[Piece[Rows]]:
+    def pieces(self, part: Part) -> Iterator[LazyBatch[Rows]]:
         if isinstance(part, str):
             return read_rows(self.home, part, self.form)
         return chain.from_iterable(map(self.form.pieces, self.blocks(part)))

@@ -11,7 +11,7 @@ from fimdist.errors import OptionError, RunError
 from fimdist.jobs.rules import consequents, join
 from fimdist.jobs.rules.join_plan import plan_join
 from fimdist.rules import generators, redundancy, subrules
-from fimdist.rules.candidates import Subsets, whole
+from fimdist.rules.candidate_rules import Subsets, whole
 from fimdist.rules.counts import CountTable
 from tests.rules import naive
 from tests.rules.naive import Rule, rules_of

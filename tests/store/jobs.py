@@ -9,7 +9,7 @@ import pytest
 from fimdist.options import Resources
 from fimdist.runtime.locations import locate
 from fimdist.runtime.run import Task, open_run
-from fimdist.store.output import Output
+from fimdist.store.output import OutputFolder
 
 
 def write_part(storage, number):
@@ -20,7 +20,7 @@ def write_part(storage, number):
 
 def make(out, numbers, *, overwrite=False, stop_after=None, resources=None, within=""):
     """A job whose result is `numbers`. Returns its report, or None if it had nothing to do."""
-    output = Output(out, {"options": {"numbers": numbers}}, overwrite)
+    output = OutputFolder(out, {"options": {"numbers": numbers}}, overwrite)
     if output.finished():
         return None
     ended = itertools.count(1)

@@ -10,7 +10,7 @@ from fimdist.options import Resources
 from fimdist.runtime import locks
 from fimdist.runtime.locations import Location, locate
 from fimdist.runtime.run import Task, open_run
-from fimdist.store.output import Output
+from fimdist.store.output import OutputFolder
 from fimdist.store.versions import can_pin, pin_result
 from tests.runtime.s3 import files_under
 from tests.store.jobs import interrupt, make, read, write_part
@@ -43,7 +43,7 @@ def test_unfinished_work_for_another_result_is_not_used(tmp_path):
 
 def test_a_remembered_value_outlives_a_change_of_workers(tmp_path):
     for workers in (1, 2):
-        output = Output(tmp_path / "out", {})
+        output = OutputFolder(tmp_path / "out", {})
         with open_run(Resources(workers=workers), out=output) as run:
             assert run.remember("plan", lambda: ("groups", run.workers)) == ("groups", 1)
 
@@ -125,7 +125,7 @@ def test_an_empty_folder_is_filled_through_a_link_and_keeps_its_permissions(tmp_
 
 def test_each_scope_of_a_run_resumes_its_own_work(tmp_path):
     for factor in (1, 2):
-        with open_run(Resources(), out=Output(tmp_path / "out", {})) as run:
+        with open_run(Resources(), out=OutputFolder(tmp_path / "out", {})) as run:
             for n in (1, 2):
                 scope = run.scoped(str(n))
                 assert scope.stage("s", [Task("t", abs, (n * factor,))]) == {"t": n}
@@ -139,7 +139,7 @@ def test_an_overwrite_keeps_the_modes_and_work_is_private(tmp_path):
     make(out, [1])
     for path in (*out.iterdir(), out):
         path.chmod(0o750 if path.is_dir() else 0o600)
-    with open_run(resources, out=Output(out, {}, overwrite=True)) as run:
+    with open_run(resources, out=OutputFolder(out, {}, overwrite=True)) as run:
         run.storage.make_folder()
         for folder in (run.storage.folder, run.storage.parts):
             assert Path(folder.path).stat().st_mode & 0o777 == 0o700
@@ -164,7 +164,7 @@ def test_parts_may_lie_in_hive_folders(place):
 
 @pytest.mark.parametrize("error", [InputError, TooLarge])
 def test_a_run_that_cannot_succeed_leaves_nothing_behind(tmp_path, error):
-    output = Output(tmp_path / "out", {})
+    output = OutputFolder(tmp_path / "out", {})
     with pytest.raises(error), open_run(Resources(work_dir=tmp_path), out=output) as run:
         run.storage.make_folder()
         raise error("no")
@@ -173,7 +173,10 @@ def test_a_run_that_cannot_succeed_leaves_nothing_behind(tmp_path, error):
 
 @pytest.mark.parametrize("error", [RunError, KeyboardInterrupt])
 def test_an_error_that_leaves_work_says_where_and_how_much(tmp_path, error):
-    output, says = Output(tmp_path / "out", {}), r"2\.\d+ MiB of work stays in .*\.out\.fimdist"
+    output, says = (
+        OutputFolder(tmp_path / "out", {}),
+        r"2\.\d+ MiB of work stays in .*\.out\.fimdist",
+    )
     with pytest.raises(error, match=says), open_run(Resources(), out=output) as run:
         (run.storage.parts / "large").write_bytes(bytes(2 << 20))
         raise error("no")
@@ -181,7 +184,7 @@ def test_an_error_that_leaves_work_says_where_and_how_much(tmp_path, error):
 
 def test_a_second_run_is_turned_away_and_harms_nothing(place, monkeypatch):
     monkeypatch.setattr(locks, "RENEW_SECONDS", 0.3)
-    output = Output(place("out"), {})
+    output = OutputFolder(place("out"), {})
     with open_run(Resources(), out=output) as run:
         part = write_part(run.storage, 7)
         with pytest.raises(RunError, match="another run is writing"):
@@ -194,7 +197,7 @@ def test_a_run_that_stood_still_past_its_lease_cannot_commit(s3, monkeypatch):
     monkeypatch.setattr(locks, "RENEW_SECONDS", 0.05)
     monkeypatch.setattr(locks.Lease, "_keep_renewing", lambda self: None)
     out = s3.url("lapsed/out")
-    sleeper = Output(out, {}, overwrite=True)
+    sleeper = OutputFolder(out, {}, overwrite=True)
     with open_run(Resources(), out=sleeper):
         make(out, [1])
         with pytest.raises(RunError, match="taken over"):

@@ -75,7 +75,7 @@ def _padded(text: np.ndarray, used: int) -> np.ndarray:
     return text if has_room else np.concatenate([text, np.zeros(PADDING, np.uint8)])
 
 
-class _Table(NamedTuple):
+class _StringTable(NamedTuple):
     """An open-addressed hash table of strings: string i is text[offsets[i]:offsets[i + 1]]."""
 
     slots: UInt32s  # i + 1, or 0 where free
@@ -84,7 +84,7 @@ class _Table(NamedTuple):
     text: Bytes
 
     @classmethod
-    def empty(cls, strings: int, text_bytes: int) -> "_Table":
+    def empty(cls, strings: int, text_bytes: int) -> "_StringTable":
         return cls(
             slots=np.zeros(strings * _SLOTS_PER_STRING, np.uint32),
             keys=np.zeros(strings + 1, np.uint64),
@@ -98,7 +98,7 @@ class Interner:
 
     def __init__(self, expected: int = USUAL_STRINGS) -> None:
         capacity = 1 << expected.bit_length()
-        self._table, self._size = _Table.empty(capacity, capacity * 2 * WORD), 0
+        self._table, self._size = _StringTable.empty(capacity, capacity * 2 * WORD), 0
         self._keys = np.empty(_BLOCK, np.uint64)
 
     def __len__(self) -> int:
@@ -130,7 +130,7 @@ class Interner:
         old, size = self._table, self._size
         strings, used = len(old.keys) - 1, int(old.offsets[size])
         strings *= 2 if size == strings else 1
-        self._table = new = _Table.empty(strings, 2 * used + more_bytes + strings)
+        self._table = new = _StringTable.empty(strings, 2 * used + more_bytes + strings)
         new.keys[: size + 1] = old.keys[: size + 1]
         new.offsets[: size + 1] = old.offsets[: size + 1]
         new.text[:used] = old.text[:used]
@@ -139,7 +139,7 @@ class Interner:
 
 @kernel
 def _intern(
-    spans: Spans, numbers: UInt32s, table: _Table, size: int, keys: UInt64s
+    spans: Spans, numbers: UInt32s, table: _StringTable, size: int, keys: UInt64s
 ) -> tuple[int, int]:
     """Number the strings until the table is full. Returns how many are done, and its new size."""
     for first in range(0, len(numbers), _BLOCK):
@@ -162,7 +162,7 @@ def _intern(
 
 
 @inline
-def _guess(spans: Spans, first: int, numbers: UInt32s, table: _Table, keys: UInt64s) -> int:
+def _guess(spans: Spans, first: int, numbers: UInt32s, table: _StringTable, keys: UInt64s) -> int:
     """Give each string of a block the number in its home slot. Returns a bit for each doubt.
 
     No branch depends on the table, so the cache misses of many strings overlap.
@@ -187,7 +187,7 @@ def _guess(spans: Spans, first: int, numbers: UInt32s, table: _Table, keys: UInt
 
 
 @inline
-def _find(table: _Table, key: int, text: np.ndarray, start: int, length: int) -> int:
+def _find(table: _StringTable, key: int, text: np.ndarray, start: int, length: int) -> int:
     """The slot that holds the string, or else the free one where it belongs."""
     slot = _home(table, key)
     while table.slots[slot]:
@@ -201,7 +201,7 @@ def _find(table: _Table, key: int, text: np.ndarray, start: int, length: int) ->
 
 
 @kernel
-def _fill_slots(table: _Table, size: int) -> None:
+def _fill_slots(table: _StringTable, size: int) -> None:
     for entry in range(1, size + 1):
         slot = _home(table, table.keys[entry])
         while table.slots[slot]:
@@ -210,12 +210,12 @@ def _fill_slots(table: _Table, size: int) -> None:
 
 
 @inline
-def _home(table: _Table, key: int) -> int:
+def _home(table: _StringTable, key: int) -> int:
     return (key * GOLDEN) >> unsigned(64 - trailing_zeros(len(table.slots)))
 
 
 @inline
-def _next(table: _Table, slot: int) -> int:
+def _next(table: _StringTable, slot: int) -> int:
     return (slot + unsigned(1)) & unsigned(len(table.slots) - 1)
 
 
@@ -258,7 +258,7 @@ def _absorb(key: int, word: int) -> int:
 
 
 @inline
-def _holds(table: _Table, number: int, text: np.ndarray, start: int, length: int) -> bool:
+def _holds(table: _StringTable, number: int, text: np.ndarray, start: int, length: int) -> bool:
     """Whether the table's string `number` is this one."""
     stored = signed(table.offsets[number])
     if table.offsets[number + 1] - stored != length:

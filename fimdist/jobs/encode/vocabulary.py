@@ -36,7 +36,7 @@ _LABEL_COPIES = 3  # by rank, in the catalog, and for scan 2 or a part of the re
 _ITEMS_SHARE, _LABELLED_ITEMS_SHARE = 2 / 3, 5 / 6
 
 T = TypeVar("T")
-Route = Callable[[tuple], Routes] | ByHash
+LabelRoute = Callable[[tuple], Routes] | ByHash
 
 
 class Frequent(NamedTuple):
@@ -51,7 +51,7 @@ class LabelCounter:
     """Adds up counts by label. With a `writer`, it spills them whenever they fill its memory."""
 
     def __init__(
-        self, memory: int, writer: SpillWriter | None = None, route: Route = BY_LABEL
+        self, memory: int, writer: SpillWriter | None = None, route: LabelRoute = BY_LABEL
     ) -> None:
         self._memory, self._writer, self._route = memory, writer, route
         self._batches: list[tuple[pa.Array, Int64s]] = []
@@ -149,7 +149,7 @@ def add_up(
     check: Callable[[T], None],
     run: Run,
     stage: str,
-    route: Route = BY_LABEL,
+    route: LabelRoute = BY_LABEL,
 ) -> list[T]:
     """`reduce` of the labels and their total counts, for as many buckets at a time as a task holds.
 
@@ -198,7 +198,7 @@ def _add_up(
     share: range,
     spills: list[Spill],
     reduce: Callable[[pa.Array, Int64s], T],
-    route: Route,
+    route: LabelRoute,
     storage: Storage,
     memory: int,
 ) -> T:

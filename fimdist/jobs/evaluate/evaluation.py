@@ -6,7 +6,7 @@ from typing import Any
 from fimdist.jobs.encode.count import encode
 from fimdist.jobs.encode.vocabulary import find_histogram
 from fimdist.jobs.evaluate.given import collect
-from fimdist.jobs.evaluate.labels import count_known_items, with_names
+from fimdist.jobs.evaluate.known_items import count_known_items, with_names
 from fimdist.jobs.evaluate.recount import count, keep_rows
 from fimdist.jobs.evaluate.row_counts import Recounting
 from fimdist.runtime.run import Run

@@ -46,14 +46,14 @@ _BYTES_PER_TRIE_CODE = 5
 _SMALLEST_PARTITION, _LARGEST_PARTITION = 1 << 19, 1 << 28
 
 
-class Given(NamedTuple):
+class GivenRows(NamedTuple):
     spill: Spill  # keyed by the batch's number
     rows: Int64s  # by batch
     codes: Int64s  # by batch: how many the itemsets that it needs counted hold
     labels: pa.Array
     recounting: Recounting
 
-    def select(self, batches: range) -> "Given":
+    def select(self, batches: range) -> "GivenRows":
         return self._replace(spill=self.spill.select(batches))
 
     def batches(self, storage: Storage) -> Iterator[Sides]:
@@ -69,7 +69,7 @@ def collect(
     labels: pa.Array,
     recounting: Recounting,
     run: Run,
-) -> Given:
+) -> GivenRows:
     """`read(part)` gives batches of itemsets or of rules, whose codes index `labels`."""
     tasks = [
         Task(f"{number:05}", _collect, (part, read, recounting, run.storage))
@@ -79,7 +79,7 @@ def collect(
     spill = Spill.join([spill for spill, _ in results])
     sizes = np.array([size for _, own in results for size in own], np.int64).reshape(-1, 2)
     rows, codes = sizes.T
-    return Given(spill._replace(keys=np.arange(len(rows))), rows, codes, labels, recounting)
+    return GivenRows(spill._replace(keys=np.arange(len(rows))), rows, codes, labels, recounting)
 
 
 def _collect(
@@ -95,10 +95,10 @@ def _collect(
     return writer.spill, sizes
 
 
-class Cell(NamedTuple):
+class GridCell(NamedTuple):
     """One task's share of the rows and of the transactions."""
 
-    given: Given
+    given: GivenRows
     partition: SpilledBatches
     number: int  # of the partition
     supports: Float64s  # by code
@@ -128,7 +128,9 @@ class Cell(NamedTuple):
             yield Block(batch.items, codes, batch.weights, values), batch.keys
 
 
-def grid(given: Given, encoded: EncodedTransactions, item_counts: Int64s, run: Run) -> list[Cell]:
+def grid(
+    given: GivenRows, encoded: EncodedTransactions, item_counts: Int64s, run: Run
+) -> list[GridCell]:
     """By run of rows, and within that by partition."""
     max_codes, max_bytes = run.remember("grid", lambda: _cell_size(given, encoded, run))
     data = Spill.join(encoded.blocks)  # Each partition builds the tries, so they span input files.
@@ -137,12 +139,12 @@ def grid(given: Given, encoded: EncodedTransactions, item_counts: Int64s, run: R
     ]
     supports = item_counts / max(encoded.totals.transactions, 1)
     return [
-        Cell(given.select(batches), partition, number, supports, run.task_bytes)
+        GridCell(given.select(batches), partition, number, supports, run.task_bytes)
         for batches, (number, partition) in product(given.runs(max_codes), enumerate(partitions))
     ]
 
 
-def _cell_size(given: Given, encoded: EncodedTransactions, run: Run) -> tuple[int, int]:
+def _cell_size(given: GivenRows, encoded: EncodedTransactions, run: Run) -> tuple[int, int]:
     """Each run of rows reads all the data, and each partition builds all tries: balance the two."""
     codes = int(given.codes.sum()) + 1
     data = sum(int(spill.sizes.sum()) for spill in encoded.blocks) + 1

@@ -12,9 +12,9 @@ from fimdist.core.coded import BATCH_CODES, Lists, from_block, n_rows
 from fimdist.engines.counting import counter
 from fimdist.errors import RunError
 from fimdist.jobs.encode.count import encode
-from fimdist.jobs.evaluate.given import Cell, collect, grid
-from fimdist.jobs.evaluate.labels import count_known_items
-from fimdist.jobs.evaluate.naming import Naming
+from fimdist.jobs.evaluate.given import GridCell, collect, grid
+from fimdist.jobs.evaluate.known_items import count_known_items
+from fimdist.jobs.evaluate.naming import TransactionNames
 from fimdist.jobs.evaluate.row_counts import Recounting
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.spill_files import Spill
@@ -27,7 +27,7 @@ from fimdist.store.parts import PartReader
 _PAIRS_PER_BYTE = 0.1 / 12
 
 
-class _Run(NamedTuple):
+class _MatchBatch(NamedTuple):
     """For each of some adjacent transactions, those of some adjacent rows that it holds."""
 
     first_transaction: int
@@ -42,11 +42,11 @@ class Matches(NamedTuple):
     storage: Storage
     spills: list[tuple[int, Spill]]  # each with the number of its partition's first transaction
     n_transactions: int  # whatever their weights
-    naming: Naming
+    naming: TransactionNames
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """At least one."""
-        nothing = _Run(0, 0, Lists.allocate(np.zeros(0, np.int32)), self.naming.no_keys)
+        nothing = _MatchBatch(0, 0, Lists.allocate(np.zeros(0, np.int32)), self.naming.no_keys)
         runs = self._runs()
         for first, first_row, rows, keys in chain([next(runs, nothing)], runs):
             places = np.arange(n_rows((rows,)))
@@ -56,7 +56,7 @@ class Matches(NamedTuple):
 
     def matrix(self, sparse: Any, n_columns: int) -> Any:
         """`sparse` is SciPy's module. Each trie gives a strip of columns."""
-        strips: dict[int, list[_Run]] = {0: []}
+        strips: dict[int, list[_MatchBatch]] = {0: []}
         for run in self._runs():
             strips.setdefault(run.first_row, []).append(run)
         matrices = []
@@ -69,11 +69,11 @@ class Matches(NamedTuple):
             matrices.append(sparse.csr_matrix(parts, (self.n_transactions, stop - start)))
         return matrices[0] if len(matrices) == 1 else sparse.hstack(matrices, "csr")
 
-    def _runs(self) -> Iterator[_Run]:
+    def _runs(self) -> Iterator[_MatchBatch]:
         for first, spill in self.spills:
             for starts, offsets, rows, *keys in self.storage.read([spill]):
                 lists, (transaction, row) = from_block(Lists, (offsets, rows)), starts.tolist()
-                yield _Run(first + transaction, row, lists, tuple(keys))
+                yield _MatchBatch(first + transaction, row, lists, tuple(keys))
 
 
 def find_matches(
@@ -100,13 +100,13 @@ def find_matches(
         first *= cell.number > 0
         spills.append((first, spill))
         first += read
-    naming = Naming.of(transactions, encoded, run.storage)
+    naming = TransactionNames.of(transactions, encoded, run.storage)
     encoded.delete(run.storage)
     run.storage.delete([given.spill])
     return Matches(run.storage, spills, encoded.totals.rows, naming)
 
 
-def _match(cell: Cell, max_pairs: float) -> tuple[Spill, int, int]:
+def _match(cell: GridCell, max_pairs: float) -> tuple[Spill, int, int]:
     """The runs that have a match, and how many transactions and matches there are."""
     run_pairs = int(np.clip(cell.memory * _PAIRS_PER_BYTE, BATCH_CODES, 4 * BATCH_CODES))
     first_row, pairs = int(cell.given.rows[: cell.given.spill.keys[0]].sum()), 0

@@ -12,14 +12,14 @@ from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.transactions import Transactions
 
 
-class Naming(NamedTuple):
+class TransactionNames(NamedTuple):
     names: tuple[str, ...] = ()  # of the key's columns
     no_keys: tuple[pa.Array, ...] = ()  # those columns, empty
 
     @classmethod
     def of(
         cls, transactions: Transactions, encoded: EncodedTransactions, storage: Storage
-    ) -> "Naming":
+    ) -> "TransactionNames":
         if not (names := transactions.key_names):
             return cls()
         batches = (b for part in encoded.partitions(storage) for b in part.batches(BATCH_CODES))

@@ -11,7 +11,7 @@ from fimdist.core.jit.arrays import Int64s
 from fimdist.engines.counting import counter
 from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.encode.vocabulary import counts_of
-from fimdist.jobs.evaluate.given import Cell, Given, collect, grid
+from fimdist.jobs.evaluate.given import GivenRows, GridCell, collect, grid
 from fimdist.jobs.evaluate.row_counts import Recounting, Sides
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.blocks import narrow
@@ -19,7 +19,7 @@ from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 
 T = TypeVar("T")
-Keep = Callable[[Storage, str, Iterator[Any]], T]
+KeepRows = Callable[[Storage, str, Iterator[Any]], T]
 """Takes a name and some batches of counted rows, in a task, and returns what it made of them."""
 
 _TASKS_PER_WORKER = 3
@@ -30,7 +30,7 @@ class Counted(NamedTuple):
     spill: Spill  # keyed by batch: each partition's counts, and values if there are any
     transactions: int
 
-    def rows(self, given: Given, number: int, sides: Sides, storage: Storage) -> Any:
+    def rows(self, given: GivenRows, number: int, sides: Sides, storage: Storage) -> Any:
         """Batch `number` with its counts. A value is its last extra."""
         blocks = storage.read([self.spill], range(number, number + 1))
         counts, *values = next(blocks)
@@ -47,7 +47,7 @@ def recount(
     read: Callable[[Any], Iterable[tuple]],
     labels: pa.Array,
     encoded: EncodedTransactions,
-    keep: Keep[T],
+    keep: KeepRows[T],
     run: Run,
     stage: str,
 ) -> list[T]:
@@ -58,14 +58,14 @@ def recount(
     return keep_rows(given, [counted], keep, run)
 
 
-def count(given: Given, encoded: EncodedTransactions, item_counts: Int64s, run: Run) -> Counted:
+def count(given: GivenRows, encoded: EncodedTransactions, item_counts: Int64s, run: Run) -> Counted:
     cells = grid(given, encoded, item_counts, run)
     tasks = [Task(f"{number:05}", _count, (cell,)) for number, cell in enumerate(cells)]
     spill = Spill.join(list(run.stage("recount", tasks).values()))
     return Counted(spill, encoded.totals.transactions)
 
 
-def _count(cell: Cell) -> Spill:
+def _count(cell: GridCell) -> Spill:
     (tries, sizes), with_values = cell.tries(), cell.given.recounting.values
     found = [
         counter.count(trie, (block for block, _ in cell.blocks()), cell.chunk_cells, with_values)
@@ -81,7 +81,7 @@ def _count(cell: Cell) -> Spill:
     return writer.spill
 
 
-def keep_rows(given: Given, counted: list[Counted], keep: Keep[T], run: Run) -> list[T]:
+def keep_rows(given: GivenRows, counted: list[Counted], keep: KeepRows[T], run: Run) -> list[T]:
     """With several counts of the same rows, `keep` gets a tuple of rows for each batch."""
 
     def part_codes() -> int:
@@ -98,7 +98,9 @@ def keep_rows(given: Given, counted: list[Counted], keep: Keep[T], run: Run) -> 
     return kept
 
 
-def _keep(given: Given, counted: list[Counted], keep: Keep[T], storage: Storage, name: str) -> T:
+def _keep(
+    given: GivenRows, counted: list[Counted], keep: KeepRows[T], storage: Storage, name: str
+) -> T:
     def batches() -> Iterator[Any]:
         for number, sides in zip(given.spill.keys.tolist(), given.batches(storage), strict=True):
             rows = tuple(each.rows(given, number, sides, storage) for each in counted)

@@ -17,7 +17,7 @@ from fimdist.engines.counting import counter
 from fimdist.engines.counting.itemset_trie import NODE_BYTES, build_tries
 from fimdist.engines.families import Families
 from fimdist.jobs.filter.conditions import RowTest
-from fimdist.jobs.mine.merge import Spilled, run_anti_join, spill_candidates
+from fimdist.jobs.mine.merge import SpilledCandidates, run_anti_join, spill_candidates
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
@@ -56,7 +56,7 @@ def keep_target(
 
 def _as_candidates(
     reader: PartReader, part: Part, test: RowTest, storage: Storage, name: str
-) -> Spilled:
+) -> SpilledCandidates:
     kept = (take(rows, test(rows)) for rows in reader.read(part))
     candidates = (Candidates.of(Families.plain(r.items, r.counts), r.items.lengths()) for r in kept)
     return spill_candidates(storage, name, candidates)

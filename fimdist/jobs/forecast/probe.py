@@ -24,7 +24,7 @@ from fimdist.engines.task import Task, cut
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.merge import keep_candidates, merge
 from fimdist.jobs.mine.project import Shards
-from fimdist.jobs.mine.shards import Kept, mine_shards
+from fimdist.jobs.mine.shards import TaskOutput, mine_shards
 from fimdist.runtime.run import Run
 
 _STRATA = 8  # each is one more pass over the rows
@@ -63,16 +63,16 @@ class Prober:
         most = 1 if self._job.wanted.target == MAXIMAL else len(ladder)
         last = Estimate(0, 0, 0, "exact")
         while ladder:
-            rungs = self._worth_one_search(ladder[:most], last)
-            found = self._estimate(rungs, self._chances[0], _PROBE_WORK)
-            if found[-1].kind == "lower bound" and len(rungs) > 1:
-                most = len(rungs) // 2
+            thresholds = self._worth_one_search(ladder[:most], last)
+            found = self._estimate(thresholds, self._chances[0], _PROBE_WORK)
+            if found[-1].kind == "lower bound" and len(thresholds) > 1:
+                most = len(thresholds) // 2
                 continue
             if found[-1].kind == "lower bound":
                 most = 1  # Only the miner's own tally is scaled up by the chance.
-                found = [self._sample_more_thinly(rungs[0], found[0])]
+                found = [self._sample_more_thinly(thresholds[0], found[0])]
             yield from _timed_between(last, found)
-            last, ladder = found[-1], ladder[len(rungs) :]
+            last, ladder = found[-1], ladder[len(thresholds) :]
 
     def _sample_more_thinly(self, min_count: int, bound: Estimate) -> Estimate:
         """Find by short trials the largest chance at which the search ends, and keep it."""
@@ -98,10 +98,10 @@ class Prober:
             most = min(most, _PROBE_CELLS)
         return ladder[: bisect(ladder, most, key=lambda min_count: self._cells(min_count).sum())]
 
-    def _estimate(self, rungs: list[int], chance: float, work: int) -> list[Estimate]:
+    def _estimate(self, thresholds: list[int], chance: float, work: int) -> list[Estimate]:
         """From one search, at the last of these thresholds. All get its time."""
-        strata = self._sample_shards(rungs[-1])
-        probes = self._probe(rungs, strata, chance, work)
+        strata = self._sample_shards(thresholds[-1])
+        probes = self._probe(thresholds, strata, chance, work)
         sizes = np.sum([probe.sizes * weight for probe, weight in probes], axis=0)
         seconds = sum(probe.seconds * weight for probe, weight in probes)
         kind = "estimate"
@@ -112,7 +112,7 @@ class Prober:
         if kind != "exact":
             sizes = np.rint(sizes * self._survivors)
         elif self._job.wanted.target != ALL:
-            candidates, sizes = sizes[-1, 0], self._count_exactly(rungs, list(strata))
+            candidates, sizes = sizes[-1, 0], self._count_exactly(thresholds, list(strata))
             self._survivors = sizes[-1, 0] / max(1, candidates)
         return [
             Estimate(n, items, seconds, "estimate" if kind == "exact" and n >= 2**53 else kind)
@@ -135,23 +135,23 @@ class Prober:
         return strata
 
     def _probe(
-        self, rungs: list[int], strata: dict[tuple[int, int], float], chance: float, work: int
+        self, thresholds: list[int], strata: dict[tuple[int, int], float], chance: float, work: int
     ) -> list[tuple["_Probe", float]]:
-        job = self._at(rungs[-1], chance=chance, tally_only=len(rungs) == 1)
+        job = self._at(thresholds[-1], chance=chance, tally_only=len(thresholds) == 1)
         job = job._replace(setup=job.setup._replace(work=NO_LIMIT // 2))
         cells = self._shards.root.branch_cells()
         most = max(cells[start:stop].sum() for start, stop in strata)
-        keep = partial(_keep_probe, rungs, work + int(_WORK_PER_CELL * most))
+        keep = partial(_keep_probe, thresholds, work + int(_WORK_PER_CELL * most))
         tasks = [Task(self._shards.root, *bounds) for bounds in strata]
         found = mine_shards(job, self._shards, tasks, keep, self._run, self._stage("forecast"))
         weighted = zip(found, strata.values(), strict=True)
         return [(kept.tally, weight) for results, weight in weighted for kept in results]
 
-    def _count_exactly(self, rungs: list[int], ranges: list[tuple[int, int]]) -> Float64s:
-        job, run = self._at(rungs[-1]), self._run
+    def _count_exactly(self, thresholds: list[int], ranges: list[tuple[int, int]]) -> Float64s:
+        job, run = self._at(thresholds[-1]), self._run
         tasks = [Task(self._shards.root, *bounds) for bounds in ranges]
         found = mine_shards(job, self._shards, tasks, keep_candidates, run, self._stage("forecast"))
-        keep = partial(_keep_sizes, rungs)
+        keep = partial(_keep_sizes, thresholds)
         parts = merge(job, [*chain(*found)], keep, run, self._stage("forecast"))
         return np.sum([part.tally for part in parts], axis=0)
 
@@ -179,38 +179,45 @@ class _Probe(NamedTuple):
 
 
 def _keep_probe(
-    rungs: list[int], most_work: int, job: Job, name: str, miner: Miner, batches: Iterator[Found]
-) -> Kept:
+    thresholds: list[int],
+    most_work: int,
+    job: Job,
+    name: str,
+    miner: Miner,
+    batches: Iterator[Found],
+) -> TaskOutput:
     started = time.thread_time()
     miner.work_per_call = most_work // 4
 
     def affordable() -> Iterator[Families]:
         for families, _ in batches:
-            miner.work += _SIZING_WORK * len(families.counts) * (len(rungs) > 1)
+            miner.work += _SIZING_WORK * len(families.counts) * (len(thresholds) > 1)
             if miner.work > most_work:
                 return
             yield families
 
     try:
-        sizes = [*_sizes(miner.goal, rungs[:-1], affordable()), _size(miner.by_length())]
+        sizes = [*_sizes(miner.goal, thresholds[:-1], affordable()), _size(miner.by_length())]
         cut_short = miner.work > most_work
     except TooManyToCount:
-        sizes, cut_short = [(NO_LIMIT, NO_LIMIT)] * len(rungs), True
+        sizes, cut_short = [(NO_LIMIT, NO_LIMIT)] * len(thresholds), True
     if cut_short:
         miner.handed_back.clear()
     seen, in_all = miner.nodes()
     seconds = time.thread_time() - started + (in_all - seen) * _NODE_SECONDS
-    return Kept(None, _Probe(np.array(sizes, float), seconds, cut_short))
+    return TaskOutput(None, _Probe(np.array(sizes, float), seconds, cut_short))
 
 
-def _keep_sizes(rungs: list[int], job: Job, name: str, batches: Iterator[Families]) -> Kept:
-    return Kept(None, np.array(_sizes(job.wanted, rungs, batches), float))
+def _keep_sizes(
+    thresholds: list[int], job: Job, name: str, batches: Iterator[Families]
+) -> TaskOutput:
+    return TaskOutput(None, np.array(_sizes(job.wanted, thresholds, batches), float))
 
 
-def _sizes(goal: Goal, rungs: list[int], batches: Iterator[Families]) -> list[tuple[int, int]]:
-    tallies: dict[int, Counter[int]] = {min_count: Counter() for min_count in rungs}
+def _sizes(goal: Goal, thresholds: list[int], batches: Iterator[Families]) -> list[tuple[int, int]]:
+    tallies: dict[int, Counter[int]] = {min_count: Counter() for min_count in thresholds}
     for families in batches:
-        for min_count in reversed(rungs):
+        for min_count in reversed(thresholds):
             families = families.take(np.flatnonzero(families.counts >= min_count))
             tallies[min_count] += tally(goal, families)
     return [_size(by_length) for by_length in tallies.values()]

@@ -16,7 +16,7 @@ from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
-from fimdist.store.groups import GroupKeys
+from fimdist.store.grouped_contents import GroupKeys
 from fimdist.store.parts import PartReader, write_file
 
 # More tasks even out the load, and a stopped run loses less.

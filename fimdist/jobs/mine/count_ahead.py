@@ -19,9 +19,9 @@ from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.project import Shards
 from fimdist.jobs.mine.shards import (
     OUTPUT_WORK,
+    BranchRange,
     Keeper,
-    Kept,
-    Piece,
+    TaskOutput,
     keep_itemsets,
     mine_shards,
     take_handed_back,
@@ -48,13 +48,15 @@ _SAMPLED_TASKS = 8
 class _Postponed(NamedTuple):
     part: object  # what the task wrote before it stopped, if anything
     families: Spill  # what it had found and not written
-    pieces: list[Piece]  # what it had not searched
+    pieces: list[BranchRange]  # what it had not searched
 
 
-def mine_all(job: Job, shards: Shards, earlier: Counter[int], run: Run, wave: int) -> list[Kept]:
+def mine_all(
+    job: Job, shards: Shards, earlier: Counter[int], run: Run, wave: int
+) -> list[TaskOutput]:
     """The parts of one wave's itemsets. `earlier` counts those of the waves before it."""
 
-    def mine(stage: str, job: Job, tasks: list[SearchTask], keep: Keeper) -> list[Kept]:
+    def mine(stage: str, job: Job, tasks: list[SearchTask], keep: Keeper) -> list[TaskOutput]:
         def check(found: Counter[int]) -> None:
             job.check_size(earlier + found)
 
@@ -63,7 +65,7 @@ def mine_all(job: Job, shards: Shards, earlier: Counter[int], run: Run, wave: in
     if job.wanted.tally_only:
         return mine(f"mine {wave}", job, shards.tasks(), keep_itemsets)
     kept = mine(f"mine {wave}", job, shards.tasks(), _keep_or_postpone)
-    if not (postponed := [k.where for k in kept if isinstance(k.where, _Postponed)]):
+    if not (postponed := [k.data for k in kept if isinstance(k.data, _Postponed)]):
         return kept
     earlier = earlier + total_of(kept)
     rest = [task_of(piece, shards) for task in postponed for piece in task.pieces]
@@ -71,12 +73,12 @@ def mine_all(job: Job, shards: Shards, earlier: Counter[int], run: Run, wave: in
     spills = [task.families for task in postponed]
     # The space is judged once, since a resumed run finds less of it but has less to write.
     run.remember(f"disk {wave}", lambda: _require_disk(job, spills, counted))
-    parts = [k._replace(where=k.where.part) if isinstance(k.where, _Postponed) else k for k in kept]
+    parts = [k._replace(data=k.data.part) if isinstance(k.data, _Postponed) else k for k in kept]
     parts += mine(f"mine {wave} rest", job, rest, keep_itemsets)
-    return parts + [Kept(part, {}) for part in _as_parts(job, spills, run, f"write {wave}")]
+    return parts + [TaskOutput(part, {}) for part in _as_parts(job, spills, run, f"write {wave}")]
 
 
-def _keep_or_postpone(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -> Kept:
+def _keep_or_postpone(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -> TaskOutput:
     unwritten = (families for families, _ in batches)
     too_much: list[Families] = []
 
@@ -101,26 +103,28 @@ def _keep_or_postpone(job: Job, name: str, miner: Miner, batches: Iterator[Found
             miner.work += job.setup.work  # so that it hands back all that it has not begun
             if len(families.counts):
                 writer.add(0, *to_block(families))
-    return Kept(_Postponed(written.where, writer.spill, take_handed_back(miner)), miner.by_length())
+    return TaskOutput(
+        _Postponed(written.data, writer.spill, take_handed_back(miner)), miner.by_length()
+    )
 
 
-def _keep_count(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -> Kept:
-    """`where` is the number of families."""
+def _keep_count(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -> TaskOutput:
+    """`data` is the number of families."""
     for _ in batches:
         job.check_size(miner.by_length())
-    return Kept(miner.nodes()[0], miner.by_length())
+    return TaskOutput(miner.nodes()[0], miner.by_length())
 
 
 def _as_parts(job: Job, spills: list[Spill], run: Run, stage: str) -> list:
     if not job.storage.durable:
         return spills
     tasks = [Task(f"{n:05}", _write, (job, f"{n:05}", spill)) for n, spill in enumerate(spills)]
-    parts = [kept.where for kept in run.stage(stage, tasks).values()]
+    parts = [kept.data for kept in run.stage(stage, tasks).values()]
     run.storage.delete(spills)
     return parts
 
 
-def _write(job: Job, name: str, spill: Spill) -> Kept:
+def _write(job: Job, name: str, spill: Spill) -> TaskOutput:
     return write_part(job, name, _read(job, [spill]))
 
 
@@ -128,7 +132,7 @@ def _read(job: Job, spills: list[Spill]) -> Iterator[Families]:
     return (from_block(Families, block) for block in job.storage.read(spills))
 
 
-def _require_disk(job: Job, spills: list[Spill], counted: list[Kept]) -> None:
+def _require_disk(job: Job, spills: list[Spill], counted: list[TaskOutput]) -> None:
     """Scale the stored size of some postponed families up to all that has yet to be written."""
     sample = [next(_read(job, [spill])) for spill in spills[:_SAMPLED_TASKS]]
     if folder := job.storage.parts:
@@ -139,7 +143,7 @@ def _require_disk(job: Job, spills: list[Spill], counted: list[Kept]) -> None:
     else:
         stored = sum(len(encode(tuple(to_block(f)))) for f in sample)
         per_family = stored / sum(len(f.counts) for f in sample)
-        needed = per_family * sum(kept.where for kept in counted)
+        needed = per_family * sum(kept.data for kept in counted)
         require_room(job.storage.folder, needed - job.storage.shared_bytes)
 
 

@@ -14,7 +14,7 @@ from fimdist.jobs.mine.job import Job, goal_of, make_job
 from fimdist.jobs.mine.merge import keep_candidates, merge
 from fimdist.jobs.mine.plan import count_partitions
 from fimdist.jobs.mine.project import project_in_waves
-from fimdist.jobs.mine.shards import Kept, mine_shards, total_of, write_part
+from fimdist.jobs.mine.shards import TaskOutput, mine_shards, total_of, write_part
 from fimdist.jobs.mine.whole_rows import without_merge
 from fimdist.jobs.warmup import compile_engine_apart
 from fimdist.options import Query
@@ -75,7 +75,7 @@ def mine_encoded(
     if last_use:
         encoded.delete(run.storage)
     summary = summarize(encoded, query, job.wanted.min_count, histogram, parts)
-    return Mined(summary, catalog, [part.where for part in parts if part.where])
+    return Mined(summary, catalog, [part.data for part in parts if part.data])
 
 
 def count(transactions: Transactions, query: Query, run: Run) -> Summary:
@@ -84,7 +84,7 @@ def count(transactions: Transactions, query: Query, run: Run) -> Summary:
 
 def _mine_in_partitions(
     job: Job, root: Node, encoded: EncodedTransactions, query: Query, run: Run
-) -> list[Kept] | None:
+) -> list[TaskOutput] | None:
     """None unless the transactions are so many that this pays."""
     if job.wanted.target != ALL or root.head or not root.n_tail or job.setup.bitmaps_first:
         return None
@@ -98,10 +98,10 @@ def _mine_in_partitions(
 
 def _mine_at_threshold(
     job: Job, root: Node, encoded: EncodedTransactions, run: Run, last_use: bool
-) -> list[Kept]:
+) -> list[TaskOutput]:
     job, root = without_merge(job, root, encoded.totals, run)
     needs_merge = job.wanted.target != ALL and root.partitioned
-    found: list[Kept] = []
+    found: list[TaskOutput] = []
     for wave, shards in enumerate(project_in_waves(job, root, encoded, run, last_use=last_use)):
         if not needs_merge:
             found += mine_all(job, shards, total_of(found), run, wave)
@@ -118,7 +118,7 @@ def summarize(
     query: Query,
     min_count: int,
     histogram: Counter[int],
-    parts: list[Kept],
+    parts: list[TaskOutput],
 ) -> Summary:
     return Summary(
         target=query.target,

@@ -13,7 +13,7 @@ from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
 from fimdist.engines.search.state import CLOSED
 from fimdist.jobs.mine.job import Job
-from fimdist.jobs.mine.shards import Kept
+from fimdist.jobs.mine.shards import TaskOutput
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import Routes, Shuffle
@@ -22,8 +22,8 @@ from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 
 T = TypeVar("T")
-Keep = Callable[[str, Iterator[Families]], T]
-Writer = Callable[[Job, str, Iterator[Families]], Kept]
+KeepSurvivors = Callable[[str, Iterator[Families]], T]
+Writer = Callable[[Job, str, Iterator[Families]], TaskOutput]
 
 _TABLE_SHARE = 0.5
 _LARGEST_TABLE_BYTES = 2**32  # its cells have 32-bit positions
@@ -33,7 +33,7 @@ _MOST_UNSHUFFLED = 4
 
 
 @recorded
-class Spilled(NamedTuple):
+class SpilledCandidates(NamedTuple):
     """Some candidates, and what their keys add to the join's hash tables."""
 
     spill: Spill
@@ -41,30 +41,38 @@ class Spilled(NamedTuple):
     table_bytes: int
 
 
-def keep_candidates(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -> Kept:
+def keep_candidates(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -> TaskOutput:
     candidates = (Candidates.of(families, len(pivots)) for families, pivots in batches)
-    return Kept(spill_candidates(job.storage, name, candidates), miner.by_length())
+    return TaskOutput(spill_candidates(job.storage, name, candidates), miner.by_length())
 
 
-def spill_candidates(storage: Storage, name: str, batches: Iterable[Candidates]) -> Spilled:
+def spill_candidates(
+    storage: Storage, name: str, batches: Iterable[Candidates]
+) -> SpilledCandidates:
     table_size = np.zeros(2, np.int64)
     with storage.spill(f"candidates-{name}") as writer:
         for candidates in filter(n_rows, batches):
             table_size += candidates.table_size()
             *numbers, hashes = to_block(candidates)
             writer.add(0, *map(narrow, numbers), hashes)
-    return Spilled(writer.spill, *table_size.tolist())
+    return SpilledCandidates(writer.spill, *table_size.tolist())
 
 
-def merge(job: Job, found: list[Kept], write: Writer, run: Run, stage: str) -> list[Kept]:
+def merge(
+    job: Job, found: list[TaskOutput], write: Writer, run: Run, stage: str
+) -> list[TaskOutput]:
     """Write the candidates that are closed, or maximal, in the whole of the data."""
     join = AntiJoin(job.n_included, job.wanted.target == CLOSED, job.setup.all_items)
-    candidates = [kept.where for kept in found]
+    candidates = [kept.data for kept in found]
     return run_anti_join(candidates, join, partial(_write_short_enough, job, write), run, stage)
 
 
 def run_anti_join(
-    candidates: list[Spilled], join: AntiJoin, write: Keep[T], run: Run, stage: str
+    candidates: list[SpilledCandidates],
+    join: AntiJoin,
+    write: KeepSurvivors[T],
+    run: Run,
+    stage: str,
 ) -> list[T]:
     """For each bucket, what `write` makes of its name and its survivors."""
     if not candidates:
@@ -99,12 +107,14 @@ def _join_bucket(
     spills: list[Spill],
     join: AntiJoin,
     size: tuple[int, int] | None,
-    write: Keep[T],
+    write: KeepSurvivors[T],
 ) -> T:
     return write(f"{join.bucket:05}", join.survivors(partial(_read, storage, spills), size))
 
 
-def _write_short_enough(job: Job, write: Writer, name: str, survivors: Iterator[Families]) -> Kept:
+def _write_short_enough(
+    job: Job, write: Writer, name: str, survivors: Iterator[Families]
+) -> TaskOutput:
     wanted = (each.take(each.items.lengths() <= job.wanted.max_length) for each in survivors)
     return write(job, name, wanted)
 

@@ -35,9 +35,9 @@ from fimdist.jobs.encode.count import encode_partitions
 from fimdist.jobs.encode.encoded import EncodedTransactions, codes_among
 from fimdist.jobs.evaluate.recount import recount
 from fimdist.jobs.mine.job import Job
-from fimdist.jobs.mine.shards import Kept
+from fimdist.jobs.mine.shards import TaskOutput
 from fimdist.options import Query
-from fimdist.rules.candidates import buckets_of, whole
+from fimdist.rules.candidate_rules import buckets_of, whole
 from fimdist.rules.counts import CountTable
 from fimdist.runtime.executors.in_task import run_in_task
 from fimdist.runtime.memory import reuse
@@ -68,7 +68,7 @@ class _Partitioning(NamedTuple):
     memory: int
 
 
-class _Found(NamedTuple):
+class _LocalItemsets(NamedTuple):
     """A partition's itemsets. A margin is a count less the most that the partition could miss."""
 
     items: Lists
@@ -78,7 +78,7 @@ class _Found(NamedTuple):
 
 def mine_in_partitions(
     n: int, job: Job, encoded: EncodedTransactions, query: Query, mine: Callable, run: Run
-) -> list[Kept] | None:
+) -> list[TaskOutput] | None:
     """The parts of the result, or None if a partition has too many itemsets for this to pay."""
     totals, blocks = encoded.totals, Spill.join(encoded.blocks)
     n = min(n, len(blocks.keys))
@@ -119,7 +119,7 @@ def _mine_partition(shared: _Partitioning, blocks: Spill) -> tuple[Spill, int] |
     """Its itemsets in hash buckets, and its threshold. None if they are too many."""
     job, storage = shared.job, shared.job.storage
 
-    def route(found: _Found) -> Routes:
+    def route(found: _LocalItemsets) -> Routes:
         return Routes(buckets_of(whole(found.items), shared.buckets))
 
     with run_in_task(storage, shared.memory) as run:
@@ -142,20 +142,20 @@ def _mine_partition(shared: _Partitioning, blocks: Spill) -> tuple[Spill, int] |
         ):
             for items, counts, _ in chain.from_iterable(map(reader.read, parts)):
                 recoded = Lists(items.offsets, codes[items.codes])
-                found = _Found(recoded, counts, counts - (threshold - 1))
+                found = _LocalItemsets(recoded, counts, counts - (threshold - 1))
                 shuffle.add(take(found, ~items.hold_any(codes == DROPPED)))
     return writer.spill, threshold
 
 
-def _add_up(job: Job, name: str, bucket: Spill, n: int, missed: int) -> tuple[Kept, Spill]:
+def _add_up(job: Job, name: str, bucket: Spill, n: int, missed: int) -> tuple[TaskOutput, Spill]:
     """Write the itemsets that all n partitions found, and spill the others that may be frequent.
 
     `missed` is the most that an itemset can have if no partition found it.
     """
     passes = math.ceil(bucket.sizes.sum() * _MEMORY_PER_SPILLED_BYTE / job.setup.memory)
 
-    def read(number: int) -> Iterator[_Found]:
-        for found in (from_block(_Found, block) for block in job.storage.read([bucket])):
+    def read(number: int) -> Iterator[_LocalItemsets]:
+        for found in (from_block(_LocalItemsets, block) for block in job.storage.read([bucket])):
             yield (
                 found if passes == 1 else take(found, whole(found.items).hashes % passes == number)
             )
@@ -175,17 +175,19 @@ def _add_up(job: Job, name: str, bucket: Spill, n: int, missed: int) -> tuple[Ke
     return kept, unsure.spill
 
 
-def _sums(found: _Found) -> tuple[_Found, np.ndarray]:
+def _sums(found: _LocalItemsets) -> tuple[_LocalItemsets, np.ndarray]:
     """Each distinct itemset with the sums of its numbers, and how many times it was given."""
     numbered = CodedItemsets(found.items, np.arange(len(found.counts)))
     table = CountTable.build([numbered], sum(array.nbytes for array in to_block(numbered)))
     last = table.look_up(found.items, whole(found.items))  # of the rows that equal each
     rows = np.flatnonzero(last == numbered.counts)
     counts, margins = (np.bincount(last, n)[rows].astype(np.int64) for n in found[1:])
-    return _Found(found.items.take(rows), counts, margins), np.bincount(last)[rows]
+    return _LocalItemsets(found.items.take(rows), counts, margins), np.bincount(last)[rows]
 
 
-def _count_again(job: Job, unsure: Spill, encoded: EncodedTransactions, run: Run) -> list[Kept]:
+def _count_again(
+    job: Job, unsure: Spill, encoded: EncodedTransactions, run: Run
+) -> list[TaskOutput]:
     if not len(unsure.keys):
         return []
     read, keep = (
@@ -197,8 +199,10 @@ def _count_again(job: Job, unsure: Spill, encoded: EncodedTransactions, run: Run
     return parts
 
 
-def _keep_frequent(job: Job, storage: Storage, name: str, batches: Iterable[CodedItemsets]) -> Kept:
+def _keep_frequent(
+    job: Job, storage: Storage, name: str, batches: Iterable[CodedItemsets]
+) -> TaskOutput:
     frequent = (take(rows, rows.counts >= job.wanted.min_count) for rows in batches)
     if job.wanted.tally_only:
-        return Kept(None, sum(map(rows_by_length, frequent), Counter()))
-    return Kept(*write_counted(ItemsetForm(job.catalog), storage, name, frequent))
+        return TaskOutput(None, sum(map(rows_by_length, frequent), Counter()))
+    return TaskOutput(*write_counted(ItemsetForm(job.catalog), storage, name, frequent))

@@ -29,15 +29,17 @@ _WORK_PER_BYTE = 20  # a task that is handed back reads its group again, so that
 
 
 @recorded
-class Kept(NamedTuple):
+class TaskOutput(NamedTuple):
     """What a task did with its itemsets: a part of the result, or spill for a later stage."""
 
-    where: Any
+    data: Any
     tally: Any  # how many there were: by length, unless the stage counts in another way
 
 
-Keeper = Callable[[Job, str, Miner, Iterator[Found]], Kept]
-Piece = tuple[engine.Node | None, int, int]  # a task; None stands for the root, which is large
+Keeper = Callable[[Job, str, Miner, Iterator[Found]], TaskOutput]
+BranchRange = tuple[
+    engine.Node | None, int, int
+]  # a task; None stands for the root, which is large
 
 
 def mine_shards(
@@ -48,7 +50,7 @@ def mine_shards(
     run: Run,
     stage: str,
     check: Callable[[Counter[int]], None] | None = None,
-) -> list[list[Kept]]:
+) -> list[list[TaskOutput]]:
     """For each task, what it kept, and what those kept that it handed back.
 
     `check` sees the running total of their tallies, and may raise to stop the stage.
@@ -58,7 +60,7 @@ def mine_shards(
     def submit(name: str, task: engine.Task) -> Task:
         return Task(name, _mine, (job, name, task, shards.spills_of(task), keep))
 
-    def follow(name: str, result: tuple[Kept, list[Piece]]) -> list[Task]:
+    def follow(name: str, result: tuple[TaskOutput, list[BranchRange]]) -> list[Task]:
         kept, pieces = result
         if check:
             found.update(kept.tally)
@@ -67,7 +69,7 @@ def mine_shards(
 
     given = [submit(f"{number:05}", task) for number, task in enumerate(tasks)]
     results = run.stage(stage, given, follow)
-    by_task: dict[str, list[Kept]] = {}
+    by_task: dict[str, list[TaskOutput]] = {}
     for name, (kept, _) in results.items():
         by_task.setdefault(name.partition("-")[0], []).append(kept)
     return list(by_task.values())
@@ -75,7 +77,7 @@ def mine_shards(
 
 def _mine(
     job: Job, name: str, task: engine.Task, spills: list[Spill], keep: Keeper
-) -> tuple[Kept, list[Piece]]:
+) -> tuple[TaskOutput, list[BranchRange]]:
     size = sum(int(spill.sizes.sum()) for spill in spills)
     setup = job.setup._replace(work=job.setup.work + _WORK_PER_BYTE * size)
     with reused(Workspace, setup.memory, setup.longest) as workspace:
@@ -84,16 +86,16 @@ def _mine(
     return kept, take_handed_back(miner)
 
 
-def total_of(found: list[Kept]) -> Counter[int]:
+def total_of(found: list[TaskOutput]) -> Counter[int]:
     return sum((Counter(kept.tally) for kept in found), Counter())
 
 
-def task_of(piece: Piece, shards: Shards) -> engine.Task:
+def task_of(piece: BranchRange, shards: Shards) -> engine.Task:
     node, start, stop = piece
     return engine.Task(node or shards.root, start, stop)
 
 
-def take_handed_back(miner: Miner) -> list[Piece]:
+def take_handed_back(miner: Miner) -> list[BranchRange]:
     tasks, miner.handed_back = miner.handed_back, []
     return [(None if node.is_root else node, start, stop) for node, start, stop in tasks]
 
@@ -108,12 +110,12 @@ def _unless_cancelled(batches: Iterator[Found]) -> Iterator[Found]:
         yield found
 
 
-def keep_itemsets(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -> Kept:
+def keep_itemsets(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -> TaskOutput:
     """Make the itemsets a part of the result."""
     if job.wanted.tally_only:
         for _ in batches:
             pass
-        return Kept(None, miner.by_length())
+        return TaskOutput(None, miner.by_length())
 
     def charged() -> Iterator[Families]:
         for families, _ in batches:
@@ -123,7 +125,7 @@ def keep_itemsets(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -
     return write_part(job, name, charged())
 
 
-def write_part(job: Job, name: str, batches: Iterator[Families]) -> Kept:
+def write_part(job: Job, name: str, batches: Iterator[Families]) -> TaskOutput:
     by_length: Counter[int] = Counter()
     with ItemsetWriter(job.storage, name, job.catalog, job.storage.durable) as writer:
         for families in batches:
@@ -131,4 +133,4 @@ def write_part(job: Job, name: str, batches: Iterator[Families]) -> Kept:
             job.check_size(by_length)
             if not job.wanted.tally_only:
                 writer.add(families)
-    return Kept(writer.part, by_length)
+    return TaskOutput(writer.part, by_length)

@@ -18,7 +18,7 @@ from fimdist.jobs.encode.encoded import EncodedTransactions, codes_among
 from fimdist.jobs.evaluate.recount import recount
 from fimdist.jobs.mine.driver import mine_encoded
 from fimdist.jobs.rules.join import StoredItemsets, join, spills_among
-from fimdist.jobs.rules.request import Request, Written
+from fimdist.jobs.rules.request import Request, WrittenRules
 from fimdist.options import Query
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.spill_files import Spill
@@ -27,7 +27,7 @@ from fimdist.runtime.spill.storage import Storage
 # Each anchor takes a pass over the encoded copy. Past this share of it, mining all is no slower.
 _MOST_ANCHORS, _MOST_SHARE = 8, 0.6
 
-Read = Callable[[], Iterable[CodedItemsets]]
+ReadItemsets = Callable[[], Iterable[CodedItemsets]]
 
 
 def choose_anchors(request: Request) -> Int64s | None:
@@ -43,11 +43,11 @@ def choose_anchors(request: Request) -> Int64s | None:
 
 def join_anchored(
     request: Request, anchors: Int64s, encoded: EncodedTransactions, query: Query, run: Run
-) -> list[Written]:
+) -> list[WrittenRules]:
     labels = request.form.catalog.labels
     is_anchor = np.isin(np.arange(len(labels)), anchors)
-    parts: list[Read] = []
-    subsets: list[Read] = []
+    parts: list[ReadItemsets] = []
+    subsets: list[ReadItemsets] = []
     spills: list[Spill] = []
     by_length: Counter[int] = Counter()
     for anchor in anchors.tolist():
@@ -71,7 +71,7 @@ def join_anchored(
     return written
 
 
-def _call(read: Read) -> Iterable[CodedItemsets]:
+def _call(read: ReadItemsets) -> Iterable[CodedItemsets]:
     return read()
 
 
@@ -80,7 +80,7 @@ def _recoded(read: Callable, part: Any, codes: UInt32s) -> Iterator[CodedItemset
         yield CodedItemsets(Lists(items.offsets, codes[items.codes]), counts)
 
 
-def _less_anchor(read: Read, is_anchor: np.ndarray) -> Iterator[CodedItemsets]:
+def _less_anchor(read: ReadItemsets, is_anchor: np.ndarray) -> Iterator[CodedItemsets]:
     """What is left of an itemset with two anchors has been mined, under the second."""
     for items, counts, _ in read():
         rest = items.keep(~is_anchor[items.codes])

@@ -20,7 +20,7 @@ from fimdist.errors import TooLarge
 from fimdist.jobs.rules import consequents
 from fimdist.jobs.rules.join import StoredItemsets, join
 from fimdist.jobs.rules.join_plan import shuffle_bytes
-from fimdist.jobs.rules.request import Request, Written, keep
+from fimdist.jobs.rules.request import Request, WrittenRules, keep
 from fimdist.rules import generators
 from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.run import Run, Task
@@ -33,7 +33,7 @@ from fimdist.store.rows.forms import ItemsetForm
 _TASKS_PER_WORKER, _FEW_ITEMSETS = 2, 5000
 
 
-def from_closed(request: Request, closed: StoredItemsets, run: Run) -> list[Written]:
+def from_closed(request: Request, closed: StoredItemsets, run: Run) -> list[WrittenRules]:
     if max(closed.by_length, default=0) < 2:
         return []
     is_large = sum(closed.by_length.values()) > _FEW_ITEMSETS
@@ -103,7 +103,7 @@ def _generator_rules(request: Request, closed: StoredItemsets, share: range) -> 
 
 def _search(
     request: Request, closed: StoredItemsets, share: range, longest: int, as_rules: bool
-) -> tuple[generators.Rows, np.ndarray, generators.Wanted, int]:
+) -> tuple[generators.ReadClosed, np.ndarray, generators.GeneratorGoal, int]:
     codes = request.by_frequency()
     ranks = np.argsort(codes).astype(np.uint32)
 
@@ -112,10 +112,12 @@ def _search(
             check_cancelled()
             yield CodedItemsets(Lists(items.offsets, ranks[items.codes]), counts)
 
-    wanted = generators.Wanted(codes, longest, as_rules, consequents.least_confidence(request))
+    wanted = generators.GeneratorGoal(
+        codes, longest, as_rules, consequents.least_confidence(request)
+    )
     branches = np.arange(share.start, len(codes), share.step)
     return rows, branches, wanted, request.task_bytes // 2 // generators.CELL_BYTES
 
 
-def _finish(request: Request, name: str, bucket: Spill) -> Written:
+def _finish(request: Request, name: str, bucket: Spill) -> WrittenRules:
     return keep(request, f"consequents-{name}", consequents.compared(request, name, bucket))

@@ -7,9 +7,9 @@ from itertools import count
 import numpy as np
 
 from fimdist.core.coded import CodedRules, n_rows, runs, take, to_block
-from fimdist.jobs.rules import routing
+from fimdist.jobs.rules import join_buckets
 from fimdist.jobs.rules.request import Request
-from fimdist.rules.candidates import whole
+from fimdist.rules.candidate_rules import whole
 from fimdist.rules.redundancy import RedundancyFilter
 from fimdist.rules.subrules import LONGEST_ANTECEDENT, RULE_BYTES, Judge
 from fimdist.runtime.spill.spill_files import Spill
@@ -29,8 +29,8 @@ def least_confidence(request: Request) -> float:
     return 0.0 if request.selection.extras else request.criteria.min_confidence
 
 
-def route(buckets: int) -> routing.Route[CodedRules]:
-    return partial(routing.by_consequent, buckets, KEYS_PER_BUCKET)
+def route(buckets: int) -> join_buckets.Route[CodedRules]:
+    return partial(join_buckets.by_consequent, buckets, KEYS_PER_BUCKET)
 
 
 def compared(
@@ -42,7 +42,7 @@ def compared(
     """A bucket's rules that pass against their subrules, each once it has been `completed`."""
 
     def batches() -> Iterator[CodedRules]:
-        return map(completed, routing.read(request.storage, bucket, CodedRules))
+        return map(completed, join_buckets.read(request.storage, bucket, CodedRules))
 
     # A rule's bytes in a spill are over 4 for each node that it can add to a trie.
     most_nodes = int(bucket.sizes.sum()) // 4
@@ -99,4 +99,4 @@ def _not_redundant(
         source = [left_over.spill]
         if not len(left_over.spill.keys):
             return
-        batches = routing.read(storage, left_over.spill, CodedRules)
+        batches = join_buckets.read(storage, left_over.spill, CodedRules)

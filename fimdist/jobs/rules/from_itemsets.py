@@ -6,7 +6,7 @@ from typing import Any
 from fimdist.core.coded import CodedItemsets
 from fimdist.jobs.rules.closed import from_closed
 from fimdist.jobs.rules.join import StoredItemsets, join
-from fimdist.jobs.rules.request import Request, Written, parts_of
+from fimdist.jobs.rules.request import Request, WrittenRules, parts_of
 from fimdist.rules.selection import Selection
 from fimdist.runtime.run import Run
 from fimdist.store.contents import Contents
@@ -36,7 +36,9 @@ def derive(
     )
 
 
-def rules_of(request: Request, itemsets: StoredItemsets, closed: bool, run: Run) -> list[Written]:
+def rules_of(
+    request: Request, itemsets: StoredItemsets, closed: bool, run: Run
+) -> list[WrittenRules]:
     return (from_closed if closed else join)(request, itemsets, run)
 
 

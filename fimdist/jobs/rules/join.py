@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fimdist.core.coded import CodedItemsets, CodedRules, as_rules, split, take
-from fimdist.jobs.rules import consequents, routing
+from fimdist.jobs.rules import consequents, join_buckets
 from fimdist.jobs.rules.join_plan import JoinPlan, plan_join
-from fimdist.jobs.rules.request import Request, Written, keep
-from fimdist.rules.candidates import CANDIDATE_CODES, child_antecedents, children, whole
+from fimdist.jobs.rules.request import Request, WrittenRules, keep
+from fimdist.rules.candidate_rules import CANDIDATE_CODES, child_antecedents, children, whole
 from fimdist.rules.counts import CountTable
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import Shuffle
@@ -41,7 +41,7 @@ class StoredItemsets(NamedTuple):
         return cls(reader.read, mined.parts, mined.summary.by_length)
 
 
-class _Job(NamedTuple):
+class _JoinJob(NamedTuple):
     request: Request
     plan: JoinPlan
     read: Callable[[Any], Iterable[CodedItemsets]]
@@ -58,14 +58,14 @@ def spills_among(parts: list) -> list[Spill]:
     return [part for part in parts if isinstance(part, Spill)]
 
 
-def join(request: Request, itemsets: StoredItemsets, run: Run) -> list[Written]:
+def join(request: Request, itemsets: StoredItemsets, run: Run) -> list[WrittenRules]:
     longest = request.selection.max_length or np.inf
     by_length = {length: n for length, n in itemsets.by_length.items() if length <= longest}
     if max(by_length, default=0) < 2:
         return []
     most, parts = request.selection.max_consequent, itemsets.parts
     plan = run.remember("join plan", lambda: plan_join(by_length, most, run))
-    job = _Job(request, plan, itemsets.read)
+    job = _JoinJob(request, plan, itemsets.read)
 
     def stage(name: str, function: Callable, inputs: Iterable) -> list:
         prefix = name.replace(" ", "-")
@@ -81,7 +81,7 @@ def join(request: Request, itemsets: StoredItemsets, run: Run) -> list[Written]:
 
     shares = [parts[n :: plan.readers] for n in range(min(plan.readers, len(parts)))]
     counts, parents = zip(*stage("index", _index, shares), strict=True)
-    written: list[Written] = []
+    written: list[WrittenRules] = []
     waiting: list[Spill] = []
     for level in range(1, plan.depth + 1):
         inputs = buckets(parents, 0 if plan.broadcast else 1)
@@ -103,9 +103,9 @@ def _any_block(spills: Sequence[Spill]) -> bool:
     return any(len(spill.keys) for spill in spills)
 
 
-def _index(job: _Job, name: str, parts: list) -> tuple[Spill, Spill]:
+def _index(job: _JoinJob, name: str, parts: list) -> tuple[Spill, Spill]:
     storage, plan = job.request.storage, job.plan
-    by_itemset = partial(routing.by_itemset, plan.buckets)
+    by_itemset = partial(join_buckets.by_itemset, plan.buckets)
     with (
         storage.spill(f"{name}-counts") as counts_spill,
         storage.spill(f"{name}-parents") as parents_spill,
@@ -119,7 +119,7 @@ def _index(job: _Job, name: str, parts: list) -> tuple[Spill, Spill]:
     return counts_spill.spill, parents_spill.spill
 
 
-def _promising(job: _Job, itemsets: CodedItemsets) -> CodedItemsets:
+def _promising(job: _JoinJob, itemsets: CodedItemsets) -> CodedItemsets:
     """The itemsets that may give a wanted rule, or a subrule that it is compared with."""
     request = job.request
     needed = [request.consequent, request.antecedent_from]
@@ -131,7 +131,9 @@ def _promising(job: _Job, itemsets: CodedItemsets) -> CodedItemsets:
     return itemsets
 
 
-def _join(level: int, job: _Job, name: str, bucket: _JoinInput) -> tuple[Written, Spill, Spill]:
+def _join(
+    level: int, job: _JoinJob, name: str, bucket: _JoinInput
+) -> tuple[WrittenRules, Spill, Spill]:
     """The rules with `level` items in the consequent: finished, waiting, and as next parents."""
     request, plan, storage = job.request, job.plan, job.request.storage
     with (
@@ -155,10 +157,10 @@ def _join(level: int, job: _Job, name: str, bucket: _JoinInput) -> tuple[Written
     return written, waiting_spill.spill, parents_spill.spill
 
 
-def _confident(job: _Job, bucket: _JoinInput) -> Iterator[CodedRules]:
+def _confident(job: _JoinJob, bucket: _JoinInput) -> Iterator[CodedRules]:
     table, request = _load_counts(job, bucket), job.request
     least = consequents.least_confidence(request)
-    for block in routing.read(request.storage, bucket.rules, CodedRules):
+    for block in join_buckets.read(request.storage, bucket.rules, CodedRules):
         for batch in split(block, CANDIDATE_CODES):
             antecedents = child_antecedents(batch, bucket.number, job.plan.buckets)
             found = table.look_up(batch.antecedents, antecedents)
@@ -166,7 +168,7 @@ def _confident(job: _Job, bucket: _JoinInput) -> Iterator[CodedRules]:
             yield from children(batch, antecedents.select(kept), found[kept], request.item_counts)
 
 
-def _finish(job: _Job, name: str, bucket: _JoinInput) -> Written:
+def _finish(job: _JoinJob, name: str, bucket: _JoinInput) -> WrittenRules:
     table = _load_counts(job, bucket) if job.plan.depth > 1 else None
 
     def with_consequent_counts(rules: CodedRules) -> CodedRules:
@@ -180,10 +182,12 @@ def _finish(job: _Job, name: str, bucket: _JoinInput) -> Written:
     return keep(request, name, rules)
 
 
-def _load_counts(job: _Job, bucket: _JoinInput) -> CountTable:
-    itemsets = routing.read(job.request.storage, bucket.counts, CodedItemsets)
+def _load_counts(job: _JoinJob, bucket: _JoinInput) -> CountTable:
+    itemsets = join_buckets.read(job.request.storage, bucket.counts, CodedItemsets)
     return CountTable.build(itemsets, int(bucket.counts.sizes.sum()))
 
 
-def _parent_route(plan: JoinPlan) -> routing.Route[CodedRules]:
-    return routing.to_all if plan.broadcast else partial(routing.by_children, plan.buckets)
+def _parent_route(plan: JoinPlan) -> join_buckets.Route[CodedRules]:
+    return (
+        join_buckets.to_all if plan.broadcast else partial(join_buckets.by_children, plan.buckets)
+    )

@@ -17,7 +17,7 @@ from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.encode.vocabulary import find_histogram
 from fimdist.jobs.rules.on_bitmaps import Floor
 from fimdist.jobs.rules.request import best_of
-from fimdist.jobs.rules.routes import Found, search
+from fimdist.jobs.rules.routes import FoundRules, search
 from fimdist.rules.branch_and_bound import Rank
 from fimdist.rules.selection import RuleQuery
 from fimdist.runtime.run import Run
@@ -34,7 +34,7 @@ _LOWEST_SAMPLE_COUNT = 50  # A rarer rule says little about the whole.
 _SAMPLE_MARGIN = 0.8  # Starting a little low costs less than another round.
 
 
-def descend(encoded: EncodedTransactions, query: RuleQuery, lowest: int, run: Run) -> Found:
+def descend(encoded: EncodedTransactions, query: RuleQuery, lowest: int, run: Run) -> FoundRules:
     """Lower the threshold, in rounds, until no rarer rule can have the leverage of the k-th best.
 
     Where top-k was only the default, give up before a long search. The rules that reach the floor's

@@ -11,9 +11,9 @@ from fimdist.core.jit.arrays import Int64s
 from fimdist.engines.database.rows import is_dense
 from fimdist.jobs.encode.count import batch_items
 from fimdist.jobs.encode.encoded import EncodedTransactions, Totals, codes_among
-from fimdist.jobs.rules.request import Best, Request, Written, keep
+from fimdist.jobs.rules.request import BestRules, Request, WrittenRules, keep
 from fimdist.options import reaches
-from fimdist.rules.branch_and_bound import MASKS, MASKS_IN_USE, Rank, RuleSearch, Target
+from fimdist.rules.branch_and_bound import MASKS, MASKS_IN_USE, Consequent, Rank, RuleSearch
 from fimdist.rules.item_bitmaps import ItemBitmaps
 from fimdist.rules.selection import Selection
 from fimdist.rules.subrules import RULE_BYTES
@@ -54,7 +54,7 @@ def suits_bitmaps(request: Request, totals: Totals) -> bool:
 
 def search_bitmaps(
     request: Request, encoded: EncodedTransactions, floor: Floor, run: Run
-) -> list[Written]:
+) -> list[WrittenRules]:
     if not _is_bounded(request.selection):
         request = request._replace(max_itemsets=min(request.max_itemsets, _UNBOUNDED_ITEMSETS))
     consequents, n = _consequents(request), encoded.totals.transactions
@@ -84,7 +84,7 @@ def _consequents(request: Request) -> Int64s:
 
 def _search(
     request: Request, encoded: EncodedTransactions, floor: Floor, name: str, consequents: Int64s
-) -> Written:
+) -> WrittenRules:
     counts, n = request.item_counts, request.criteria.transactions
     bitmaps, nodes = _bitmaps(request, encoded), request.task_bytes // 3 // RULE_BYTES
     among = request.by_frequency()
@@ -96,13 +96,13 @@ def _search(
             held = bitmaps.of_any(np.flatnonzero(items))
             viable = held if viable is None else viable & held
     search = RuleSearch(bitmaps, request.selection, request.criteria, nodes, viable)
-    best, search.bound = Best(request), floor.rank
+    best, search.bound = BestRules(request), floor.rank
 
     def batches() -> Iterator[CodedRules]:
         for item, y in zip(consequents.tolist(), counts[consequents].tolist(), strict=True):
             # A rule's leverage is at most its support times the share that lacks its consequent.
             least = max(floor.min_count, int(max(floor.leverage, 0) * n * n / max(n - y, 1)))
-            target = Target(item, y, least, floor.leverage)
+            target = Consequent(item, y, least, floor.leverage)
             for rules in search.rules(target, among[counts[among] >= least]):
                 yield rules
                 check_cancelled()

@@ -40,7 +40,7 @@ _RULES_PER_ITEMSET = 10
 
 
 @recorded
-class Written(NamedTuple):
+class WrittenRules(NamedTuple):
     """A task's rules: a part of the result or None; for top-k, a spill of the task's best."""
 
     part: Any
@@ -118,7 +118,7 @@ class Request(NamedTuple):
         return rules
 
 
-class Best:
+class BestRules:
     """The k best of the rules that it has been given."""
 
     def __init__(self, request: Request) -> None:
@@ -152,23 +152,23 @@ class Best:
 
 
 def keep(
-    request: Request, name: str, batches: Iterable[CodedRules], best: Best | None = None
-) -> Written:
+    request: Request, name: str, batches: Iterable[CodedRules], best: BestRules | None = None
+) -> WrittenRules:
     """Write those of a task's rules that are wanted. They have passed against their subrules."""
     batches = map(request.wanted, batches)
     if not request.selection.top_k:
         return _write(request, name, batches)
-    best = best or Best(request)
+    best = best or BestRules(request)
     for rules in batches:
         best.add(rules)
     with request.storage.spill(f"{name}-best") as writer:
         for rules in filter(n_rows, split(best.rules(), request.form.batch_codes)):
             writer.add(0, *to_block(rules))
-    return Written(writer.spill, {})
+    return WrittenRules(writer.spill, {})
 
 
-def best_of(request: Request, written: list[Written]) -> Best:
-    best = Best(request)
+def best_of(request: Request, written: list[WrittenRules]) -> BestRules:
+    best = BestRules(request)
     for block in request.storage.read(each.part for each in written):
         best.add(from_block(CodedRules, block))
     best.rules()
@@ -176,7 +176,7 @@ def best_of(request: Request, written: list[Written]) -> Best:
 
 
 def parts_of(
-    request: Request, written: list[Written], run: Run, best: CodedRules | None = None
+    request: Request, written: list[WrittenRules], run: Run, best: CodedRules | None = None
 ) -> tuple[list[Part], dict[int, int]]:
     """The result's parts, and its rules by length. For top-k, the `best` may be known already."""
     if request.selection.top_k:
@@ -188,7 +188,7 @@ def parts_of(
     return [each.part for each in written if each.part], dict(sorted(by_length.items()))
 
 
-def _write(request: Request, name: str, batches: Iterable[CodedRules]) -> Written:
+def _write(request: Request, name: str, batches: Iterable[CodedRules]) -> WrittenRules:
     by_length: Counter[int] = Counter()
 
     def counted() -> Iterator[CodedRules]:
@@ -197,4 +197,4 @@ def _write(request: Request, name: str, batches: Iterable[CodedRules]) -> Writte
             by_length.update({length: n for length, n in enumerate(tally.tolist()) if n})
             yield rules
 
-    return Written(write_part(request.form, request.storage, name, counted()), dict(by_length))
+    return WrittenRules(write_part(request.form, request.storage, name, counted()), dict(by_length))

@@ -16,23 +16,23 @@ from fimdist.jobs.rules.anchored import choose_anchors, join_anchored
 from fimdist.jobs.rules.from_itemsets import rules_of
 from fimdist.jobs.rules.join import StoredItemsets, spills_among
 from fimdist.jobs.rules.on_bitmaps import Floor, search_bitmaps, suits_bitmaps
-from fimdist.jobs.rules.request import Request, Written
+from fimdist.jobs.rules.request import Request, WrittenRules
 from fimdist.options import Query
 from fimdist.rules.selection import RuleQuery
 from fimdist.runtime.run import Run
 from fimdist.store.catalog import LabelIndex
 
 
-class Found(NamedTuple):
+class FoundRules(NamedTuple):
     request: Request
-    written: list[Written]
+    written: list[WrittenRules]
     floor: Floor
     histogram: Counter[int]  # how many items have each count
 
 
 def search(
     encoded: EncodedTransactions, query: RuleQuery, floor: Floor, limit: int | None, run: Run
-) -> Found:
+) -> FoundRules:
     """The wanted rules that reach the floor, and maybe others."""
     selection, totals, exclude = query.selection, encoded.totals, query.itemsets.exclude
     labels, counts, histogram = find_frequent(
@@ -55,12 +55,12 @@ def search(
     written = (
         _by_best_route(request, encoded, itemsets, floor, run) if request.is_possible() else []
     )
-    return Found(request, written, floor, histogram)
+    return FoundRules(request, written, floor, histogram)
 
 
 def _by_best_route(
     request: Request, encoded: EncodedTransactions, query: Query, floor: Floor, run: Run
-) -> list[Written]:
+) -> list[WrittenRules]:
     if run.remember("route", lambda: suits_bitmaps(request, encoded.totals)):
         try:
             return search_bitmaps(request, encoded, floor, run.scoped("bitmaps"))

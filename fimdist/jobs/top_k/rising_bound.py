@@ -20,7 +20,7 @@ from fimdist.jobs.encode.vocabulary import Frequent, find_frequent, find_histogr
 from fimdist.jobs.mine.job import Job, make_job
 from fimdist.jobs.mine.merge import keep_candidates, merge
 from fimdist.jobs.mine.project import Shards, project_in_waves
-from fimdist.jobs.mine.shards import Kept, mine_shards
+from fimdist.jobs.mine.shards import TaskOutput, mine_shards
 from fimdist.jobs.top_k.ties import write_best
 from fimdist.options import Query
 from fimdist.runtime.records import recorded
@@ -65,7 +65,7 @@ class _Aim(NamedTuple):
 
 
 @recorded
-class _Best(NamedTuple):
+class _FoundCounts(NamedTuple):
     """What a task found: everything from the count `bound` up."""
 
     histogram: Histogram
@@ -74,7 +74,7 @@ class _Best(NamedTuple):
 
 def mine_top_k(
     encoded: EncodedTransactions, query: Query, goal: Goal, run: Run
-) -> tuple[Job, Frequent, list[Kept]]:
+) -> tuple[Job, Frequent, list[TaskOutput]]:
     k = sought = query.top_k or 0
     n_items = k if goal.min_length == 1 else max(k, _FEWEST_ITEMS)
     if goal.target != ALL:
@@ -93,7 +93,7 @@ def mine_top_k(
             keep = partial(_keep_closed, k)
             found = merge(job, found, keep, run, f"merge {attempt}")
         best = _total((kept.tally.histogram for kept in found), k)
-        spills = [kept.where for kept in found]
+        spills = [kept.data for kept in found]
         if best.itemsets[best.counts >= bound].sum() >= k or bound == goal.min_count:
             break
         run.storage.delete(spills)
@@ -118,15 +118,15 @@ def _floor(items: Histogram, k: int, weight: int) -> int:
 
 def _search(
     job: Job, root: Node, encoded: EncodedTransactions, k: int, run: Run, name: str
-) -> tuple[list[Kept], int]:
+) -> tuple[list[TaskOutput], int]:
     """All itemsets, or candidates, down to a count that k of them reach; and that count."""
-    search = _Search(job, k, run.remember(f"round {name}", lambda: run.workers), run)
+    search = _Rounds(job, k, run.remember(f"round {name}", lambda: run.workers), run)
     for wave, shards in enumerate(project_in_waves(job, root, encoded, run, name)):
         search.mine_wave(shards, f"mine {name} {wave}")
     return [kept for _, results in search.done for kept in results], search.bound
 
 
-class _Search:
+class _Rounds:
     """Mines the shards in rounds of `width` tasks.
 
     The k-th count among the first shards alone is far too low a bound. So a round seeks only the
@@ -134,7 +134,7 @@ class _Search:
     """
 
     def __init__(self, job: Job, k: int, width: int, run: Run) -> None:
-        self.done: list[tuple[Task, list[Kept]]] = []
+        self.done: list[tuple[Task, list[TaskOutput]]] = []
         self.bound = job.wanted.min_count  # no more than the k-th count
         self._job, self._k, self._width, self._run = job, k, width, run
         self._known = Histogram()
@@ -152,7 +152,7 @@ class _Search:
             aim = self._known.bound(quota, self.bound)
         again = [pair for pair in self.done if max(k.tally.bound for k in pair[1]) > self.bound]
         self.done = [pair for pair in self.done if not any(pair is other for other in again)]
-        stale = [kept.where for _, results in again for kept in results]
+        stale = [kept.data for _, results in again for kept in results]
         is_all = self._job.wanted.target == ALL
         self._run.storage.delete(stale if is_all else [spill for spill, *_ in stale])
         self._known = _total((k.tally.histogram for _, kept in self.done for k in kept), self._k)
@@ -191,7 +191,9 @@ def _total(histograms: Iterable[Histogram], k: int) -> Histogram:
     return total
 
 
-def _keep_best(aim: _Aim, job: Job, name: str, miner: Miner, batches: Iterator[Found]) -> Kept:
+def _keep_best(
+    aim: _Aim, job: Job, name: str, miner: Miner, batches: Iterator[Found]
+) -> TaskOutput:
     own = Histogram()
 
     def tighten() -> int:
@@ -210,11 +212,11 @@ def _keep_best(aim: _Aim, job: Job, name: str, miner: Miner, batches: Iterator[F
     if job.wanted.target == ALL:
         where = _spill(job, name, (found.families for found in rising()))
     else:
-        where = keep_candidates(job, name, miner, rising()).where
-    return Kept(where, _Best(own, miner.goal.min_count))
+        where = keep_candidates(job, name, miner, rising()).data
+    return TaskOutput(where, _FoundCounts(own, miner.goal.min_count))
 
 
-def _keep_closed(k: int, job: Job, name: str, batches: Iterator[Families]) -> Kept:
+def _keep_closed(k: int, job: Job, name: str, batches: Iterator[Families]) -> TaskOutput:
     own = Histogram()
 
     def counted() -> Iterator[Families]:
@@ -224,7 +226,7 @@ def _keep_closed(k: int, job: Job, name: str, batches: Iterator[Families]) -> Ke
             yield families
 
     spill = _spill(job, name, counted())
-    return Kept(spill, _Best(own, job.wanted.min_count))
+    return TaskOutput(spill, _FoundCounts(own, job.wanted.min_count))
 
 
 def _spill(job: Job, name: str, batches: Iterator[Families]) -> Spill:

@@ -15,7 +15,7 @@ from fimdist.core.coded import BATCH_CODES, Batcher, CodedItemsets, Lists, from_
 from fimdist.engines.families import Families
 from fimdist.engines.tally import shapes_of
 from fimdist.jobs.mine.job import Job
-from fimdist.jobs.mine.shards import Kept, write_part
+from fimdist.jobs.mine.shards import TaskOutput, write_part
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.spill_files import Spill
@@ -34,7 +34,7 @@ class Cutoff(NamedTuple):
     ties: Spill
 
 
-def write_best(job: Job, spills: list[Spill], n_ties: int, run: Run) -> list[Kept]:
+def write_best(job: Job, spills: list[Spill], n_ties: int, run: Run) -> list[TaskOutput]:
     """Write the families above the goal's count, and the first n_ties at it."""
     (cutoff,) = run.stage("select", [Task("ties", _find_cutoff, (job, spills, n_ties))]).values()
     n_tasks = run.remember("select", lambda: run.workers)
@@ -160,7 +160,7 @@ def _ties(job: Job, spills: list[Spill]) -> Iterator[Families]:
 
 def _write(
     job: Job, name: str, spills: list[Spill], cutoff: Cutoff | None, with_ties: bool
-) -> Kept:
+) -> TaskOutput:
     least = job.wanted.min_count + (cutoff is not None)
 
     def best() -> Iterator[Families]:

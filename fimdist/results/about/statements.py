@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from fimdist.options import as_threshold, least_count
-from fimdist.results.about.columns import columns_of, percent
+from fimdist.results.about.glossary import columns_of, percent
 from fimdist.store.contents import Contents
 from fimdist.store.coverage import is_evaluated
 from fimdist.store.summary import Summary

@@ -19,7 +19,7 @@ from fimdist.runtime.spill.spill_files import Spill
 from fimdist.store.catalog import Catalog
 from fimdist.store.contents import Contents
 from fimdist.store.parts import Part, PartReader
-from fimdist.store.rows.forms import Form, Piece
+from fimdist.store.rows.forms import Form, LazyBatch
 
 # What each conversion adds to the Arrow table, in bytes for each list and for each item in one.
 # pandas makes a NumPy array of a list, and mlxtend needs a frozenset.
@@ -27,7 +27,7 @@ _EXTRA_BYTES = {"arrow": (0, 0), "polars": (8, 16), "pandas": (140, 8), "mlxtend
 # Up to 16 million items, which are a few hundred MB in pandas.
 _PIECES_PER_PARTITION = 32
 
-Keys = dict[str, pa.Scalar]
+GroupKey = dict[str, pa.Scalar]
 """By column, the key of a group; empty where there are no groups."""
 
 
@@ -52,12 +52,12 @@ def _label_bytes(catalog: Catalog) -> float:
     return labels.nbytes / max(len(labels), 1)
 
 
-def dask_frame(tables: Iterable[tuple[PartReader, list[Part], Keys]], schema: pa.Schema) -> Any:
+def dask_frame(tables: Iterable[tuple[PartReader, list[Part], GroupKey]], schema: pa.Schema) -> Any:
     import_extra("pandas", "pandas", "to_dask()")
     import dask.dataframe as dd
 
     stretches = [
-        _Stretch(reader, part, start, keys)
+        _FramePartition(reader, part, start, keys)
         for reader, parts, keys in tables
         for part in parts
         for start in range(0, sum(1 for _ in reader.pieces(part)), _PIECES_PER_PARTITION)
@@ -70,13 +70,13 @@ def dask_frame(tables: Iterable[tuple[PartReader, list[Part], Keys]], schema: pa
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _FramePartition:
     """A partition: some pieces of one part."""
 
     reader: PartReader
     part: Part
     start: int
-    keys: Keys
+    keys: GroupKey
 
     def __call__(self) -> Any:
         return _frame(self.reader.form, self._pieces(), self.keys)
@@ -85,12 +85,12 @@ class _Stretch:
         """Rows that lie in this process's memory have to travel with the task."""
         if isinstance(self.part, Spill) and _is_held(self.part):
             return partial, (_frame, self.reader.form, self._pieces(), self.keys)
-        return _Stretch, (self.reader, self.part, self.start, self.keys)
+        return _FramePartition, (self.reader, self.part, self.start, self.keys)
 
     def __dask_tokenize__(self) -> tuple:
         return self.part, self.start
 
-    def _pieces(self) -> list[Piece]:
+    def _pieces(self) -> list[LazyBatch]:
         stop = self.start + _PIECES_PER_PARTITION
         return list(islice(self.reader.pieces(self.part), self.start, stop))
 
@@ -100,11 +100,11 @@ def _is_held(spill: Spill) -> bool:
     return any(not place.length for _, places in spill.by_writer() for place in places)
 
 
-def _frame(form: Form, pieces: list[Piece], keys: Keys) -> Any:
+def _frame(form: Form, pieces: list[LazyBatch], keys: GroupKey) -> Any:
     return pa.Table.from_batches(with_keys(form.to_arrow(p()), keys) for p in pieces).to_pandas()
 
 
-def with_keys(rows: pa.RecordBatch, keys: Keys) -> pa.RecordBatch:
+def with_keys(rows: pa.RecordBatch, keys: GroupKey) -> pa.RecordBatch:
     """A group's rows, with its key in the first columns."""
     columns = [pa.repeat(value, len(rows)) for value in keys.values()]
     return pa.RecordBatch.from_arrays(columns + rows.columns, [*keys, *rows.schema.names])

@@ -13,7 +13,7 @@ import pyarrow as pa
 from fimdist.errors import OptionError
 from fimdist.runtime.locations import Location, locate, unique_token, writing
 from fimdist.runtime.replacing import copy_access, flush_file, flush_folder, rename
-from fimdist.runtime.spill.scratch import Scratch, remove_abandoned
+from fimdist.runtime.spill.scratch import ScratchFolder, remove_abandoned
 
 # How the columns of our tables begin: results, comparisons, recommendations and matches.
 # A result may have group columns first.
@@ -91,7 +91,7 @@ def _draft_of(target: Location) -> Iterator[Location]:
     with ExitStack() as stack:
         if target.is_local:
             remove_abandoned(target.parent)
-            stack.callback((scratch := Scratch(place)).remove)
+            stack.callback((scratch := ScratchFolder(place)).remove)
             yield scratch.folder / "draft"
         else:
             stack.callback(place.delete_file)

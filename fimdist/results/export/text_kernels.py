@@ -35,7 +35,7 @@ class Tails(NamedTuple):
     of_row: ConstUInt32s
 
 
-class _Cells(NamedTuple):
+class _NumberCells(NamedTuple):
     """Columns of numbers, each number followed by a comma. Column c goes on at text[cursors[c]]."""
 
     text: ConstBytes
@@ -53,7 +53,9 @@ def share_tails(rows: CodedRules) -> tuple[Int64s, UInt32s]:
 
 def join_cells(columns: Sequence[bytes], literals: Words, n: int) -> Words:
     """A word for each of `n` rows: its cells, with `literals` before, between and after them."""
-    cells = _Cells(np.frombuffer(b"".join(columns), np.uint8), np.cumsum([0, *map(len, columns)]))
+    cells = _NumberCells(
+        np.frombuffer(b"".join(columns), np.uint8), np.cumsum([0, *map(len, columns)])
+    )
     starts = np.zeros(n + 1, np.uint32)
     _, text = text_buffer(len(cells.text) + n * int(literals.starts[-1]))
     _join_cells(cells, literals, starts, text)
@@ -91,7 +93,7 @@ def _counts(rows: CodedRules, row: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _join_cells(cells: _Cells, literals: Words, starts: UInt32s, out: Bytes) -> None:
+def _join_cells(cells: _NumberCells, literals: Words, starts: UInt32s, out: Bytes) -> None:
     end = 0
     for row in range(1, len(starts)):
         end = put_word(literals, 0, out, end)

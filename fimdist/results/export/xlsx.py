@@ -20,7 +20,7 @@ from fimdist.core.arrow import string_offsets
 from fimdist.core.extras import import_extra
 from fimdist.errors import OptionError
 from fimdist.results.about import statements
-from fimdist.results.about.columns import Column, columns_of
+from fimdist.results.about.glossary import ResultColumn, columns_of
 from fimdist.results.export.list_text import joined
 from fimdist.store.contents import Contents
 
@@ -41,8 +41,8 @@ _NUMBER_FORMATS = {
 _SMALL_SHARE, _SMALL_SHARE_FORMAT = 0.001, "0.0000%"
 _NOT_XML = r"[\x00-\x08\x0b-\x1f\x{fffe}\x{ffff}]"
 
-Names = tuple[pa.Array, pa.Array]
-Cells = dict[Column, pa.Array]
+LabelsAndNames = tuple[pa.Array, pa.Array]
+SheetColumns = dict[ResultColumn, pa.Array]
 
 
 def _require_few_rows(rows: int) -> None:
@@ -83,7 +83,7 @@ def write_workbook(
                 )
 
 
-def _for_people(batch: pa.RecordBatch, names: Names | None) -> Cells:
+def _for_people(batch: pa.RecordBatch, names: LabelsAndNames | None) -> SheetColumns:
     """Columns of text and of numbers, with the names of items beside their codes."""
     cells = {}
     for column in sorted(columns_of(batch.schema.names), key=_is_group_column, reverse=True):
@@ -100,11 +100,11 @@ def _for_people(batch: pa.RecordBatch, names: Names | None) -> Cells:
     return cells
 
 
-def _is_group_column(column: Column) -> bool:
+def _is_group_column(column: ResultColumn) -> bool:
     return not column.meaning  # Only those are named by the user.
 
 
-def _without_rows(contents: Contents, rows: int, first: Cells) -> io.BytesIO:
+def _without_rows(contents: Contents, rows: int, first: SheetColumns) -> io.BytesIO:
     xlsxwriter = import_extra("xlsxwriter", "xlsx", "writing a workbook")
     with xlsxwriter.Workbook(file := io.BytesIO(), {"in_memory": True}) as book:
         # With a fixed date, the same result gives the same bytes.
@@ -129,7 +129,7 @@ def _without_rows(contents: Contents, rows: int, first: Cells) -> io.BytesIO:
     return file
 
 
-def _number_format(column: Column, values: pa.Array) -> str:
+def _number_format(column: ResultColumn, values: pa.Array) -> str:
     if column.style == "percent" and (pc.min(pc.abs(values)).as_py() or 1) < _SMALL_SHARE:
         return _SMALL_SHARE_FORMAT
     return _NUMBER_FORMATS[column.style]
@@ -141,7 +141,7 @@ def _width(title: str, values: pa.Array) -> int:
     return max(_NARROWEST, len(title) + _FILTER_BUTTON, min((longest or 0) + 2, _WIDEST))
 
 
-def _sheet(empty: bytes, rows: int, batches: Iterable[Cells]) -> Iterator[Any]:
+def _sheet(empty: bytes, rows: int, batches: Iterable[SheetColumns]) -> Iterator[Any]:
     """The XML of a sheet that has only its header, with the rows put in."""
     styles = [
         style.decode()

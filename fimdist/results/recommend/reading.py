@@ -15,7 +15,7 @@ from fimdist.runtime.run import open_run
 from fimdist.store.contents import Contents
 
 if TYPE_CHECKING:
-    from fimdist.jobs.evaluate.naming import Naming
+    from fimdist.jobs.evaluate.naming import TransactionNames
 
 
 class BasketBatch(NamedTuple):
@@ -45,19 +45,23 @@ def one_basket(baskets: Any) -> tuple | None:
 
 def read_baskets(
     rules: Contents, source: Any, resources: Resources, for_score: bool = False
-) -> tuple[Iterator[BasketBatch], "Naming"]:
+) -> tuple[Iterator[BasketBatch], "TransactionNames"]:
     """Read all baskets into a spill now, and give them back in order, in one batch or more."""
     from fimdist.jobs.encode.count import encode
     from fimdist.jobs.encode.encoded import recoded
-    from fimdist.jobs.evaluate.labels import count_known_items, read_like
-    from fimdist.jobs.evaluate.naming import Naming
+    from fimdist.jobs.evaluate.known_items import count_known_items, read_like
+    from fimdist.jobs.evaluate.naming import TransactionNames
 
     transactions, labels = read_like(source, rules.summary), rules.catalog.labels
     with open_run(resources) as run:
         encoded = encode(transactions, run, keys=not for_score, spelled_like=labels)
         if for_score:
             count_known_items(labels, encoded, run)
-        naming = Naming() if for_score else Naming.of(transactions, encoded, run.storage)
+        naming = (
+            TransactionNames()
+            if for_score
+            else TransactionNames.of(transactions, encoded, run.storage)
+        )
 
     def batches() -> Iterator[BasketBatch]:
         first = 0

@@ -30,11 +30,11 @@ _MOST_INDEXED_CODES = 1 << 28
 # A shop's baskets often hold a rare item, and finding its nearest labels takes 2 ms.
 _MOST_REMARKS = 10
 
-Scan = Callable[[Callable[[CodedRules], CodedRules]], Iterator[CodedRules]]
+ScanRules = Callable[[Callable[[CodedRules], CodedRules]], Iterator[CodedRules]]
 """Gives a function of each batch of the rules."""
 
 
-class _Search(NamedTuple):
+class _PickOptions(NamedTuple):
     n: int
     by: str
     budget: Budget
@@ -51,7 +51,7 @@ class _Search(NamedTuple):
 
 
 class Recommender:
-    def __init__(self, form: Form[CodedRules], scan: Scan, contents: Contents) -> None:
+    def __init__(self, form: Form[CodedRules], scan: ScanRules, contents: Contents) -> None:
         self._form, self._scan, self._contents = form, scan, contents
         self._codes, self._labels = contents.items(), form.catalog.labels
         self._mean_length = self._codes // max(sum(contents.by_length.values()), 1) + 1
@@ -103,10 +103,10 @@ class Recommender:
     def _popular(self) -> Popular:
         return Popular(self._form)
 
-    def _search(self, n: int, by: str, resources: Resources) -> _Search:
+    def _search(self, n: int, by: str, resources: Resources) -> _PickOptions:
         check_choice("by", by, ("confidence", "lift"))
         n = min(whole_number("n", n), max(len(self._labels), 1))
-        return _Search(n, by, local_budget(resources))
+        return _PickOptions(n, by, local_budget(resources))
 
     def _filled(
         self, batch: BasketBatch, owners: np.ndarray, items: np.ndarray, rules: CodedRules, n: int
@@ -123,7 +123,7 @@ class Recommender:
         self,
         baskets: Iterable[BasketBatch],
         answer: Callable[[RuleIndex, BasketBatch], T],
-        search: _Search,
+        search: _PickOptions,
         in_turns: bool = False,
     ) -> Iterator[T]:
         """The answer to each batch, from an index that has all the rules that it would pick."""
@@ -141,7 +141,7 @@ class Recommender:
             yield from ordered_map(partial(answer, index), group, threads)
 
     def _small_batches(
-        self, baskets: Iterable[BasketBatch], search: _Search
+        self, baskets: Iterable[BasketBatch], search: _PickOptions
     ) -> Iterator[BasketBatch]:
         """Each so small that it and its picks are about a batch of rules. Empty ones pass too."""
         for batch in baskets:
@@ -150,7 +150,7 @@ class Recommender:
             small = list(runs(lengths + picks * self._mean_length, self._form.batch_codes))
             yield from (rows_in(batch, run) for run in small) if len(small) > 1 else [batch]
 
-    def _index_in_turns(self, group: list[BasketBatch], search: _Search) -> RuleIndex:
+    def _index_in_turns(self, group: list[BasketBatch], search: _PickOptions) -> RuleIndex:
         """An index of the rules that these baskets pick. Those picked so far join each turn."""
         absent = np.ones(len(self._labels), bool)
         for batch in group:

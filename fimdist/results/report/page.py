@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from fimdist.core.arrow import from_numpy
 from fimdist.results.about import statements
-from fimdist.results.about.columns import format_number
+from fimdist.results.about.glossary import format_number
 from fimdist.results.report import findings, payload
 from fimdist.results.report.best_rows import LEADERS, lists_of
-from fimdist.results.report.rows import Gathered
+from fimdist.results.report.gathering import Gathered
 from fimdist.results.report.section import Section
 from fimdist.store.contents import Contents
 

@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from fimdist.core.arrow import to_numpy
-from fimdist.results.about.columns import split_period
+from fimdist.results.about.glossary import split_period
 from fimdist.results.report.best_rows import lists_of
-from fimdist.results.report.rows import Gathered
+from fimdist.results.report.gathering import Gathered
 
 # With the libraries and the text, the page then stays within 10 MB.
 _MOST_BYTES = 8_800_000

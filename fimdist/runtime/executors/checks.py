@@ -7,7 +7,7 @@ from typing import NamedTuple
 from distributed import Client
 
 from fimdist.errors import RunError
-from fimdist.runtime.executors.versions import code_digest
+from fimdist.runtime.executors.code_digest import code_digest
 from fimdist.runtime.locations import Location, cause_of
 
 _LIBRARIES = ("dask", "distributed", "numba", "numpy", "pyarrow")

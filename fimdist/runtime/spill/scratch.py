@@ -20,7 +20,7 @@ _OWNER = "fimdist-scratch.lock"
 _UNUSED_SECONDS = 24 * 3600
 
 
-class Scratch:
+class ScratchFolder:
     """Makes `folder`, which goes with this object, or when `remove` is called."""
 
     def __init__(self, folder: Location) -> None:
@@ -45,7 +45,7 @@ def scratch_root() -> Location:
 def scratch_file(suffix: str = "") -> Location:
     """The place for a private temporary file, which lasts as long as the returned object."""
     remove_abandoned(root := scratch_root())
-    scratch = Scratch(root / f"fimdist-{unique_token()}")
+    scratch = ScratchFolder(root / f"fimdist-{unique_token()}")
     file = scratch.folder / f"copy{suffix}"
     weakref.finalize(file, lambda: scratch.remove())
     return file

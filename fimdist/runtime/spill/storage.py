@@ -14,7 +14,7 @@ from fimdist.runtime.disk import free_bytes
 from fimdist.runtime.locations import Location, for_each, locate, unique_token, writing
 from fimdist.runtime.spill.blocks import Block
 from fimdist.runtime.spill.checksums import CHUNK_BYTES, Checksummed, part_checksums
-from fimdist.runtime.spill.scratch import Scratch, remove_abandoned, scratch_root
+from fimdist.runtime.spill.scratch import ScratchFolder, remove_abandoned, scratch_root
 from fimdist.runtime.spill.spill_files import HeldBlocks, Spill, SpillFile, read_blocks
 
 PART_NAME = re.compile(r"part-[\w-]*\.[0-9a-f]{12}\.parquet")
@@ -45,7 +45,7 @@ class Storage:
         self.durable = parts is not None
         self._held = HeldBlocks(shared_bytes)
         self._has_folder = False
-        self._scratch: Scratch | None = None
+        self._scratch: ScratchFolder | None = None
         self._outer: Storage | None = None
         self._making = threading.Lock()
 
@@ -75,7 +75,7 @@ class Storage:
             if self.durable:
                 self.folder.make_folder(private=True)
             else:
-                self._scratch = Scratch(self.folder)
+                self._scratch = ScratchFolder(self.folder)
             self._has_folder = True
 
     def discard(self) -> None:

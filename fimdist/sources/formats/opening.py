@@ -191,7 +191,7 @@ def _open(file: File, hints: Hints, like: Piece | None = None) -> Piece | None:
         return open_json_array(file, hints)
     head = read_head(file, hints.encoding)
     if is_arff(head):
-        from fimdist.sources.formats.arff.piece import open_arff
+        from fimdist.sources.formats.arff.reader import open_arff
 
         return open_arff(head, stated)
     return _open_text(head, hints, like)

@@ -13,12 +13,14 @@ from fimdist.sources.infer.sample import Sample
 from fimdist.sources.prepare.labels import BRACKETED, QUOTED
 from fimdist.sources.prepare.quantities import parse_sign
 
-Found = TypeVar("Found", bound=tuple | None)  # starts with a layout and the sample that it reads
+Attempted = TypeVar(
+    "Attempted", bound=tuple | None
+)  # starts with a layout and the sample that it reads
 
 _MOST_READINGS = 12
 
 
-def settle(where: str, attempt: Callable[[Hints], Found], hints: Hints) -> Found:
+def settle(where: str, attempt: Callable[[Hints], Attempted], hints: Hints) -> Attempted:
     """What `attempt` finds. Each offer has been attempted, so it leaves no further doubt."""
 
     def readings(given: Options, options: list[Options]) -> Iterator[tuple[Options, list[str]]]:

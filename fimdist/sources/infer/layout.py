@@ -9,7 +9,7 @@ from fimdist.sources.hints import Hints
 from fimdist.sources.infer import signs
 from fimdist.sources.infer.readings import Doubt, holds_ids, possible_layouts
 from fimdist.sources.infer.sample import Sample
-from fimdist.sources.prepare.options import Preparation, preparation_of
+from fimdist.sources.prepare.row_options import Preparation, preparation_of
 
 # How pandas, Spark and R write a frame's index.
 _INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__")

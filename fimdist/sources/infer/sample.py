@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fimdist.core.nearest import did_you_mean
 from fimdist.errors import InputError
 from fimdist.sources.hints import Column
-from fimdist.sources.infer.signs import Rows
+from fimdist.sources.infer.signs import SampleRows
 
 MAX_TITLE_ROWS = 20
 _COLUMNS_SHOWN = 10
@@ -19,7 +19,7 @@ class Sample(NamedTuple):
     names: list[str]
     column: Callable[[int], list[str]]  # nulls are empty
     lists: Sequence[int] = ()  # the columns that hold lists
-    text: Rows | None = None  # of delimited text, whose rows may differ in length
+    text: SampleRows | None = None  # of delimited text, whose rows may differ in length
     headerless: bool = False  # the names are only positions
     spaced: bool = False  # spaces separate the cells
 
@@ -29,7 +29,7 @@ class Sample(NamedTuple):
         fitting = sum(len(row) == len(self.names) for row in self.text or ())
         return not self.text or (len(self.names) > 1 and 5 * fitting > 4 * len(self.text))
 
-    def rows(self, left_out: Sequence[int] = ()) -> Rows:
+    def rows(self, left_out: Sequence[int] = ()) -> SampleRows:
         if self.text and not left_out:
             return self.text
         rows = self.text or zip(*map(self.column, range(len(self.names))), strict=False)
@@ -67,7 +67,7 @@ class Sample(NamedTuple):
         return f"{shown} and {more:,} more" if more > 0 else shown
 
 
-def row_with_names(rows: Rows, names: list[str]) -> int | None:
+def row_with_names(rows: SampleRows, names: list[str]) -> int | None:
     """The first row that holds all of the names, if there are any."""
     wanted, heads = set(map(fold, names)), enumerate(rows[: MAX_TITLE_ROWS + 1] if names else [])
     return next((at for at, row in heads if wanted <= set(map(fold, row))), None)

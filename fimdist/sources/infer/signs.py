@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, groupby, pairwise
 
-Rows = list[list[str]]  # trimmed cells
+SampleRows = list[list[str]]  # trimmed cells
 
 _FEW = 4  # fewer rows show no pattern
 _MANY = 8  # so many repeats, or rising numbers, are no accident
@@ -32,16 +32,16 @@ def are_usual_names(row: list[str]) -> bool:
     return all(re.fullmatch(_USUAL_NAME, cell) for cell in filled(row))
 
 
-def are_even(rows: Rows) -> bool:
+def are_even(rows: SampleRows) -> bool:
     return len(set(map(len, rows))) == 1 and len(rows[0]) > 1
 
 
-def are_padded(rows: Rows) -> bool:
+def are_padded(rows: SampleRows) -> bool:
     """Whether the rows differ in length once the empty cells at their ends are cut."""
     return len(set(map(len, map(filled, rows)))) > 1 and _mostly(map(_is_packed, rows))
 
 
-def is_header(names: list[str], data: Rows) -> bool:
+def is_header(names: list[str], data: SampleRows) -> bool:
     """Whether a row is certainly names: numbered, or words above a column of codes or flags."""
     even = [row for row in data if len(row) == len(names) and row != names]
     if is_numbered(names, data):
@@ -62,7 +62,7 @@ def is_header(names: list[str], data: Rows) -> bool:
     )
 
 
-def is_numbered(names: list[str], data: Rows) -> bool:
+def is_numbered(names: list[str], data: SampleRows) -> bool:
     """Item 1, Item 2, ... or pandas' 0, 1, ... above cells that are not written so."""
     words = filled(names)
     if len(words) < 2 or not data or not (first := re.fullmatch(r"(\D*)([01])", words[0])):
@@ -72,7 +72,7 @@ def is_numbered(names: list[str], data: Rows) -> bool:
     return is_series and bool(cells) and all(c.rstrip("0123456789.") != first[1] for c in cells)
 
 
-def may_be_header(rows: Rows, spaced: bool) -> bool:
+def may_be_header(rows: SampleRows, spaced: bool) -> bool:
     """Whether no cell of the first row is seen again, and it is unlike the other rows."""
     if not set(filled(rows[0])).isdisjoint(chain(*rows[1:])):
         return False
@@ -89,7 +89,7 @@ def may_be_header(rows: Rows, spaced: bool) -> bool:
     return stands_out or (not spaced and are_even(list(map(filled, rows))))
 
 
-def may_be_catalogue(rows: Rows, spaced: bool) -> bool:
+def may_be_catalogue(rows: SampleRows, spaced: bool) -> bool:
     """Whether the first row numbers the columns, or lists all items as no other row does."""
     first, below = filled(rows[0]), rows[1:]
     if len(rows) < 3 or (spaced and first[0].isdecimal()):
@@ -105,7 +105,7 @@ def may_be_catalogue(rows: Rows, spaced: bool) -> bool:
     return has_columns or stands_out
 
 
-def start_with_codes(rows: Rows) -> bool:
+def start_with_codes(rows: SampleRows) -> bool:
     """Whether the first column holds numbers, codes or dates, written unlike the other cells."""
     firsts, rest = _first_and_rest(rows)
     if len(set(firsts)) < 2 or not all(map(_is_code, firsts)):
@@ -114,7 +114,7 @@ def start_with_codes(rows: Rows) -> bool:
     return _mostly(_form(cell) not in forms for cell in rest[:_COMPARED])
 
 
-def start_with_ids(rows: Rows) -> bool:
+def start_with_ids(rows: SampleRows) -> bool:
     """Whether the first column has codes, counts, or fails to recur as the other cells do."""
     firsts, rest = _first_and_rest(rows)
     distinct, times, some = set(firsts), Counter(rest), rest[: len(rows)]
@@ -141,7 +141,7 @@ def runs(cells: list[str]) -> int:
     return len(set(cells)) * (1 < len(set(cells)) == len(list(groupby(cells))) < len(cells))
 
 
-def are_table(rows: Rows, spaced: bool) -> bool:
+def are_table(rows: SampleRows, spaced: bool) -> bool:
     """Whether even rows repeat values, or have a column that keeps its values to itself."""
     if not are_even(rows) or len(set(map(tuple, rows))) < 2 + spaced:
         return False
@@ -180,7 +180,7 @@ def joiner(cells: list[str], one_a_basket: bool, known: Iterable[str] = ()) -> s
     return None
 
 
-def padding(rows: Rows, numbers: bool) -> str | None:
+def padding(rows: SampleRows, numbers: bool) -> str | None:
     """The mark, such as R's NA, that fills up the short ones of even rows."""
     for mark in sorted({row[-1] for row in rows}) if are_even(rows) else ():
         if mark.lower() in _MISSING or (numbers and mark in ("0", "-1")):
@@ -191,7 +191,7 @@ def padding(rows: Rows, numbers: bool) -> str | None:
     return None
 
 
-def unpadded(rows: Rows) -> Rows:
+def unpadded(rows: SampleRows) -> SampleRows:
     mark = padding(rows, numbers=True)
     return [["" if cell == mark else cell for cell in row] for row in rows] if mark else rows
 
@@ -201,7 +201,7 @@ def _mostly(tests: Iterable[bool]) -> bool:
     return sum(passed) > _MOSTLY * len(passed)
 
 
-def _first_and_rest(rows: Rows) -> tuple[list[str], list[str]]:
+def _first_and_rest(rows: SampleRows) -> tuple[list[str], list[str]]:
     return [row[0] for row in rows], [cell for row in rows for cell in row[1:] if cell]
 
 

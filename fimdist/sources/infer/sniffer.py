@@ -18,8 +18,8 @@ from fimdist.sources.infer.layout import Layout, choose_layout
 from fimdist.sources.infer.readings import Doubt
 from fimdist.sources.infer.sample import MAX_TITLE_ROWS, Sample, fold, row_with_names
 from fimdist.sources.infer.separators import INTEGERS, find_separator, parse
-from fimdist.sources.infer.signs import Rows
-from fimdist.sources.prepare.options import column_names
+from fimdist.sources.infer.signs import SampleRows
+from fimdist.sources.prepare.row_options import column_names
 
 _SAMPLE_LINES = 1000
 _KNOWN_CELLS = 200  # They travel with every task.
@@ -107,7 +107,7 @@ def _comments(lines: list[str]) -> list[str]:
 
 
 def _header_row(
-    file: File, rows: Rows, sep: str, hints: Hints, like: Dialect | None, set_apart: bool
+    file: File, rows: SampleRows, sep: str, hints: Hints, like: Dialect | None, set_apart: bool
 ) -> int | None:
     """As stated, or else as is certain. `set_apart` says that a blank line follows the first."""
     top, spaced = _title_rows(rows), sep == " "
@@ -140,7 +140,7 @@ def _header_row(
     return None
 
 
-def _add_header_options(doubt: Doubt, rows: Rows, has_columns: bool) -> None:
+def _add_header_options(doubt: Doubt, rows: SampleRows, has_columns: bool) -> None:
     """The rows were taken to have no header, which a doubt about their layout reopens."""
     is_new = len(rows[0]) > 1 and set(rows[0]).isdisjoint(chain(*rows[1:]))
     if _may_name(rows) if has_columns else is_new:
@@ -149,7 +149,7 @@ def _add_header_options(doubt: Doubt, rows: Rows, has_columns: bool) -> None:
         doubt.options = [option | {"header": False} for option in doubt.options]
 
 
-def _title_rows(rows: Rows) -> int:
+def _title_rows(rows: SampleRows) -> int:
     """How many rows of one cell, or comments, stand above the first row of several."""
     several = (
         len(signs.filled(r)) > 1 and not r[0].startswith("# ") for r in rows[: MAX_TITLE_ROWS + 1]
@@ -157,7 +157,7 @@ def _title_rows(rows: Rows) -> int:
     return next((at for at, is_wide in enumerate(several) if is_wide), 0)
 
 
-def _may_name(rows: Rows) -> bool:
+def _may_name(rows: SampleRows) -> bool:
     """Whether most cells of the first row are not seen again in their columns."""
     columns = [column for column in zip(*rows, strict=False) if column[0]]
     are_flags = all(map(signs.is_flag, signs.filled(rows[0])))
@@ -165,7 +165,7 @@ def _may_name(rows: Rows) -> bool:
 
 
 def _sample(
-    file: File, header: list[str], data: Rows, sep: str, hints: Hints, like: Dialect | None
+    file: File, header: list[str], data: SampleRows, sep: str, hints: Hints, like: Dialect | None
 ) -> Sample:
     widths = Counter(map(len, data))
     width = max(widths) if hints.layout in (None, "baskets") else widths.most_common(1)[0][0]

@@ -16,7 +16,7 @@ from fimdist.sources.infer.columns import SAMPLE_ROWS, is_basket_type, python_la
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.memory.tables import StreamPiece, no_rows, once
 from fimdist.sources.piece import Piece
-from fimdist.sources.prepare.options import column_names
+from fimdist.sources.prepare.row_options import column_names
 
 # Python objects take some 100 bytes an item, so a one-pass iterator is read a few rows at a time.
 _ITEMS_PER_TABLE = 1 << 17

@@ -17,7 +17,7 @@ from fimdist.sources.memory.lists import open_list, open_rows
 from fimdist.sources.memory.matrices import open_dense, open_sparse
 from fimdist.sources.memory.tables import open_arrow, open_stream
 from fimdist.sources.piece import Piece
-from fimdist.sources.prepare.options import column_names
+from fimdist.sources.prepare.row_options import column_names
 from fimdist.sources.source import Source, Stream
 
 

@@ -14,7 +14,7 @@ from fimdist.runtime.shuffle import sorted_by
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.batch import Batch, check_lengths, from_rows, weigh
-from fimdist.sources.order_lines.shuffling import Lines
+from fimdist.sources.order_lines.shuffling import OrderLines
 from fimdist.sources.piece import cast_labels
 
 _USUAL_LINES_PER_ORDER = 8
@@ -33,7 +33,7 @@ class Orders(NamedTuple):
     def batches(self, max_items: int) -> Iterator[Batch]:
         yield self._group(_joined(self.storage.read(self.spills)))
 
-    def _group(self, lines: Lines) -> Batch:
+    def _group(self, lines: OrderLines) -> Batch:
         """An order with lines in two groups is a transaction in each."""
         n_keys, n_named = len(self.key_types), len(self.key_types) + len(self.group_types)
         keys, groups, (item, *numbers) = lines[:n_keys], lines[n_keys:n_named], lines[n_named:]
@@ -49,7 +49,7 @@ class Orders(NamedTuple):
         values = per_line.pop(pa.float64(), None)
         batch = from_rows(offsets, Encoded(items.codes.take(order), items.labels, filled), values)
 
-        def per_order(columns: Lines, kinds: list[pa.DataType]) -> tuple:
+        def per_order(columns: OrderLines, kinds: list[pa.DataType]) -> tuple:
             firsts = (plain(column.take(from_numpy(order[offsets[:-1]]))) for column in columns)
             return tuple(map(cast_labels, firsts, kinds))
 
@@ -70,7 +70,7 @@ class Orders(NamedTuple):
         return weigh(batch, weights.astype(np.int64))
 
 
-def _joined(blocks: Iterable[tuple]) -> Lines:
+def _joined(blocks: Iterable[tuple]) -> OrderLines:
     columns = []
     for arrays in zip(*blocks, strict=True):
         if any(pa.types.is_dictionary(array.type) for array in arrays):

@@ -18,7 +18,7 @@ from fimdist.sources.piece import Piece
 from fimdist.sources.prepare.frame import Frame
 from fimdist.sources.prepare.quantities import to_weights
 
-Lines = list[pa.Array]
+OrderLines = list[pa.Array]
 """The key columns, the group columns and the items; then any weights, and any values."""
 
 _ITEMS_PER_FRAME = 1 << 19
@@ -33,8 +33,8 @@ _TOTAL = r"(?i)^((grand |sub)?totals?|sum):?$"
 @recorded
 class ShuffledLines(NamedTuple):
     shuffled: Shuffled
-    types: list[Lines]  # empty columns, for each combination of types that was read
-    first_keys: Lines  # of its first line, if it has one
+    types: list[OrderLines]  # empty columns, for each combination of types that was read
+    first_keys: OrderLines  # of its first line, if it has one
 
 
 def sample_line_bytes(piece: Piece, values: bool) -> int:
@@ -52,10 +52,10 @@ def sample_line_bytes(piece: Piece, values: bool) -> int:
 def shuffle_lines(
     pieces: list[Piece], storage: Storage, name: str, route: ByHash, max_bytes: int, values: bool
 ) -> ShuffledLines:
-    types: dict[tuple, Lines] = {}
-    first_keys: Lines = []
+    types: dict[tuple, OrderLines] = {}
+    first_keys: OrderLines = []
 
-    def read() -> Iterator[Lines]:
+    def read() -> Iterator[OrderLines]:
         for frame in chain.from_iterable(piece.frames(_ITEMS_PER_FRAME) for piece in pieces):
             lines = _lines_of(frame, values)
             kinds = tuple(label_type(c.type) if c.null_count < len(c) else pa.null() for c in lines)
@@ -70,7 +70,7 @@ def shuffle_lines(
     return ShuffledLines(shuffle.result(), list(types.values()), first_keys)
 
 
-def _lines_of(frame: Frame, values: bool) -> Lines:
+def _lines_of(frame: Frame, values: bool) -> OrderLines:
     # Keys are only compared, so a UUID can stay the bytes that it is stored as.
     stored = (key.storage if isinstance(key, pa.ExtensionArray) else key for key in frame.keys)
     keys = [_still_coded(key) if _has_wide_labels(key) else plain(key) for key in stored]
@@ -132,7 +132,7 @@ def _refuse_total(frame: Frame, keys: pa.Array, items: pa.Array) -> None:
             )
 
 
-def _narrowed(runs: Iterable[Lines]) -> Iterator[Lines]:
+def _narrowed(runs: Iterable[OrderLines]) -> Iterator[OrderLines]:
     """Integers in the narrowest signed type that has held their column so far."""
     widths: dict[int, int] = defaultdict(lambda: _LEAST_INTEGER_BYTES)
     for lines in runs:

@@ -22,8 +22,8 @@ from fimdist.sources.piece import Piece
 from fimdist.sources.prepare import bins
 from fimdist.sources.prepare.frame import Frame
 from fimdist.sources.prepare.item_names import PairCounter
-from fimdist.sources.prepare.options import Bins
 from fimdist.sources.prepare.quantities import to_weights
+from fimdist.sources.prepare.row_options import Bins
 from fimdist.sources.source import Source
 from fimdist.sources.staging import Pass, Prepared
 

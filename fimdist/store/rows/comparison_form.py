@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fimdist.core.coded import BATCH_CODES, Rows, from_block
-from fimdist.store.rows.forms import Form, Piece
+from fimdist.store.rows.forms import Form, LazyBatch
 
 
 def side_by_side(before: Rows, after: Rows, p: np.ndarray) -> Rows:
@@ -51,5 +51,5 @@ class ComparisonForm(Form[Rows]):
             for side, columns in sides.items()
         } | {"p": rows.extras[-1]}
 
-    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[Piece[Rows]]:
+    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[Rows]]:
         yield partial(from_block, self.coded, block)

@@ -25,7 +25,7 @@ from fimdist.store.catalog import Catalog, LabelIndex
 from fimdist.store.rows.expansion import cut
 from fimdist.store.rows.spelling import Words, gather
 
-Piece = Callable[[], Rows]
+LazyBatch = Callable[[], Rows]
 """Gives a bounded batch of rows. Pieces are cheap to make and can be worked on in parallel."""
 
 # Batches hold fewer codes where labels are wider than this, so that their text stays bounded too.
@@ -54,7 +54,7 @@ class Form(ABC, Generic[Rows]):
     def measures(self, rows: Rows) -> dict[str, np.ndarray]: ...
 
     @abstractmethod
-    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[Piece[Rows]]:
+    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[Rows]]:
         """The rows of one block of a spill."""
 
     def columns(self, rows: Rows) -> dict[str, Any]:
@@ -109,7 +109,7 @@ class ItemsetForm(Form[CodedItemsets]):
     def measures(self, rows: CodedItemsets) -> dict[str, np.ndarray]:
         return {"support": rows.counts / (self.catalog.transactions or np.nan)}
 
-    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[Piece[CodedItemsets]]:
+    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[CodedItemsets]]:
         if block[2].dtype == np.int64:  # Counts follow the items at once, so these are no families.
             yield partial(from_block, CodedItemsets, block)
             return
@@ -139,7 +139,7 @@ class RuleForm(Form[CodedRules]):
         counts = Counts.of(rows, self.catalog.transactions)
         return {name: MEASURES[name](counts) for name in self.measure_names}
 
-    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[Piece[CodedRules]]:
+    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[CodedRules]]:
         yield partial(from_block, CodedRules, block)
 
 

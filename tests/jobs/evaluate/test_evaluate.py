@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import fimdist
 from fimdist.jobs.evaluate import recount
-from fimdist.store.output import Output
+from fimdist.store.output import OutputFolder
 from tests import oracle
 from tests.jobs.evaluate.pieces import in_small_pieces
 from tests.rules import naive
@@ -244,7 +244,7 @@ def test_a_stopped_run_resumes(job, stage, tmp_path):
     call = partial(fimdist.compare, old, new, min_count=1)
     if job == "evaluate":
         call = partial(fimdist.mine(old, min_count=1).evaluate, new)
-    owner = Output if stage == "commit" else recount
+    owner = OutputFolder if stage == "commit" else recount
     with (
         mock.patch.object(owner, stage, side_effect=OSError),
         pytest.raises((OSError, fimdist.RunError)),

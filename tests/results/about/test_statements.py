@@ -8,7 +8,7 @@ import pytest
 
 import fimdist
 from fimdist.results.about import statements
-from fimdist.results.about.columns import columns_of, format_number
+from fimdist.results.about.glossary import columns_of, format_number
 
 BASKETS = [["tea", "jam", "oat"]] * 5 + [["tea", "jam"]] * 2 + [["fig"]] * 3
 

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fimdist
-from fimdist.results.about.columns import columns_of
+from fimdist.results.about.glossary import columns_of
 from fimdist.results.report import best_rows, payload
 from tests.results.report.reader import BASKETS, rule_set
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import fimdist
-from fimdist.results.about.columns import columns_of
+from fimdist.results.about.glossary import columns_of
 
 NAMES = {"007": "Tea, green", "2": "Jam", "3": "Oats", "4": "Figs"}
 MONTHS = {

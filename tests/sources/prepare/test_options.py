@@ -290,7 +290,7 @@ def test_a_resumed_run_knows_what_the_first_pass_found(tmp_path, monkeypatch, op
 
     path, options = FORMS["csv"](SALES, tmp_path), options | {"where": "qty > 0"}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("fimdist.store.output.Output.commit", fail)
+        patch.setattr("fimdist.store.output.OutputFolder.commit", fail)
         mined(path, {"out": tmp_path / "r"}, **options)
     resumed, fresh = mined(path, {"out": tmp_path / "r"}, **options), mined(path, **options)
     assert resumed.run_report.tasks_resumed

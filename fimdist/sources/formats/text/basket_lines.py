@@ -9,7 +9,7 @@ from fimdist.core.arrow import from_numpy, from_strings
 from fimdist.core.labels.encoding import Encoded, trimmed
 from fimdist.core.labels.interner import Interner, Spans
 from fimdist.sources.batch import Batch, check_lengths, from_rows, joined, kept_offsets, weigh
-from fimdist.sources.formats.text.cells import Rows
+from fimdist.sources.formats.text.cells import CellRows
 from fimdist.sources.formats.text.delimited import DelimitedPiece
 from fimdist.sources.formats.text.lines import CHUNK_BYTES
 from fimdist.sources.prepare.frame import Frame
@@ -56,7 +56,7 @@ class BasketsPiece(DelimitedPiece):
                 rows, [], [pa.LargeListArray.from_arrays(from_numpy(offsets), items)]
             )
 
-    def _item_cells(self, rows: Rows) -> tuple[Spans, np.ndarray]:
+    def _item_cells(self, rows: CellRows) -> tuple[Spans, np.ndarray]:
         """The cells, and the offsets of the rows among them."""
         cells, offsets = rows.cells, rows.offsets.copy()
         if others := [at for at in self.layout.no_items if at < self.dialect.width]:
@@ -66,7 +66,7 @@ class BasketsPiece(DelimitedPiece):
             cells, offsets = cells.select(kept), kept_offsets(offsets, kept)
         return cells, offsets
 
-    def _baskets(self, rows: Rows, interner: Interner) -> Batch:
+    def _baskets(self, rows: CellRows, interner: Interner) -> Batch:
         """The rows as transactions, with their labels left in the interner."""
         (cells, offsets), weight = self._item_cells(rows), self.layout.weight
         check_lengths(offsets, rows.locate)

@@ -15,7 +15,7 @@ from fimdist.sources.formats.text.lines import Extent
 _LOWER_CASE = 0x20  # the bit that ASCII's small letters have
 
 
-class Rows(NamedTuple):
+class CellRows(NamedTuple):
     """Row r has the cells from offsets[r] to offsets[r + 1]. Valid until the next rows are read."""
 
     cells: Spans
@@ -70,7 +70,7 @@ class Rows(NamedTuple):
                 "columns; a cell that holds the separator needs quotes around it"
             )
 
-    def without(self, header: list[str]) -> "Rows":
+    def without(self, header: list[str]) -> "CellRows":
         """Less the rows that repeat the header, in upper or lower case."""
         names, widths = [name.encode() for name in header], np.diff(self.offsets)
         while not names[-1]:

@@ -6,7 +6,7 @@ from typing import Self
 
 import pyarrow as pa
 
-from fimdist.sources.formats.text.cells import Rows
+from fimdist.sources.formats.text.cells import CellRows
 from fimdist.sources.formats.text.lines import CHUNK_BYTES, TextPiece
 from fimdist.sources.formats.text.tokenizer import tokenize
 from fimdist.sources.infer.sniffer import Dialect
@@ -35,7 +35,7 @@ class DelimitedPiece(TextPiece):
             rows.refuse_cells_past(width)
             yield self._frame(rows)
 
-    def _rows(self, chunk_bytes: int, *, padded: bool) -> Iterator[Rows]:
+    def _rows(self, chunk_bytes: int, *, padded: bool) -> Iterator[CellRows]:
         """Files that were joined end to end repeat their header, which is left out."""
         dialect = self.dialect
         for rows in tokenize(self.extent, dialect.sep, chunk_bytes, padded=padded):
@@ -44,7 +44,7 @@ class DelimitedPiece(TextPiece):
             if len(rows.starts):
                 yield rows
 
-    def _frame(self, rows: Rows) -> Frame:
+    def _frame(self, rows: CellRows) -> Frame:
         layout = self.layout
         keys = [self._column(rows, key) for key in layout.line_keys]
         if layout.kind == "long" or max(layout.items) >= self.dialect.width:
@@ -53,14 +53,14 @@ class DelimitedPiece(TextPiece):
             items = [rows.matrix(layout.items)]
         return self._frame_of(rows, keys, items)
 
-    def _frame_of(self, rows: Rows, keys: list[pa.Array], items: list[pa.Array]) -> Frame:
+    def _frame_of(self, rows: CellRows, keys: list[pa.Array], items: list[pa.Array]) -> Frame:
         layout, width = self.layout, self.dialect.width
         weights = None if layout.weight is None else self._column(rows, layout.weight)
         return Frame(len(rows.starts), keys, items, weights, rows.locate).consulting(
             layout, lambda at: rows.coded_column(at) if at < width else self._column(rows, at)
         )
 
-    def _column(self, rows: Rows, column: int) -> pa.Array:
+    def _column(self, rows: CellRows, column: int) -> pa.Array:
         """From the file, or else from its Hive folders."""
         if column < self.dialect.width:
             return rows.column(column)

@@ -16,7 +16,7 @@ from fimdist.core.jit.vectors import below, load, splat, trailing_zeros
 from fimdist.core.labels.interner import PADDING, Spans
 from fimdist.errors import InputError
 from fimdist.sources.batch import MAX_BASKET, too_long
-from fimdist.sources.formats.text.cells import Rows
+from fimdist.sources.formats.text.cells import CellRows
 from fimdist.sources.formats.text.lines import MAX_QUOTED_BYTES, Extent, decode
 
 _BLOCK = PADDING
@@ -26,14 +26,14 @@ _DONE, _OPEN_QUOTE, _TEXT_AFTER_QUOTE, _FULL = range(4)
 _LEADING_BOM = re.compile(rb"\xef\xbb\xbf(?<![^\r\n]...)", re.DOTALL)
 
 
-class _Output(NamedTuple):
+class _CellBounds(NamedTuple):
     starts: UInt32s
     ends: UInt32s
     offsets: Int64s
     row_starts: UInt32s
 
 
-def tokenize(extent: Extent, sep: str, chunk_bytes: int, *, padded: bool) -> Iterator[Rows]:
+def tokenize(extent: Extent, sep: str, chunk_bytes: int, *, padded: bool) -> Iterator[CellRows]:
     """The rows, a chunk at a time. With `padded`, empty cells at the end of a row are left out.
 
     A space as `sep` stands for any run of spaces and tabs.
@@ -57,16 +57,16 @@ def tokenize(extent: Extent, sep: str, chunk_bytes: int, *, padded: bool) -> Ite
             if rows:
                 cells = Spans(text, output.starts, output.ends).select(slice(output.offsets[rows]))
                 offsets, starts = output.offsets[: rows + 1], output.row_starts[:rows]
-                yield Rows(cells, offsets, starts, extent, lines.position, bool(is_ascii))
+                yield CellRows(cells, offsets, starts, extent, lines.position, bool(is_ascii))
             lines.advance(used)
 
 
-def _allocate(text_bytes: int) -> tuple[Bytes, _Output]:
+def _allocate(text_bytes: int) -> tuple[Bytes, _CellBounds]:
     """Room for the worst case; pages that are never touched take no memory."""
     cells = min(text_bytes, MAX_BASKET) + 2 * _BLOCK
     starts, ends, row_starts = (np.empty(cells, np.uint32) for _ in range(3))
     text = np.empty(2 * (text_bytes + 2 * _BLOCK), np.uint8)
-    return text, _Output(starts, ends, np.empty(cells, np.int64), row_starts)
+    return text, _CellBounds(starts, ends, np.empty(cells, np.int64), row_starts)
 
 
 def _bad_quote(where: str, outcome: int) -> InputError:
@@ -82,7 +82,7 @@ def _bad_quote(where: str, outcome: int) -> InputError:
 
 @kernel
 def _split(
-    text: Bytes, end: int, sep: int, padded: bool, out: _Output
+    text: Bytes, end: int, sep: int, padded: bool, out: _CellBounds
 ) -> tuple[int, int, int, int]:
     """Split text[:end], which ends a line. The second half of `text` takes the quoted cells.
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import pyarrow as pa
 
 from fimdist.sources.prepare.conversion import BOOLEAN, DATE, TEXT, kind_of
-from fimdist.sources.prepare.sql.evaluation import evaluate
-from fimdist.sources.prepare.sql.tree import Call, Constant, Reference, Term, call, columns_of
+from fimdist.sources.prepare.sql.functions import evaluate
+from fimdist.sources.prepare.sql.terms import Call, Constant, Reference, Term, call, columns_of
 
 _ORDERINGS = ("lt", "lte", "gt", "gte")
 # These never give less for a later date.

@@ -12,11 +12,11 @@ from fimdist.core.nearest import did_you_mean
 from fimdist.errors import InputError, OptionError
 from fimdist.sources.prepare.conversion import BOOLEAN, DATE, NUMBER
 from fimdist.sources.prepare.sql.bounds import may_be
-from fimdist.sources.prepare.sql.evaluation import evaluate, is_true
+from fimdist.sources.prepare.sql.functions import evaluate, is_true
 from fimdist.sources.prepare.sql.operands import Operand, is_null
-from fimdist.sources.prepare.sql.tree import Term, columns_of, renamed
+from fimdist.sources.prepare.sql.terms import Term, columns_of, renamed
 
-Columns: TypeAlias = Mapping[str, pa.Array] | pa.RecordBatch
+ArrowColumns: TypeAlias = Mapping[str, pa.Array] | pa.RecordBatch
 
 _COLUMNS_SHOWN = 12
 _ADVICE = {
@@ -73,12 +73,16 @@ class Expression(NamedTuple):
             )
         return self._replace(term=renamed(self.term, find))
 
-    def holds(self, columns: Columns, locate: Callable[[int], str] | None = None) -> np.ndarray:
+    def holds(
+        self, columns: ArrowColumns, locate: Callable[[int], str] | None = None
+    ) -> np.ndarray:
         """For each row, whether the condition is true. `locate` names a row in an error."""
         outcome = self._outcome(columns, BOOLEAN, locate)
         return is_true(outcome, len(outcome.cells))
 
-    def numbers(self, columns: Columns, locate: Callable[[int], str] | None = None) -> np.ndarray:
+    def numbers(
+        self, columns: ArrowColumns, locate: Callable[[int], str] | None = None
+    ) -> np.ndarray:
         """For each row, its number in floating point, or 0 for NULL."""
         cells = self._outcome(columns, NUMBER, locate).datum
         numbers = to_numpy(cells).astype(np.float64)
@@ -92,7 +96,9 @@ class Expression(NamedTuple):
             return may_be(True, self.term, extremes)
         return True
 
-    def _outcome(self, columns: Columns, kind: str, locate: Callable[[int], str] | None) -> Operand:
+    def _outcome(
+        self, columns: ArrowColumns, kind: str, locate: Callable[[int], str] | None
+    ) -> Operand:
         with self._explaining():
             outcome = evaluate(self.term, columns).to(kind)
         if outcome.faults:

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import sqlglot
 from sqlglot import exp
 
-from fimdist.sources.prepare.sql.tree import Call, Constant, Reference, Term, call
+from fimdist.sources.prepare.sql.terms import Call, Constant, Reference, Term, call
 
-Node: TypeAlias = Any  # sqlglot has renamed the base class of its nodes
+SqlNode: TypeAlias = Any  # sqlglot has renamed the base class of its nodes
 
 _BINARY = ("this", "expression")
 # By sqlglot's key for a node: our function, and those of the node's arguments that it takes.
@@ -63,7 +63,7 @@ def parse(text: str) -> Term:
         raise ValueError("a date or an interval is out of range") from None
 
 
-def _term(node: Node) -> Term:
+def _term(node: SqlNode) -> Term:
     given = {name for name, value in node.args.items() if value} - _DIALECT_NOTES - {"negate"}
     function, names = _FUNCTIONS.get(node.key, ("", ()))
     term = _special(node, given)
@@ -77,7 +77,7 @@ def _term(node: Node) -> Term:
     return call("not", term) if node.args.get("negate") else term
 
 
-def _special(node: Node, given: set[str]) -> Term | None:
+def _special(node: SqlNode, given: set[str]) -> Term | None:
     """The forms that are not just a function of their arguments."""
     this = node.this
     match node:
@@ -130,7 +130,7 @@ def _special(node: Node, given: set[str]) -> Term | None:
     return None
 
 
-def _bound(node: Node) -> Term:
+def _bound(node: SqlNode) -> Term:
     """A side of < or >. As text, only dates of the form 2024-12-31 would be in their order."""
     if node.is_string and _OTHER_DATE.match(node.name):
         raise ValueError(f"write the date {node.name!r} in the form '2024-12-31'")
@@ -159,7 +159,7 @@ def _same(left: Term, right: Term) -> Call:
     return call("coalesce", call("eq", left, right), both_null)
 
 
-def _branches(branches: list[exp.If], subject: Node | None, default: Node | None) -> Term:
+def _branches(branches: list[exp.If], subject: SqlNode | None, default: SqlNode | None) -> Term:
     term = _term(default) if default else Constant(None)
     for branch in reversed(branches):
         test = call("eq", _term(subject), _term(branch.this)) if subject else _term(branch.this)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fimdist.core.arrow import from_numpy, from_strings, to_mask, to_numpy
-from fimdist.results.about.columns import columns_of
+from fimdist.results.about.glossary import columns_of
 from fimdist.results.report.best_rows import BestRows
 from fimdist.results.report.findings import scores
 from fimdist.results.report.section import Section

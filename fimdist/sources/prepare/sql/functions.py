@@ -21,7 +21,7 @@ from fimdist.sources.prepare.conversion import (
     only,
 )
 from fimdist.sources.prepare.sql.operands import Operand, alike, combine, is_null
-from fimdist.sources.prepare.sql.tree import Constant, Reference, Term
+from fimdist.sources.prepare.sql.terms import Constant, Reference, Term
 
 _MICROSECONDS_PER_DAY = 86_400_000_000
 # So many comparisons of a number cost about as much as one look-up in a hash table.

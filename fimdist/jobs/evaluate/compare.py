@@ -19,7 +19,7 @@ from fimdist.jobs.encode.count import encode
 from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.encode.vocabulary import find_frequent
 from fimdist.jobs.evaluate.given import collect
-from fimdist.jobs.evaluate.labels import count_known_items, with_names
+from fimdist.jobs.evaluate.known_items import count_known_items, with_names
 from fimdist.jobs.evaluate.recount import count, keep_rows
 from fimdist.jobs.evaluate.row_counts import Recounting
 from fimdist.jobs.evaluate.significance import fisher_p

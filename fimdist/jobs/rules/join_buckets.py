@@ -11,7 +11,7 @@ from fimdist.core.coded import (
     distinct,
     from_block,
 )
-from fimdist.rules.candidates import buckets_of, child_antecedents, whole
+from fimdist.rules.candidate_rules import buckets_of, child_antecedents, whole
 from fimdist.runtime.shuffle import Routes
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage

@@ -3,7 +3,7 @@
 from functools import partial
 
 from fimdist.jobs.encode.encoded import EncodedTransactions
-from fimdist.jobs.groups.driver import for_each_group
+from fimdist.jobs.groups.grouped_job import for_each_group
 from fimdist.jobs.groups.together import mine_together
 from fimdist.jobs.mine.driver import mine_encoded, prepare_engine
 from fimdist.options import Query
@@ -11,7 +11,7 @@ from fimdist.rules.selection import RuleQuery
 from fimdist.runtime.run import Run
 from fimdist.sources.transactions import Transactions
 from fimdist.store.contents import Contents
-from fimdist.store.groups import GroupedContents
+from fimdist.store.grouped_contents import GroupedContents
 
 
 def mine_groups(

@@ -46,7 +46,7 @@ def preparation_of(sample: "Sample", hints: "Hints") -> Preparation:
 def _value(sample: "Sample", value: "Column") -> "Expression":
     """A column's name need not be valid SQL."""
     from fimdist.sources.prepare.sql.expression import Expression
-    from fimdist.sources.prepare.sql.tree import Reference
+    from fimdist.sources.prepare.sql.terms import Reference
 
     try:
         parsed = Expression("value", str(value), Reference(sample.names[sample.find(value)]))

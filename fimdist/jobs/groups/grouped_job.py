@@ -28,7 +28,7 @@ from fimdist.sources.batch import Batch, HeldBatch, Partition
 from fimdist.sources.transactions import Transactions
 from fimdist.store.catalog import Catalog
 from fimdist.store.contents import Contents
-from fimdist.store.groups import GroupedContents, GroupKeys, check_group_columns
+from fimdist.store.grouped_contents import GroupedContents, GroupKeys, check_group_columns
 
 EncodedJob = Callable[[EncodedTransactions, Run], Contents]
 

@@ -9,7 +9,7 @@ from fimdist.options import rounded_down
 PERIODS = ("_before", "_after")  # A comparison has most columns twice.
 
 
-class Column(NamedTuple):
+class ResultColumn(NamedTuple):
     name: str
     title: str
     meaning: str
@@ -47,7 +47,7 @@ _KNOWN = {
 }
 
 
-def columns_of(names: list[str]) -> list[Column]:
+def columns_of(names: list[str]) -> list[ResultColumn]:
     """The main columns first. Before and after stand side by side."""
     columns = []
     for name in names:
@@ -56,7 +56,7 @@ def columns_of(names: list[str]) -> list[Column]:
         if period:
             title = f"{title} {period[1:]}"
             main = base in ("count", "confidence" if "antecedent" in names else "support")
-        columns.append(Column(name, title, meaning, style, main))
+        columns.append(ResultColumn(name, title, meaning, style, main))
     order = {base: place for place, base in enumerate(_KNOWN)}
     return sorted(columns, key=lambda c: (not c.main, order.get(split_period(c.name)[0], math.inf)))
 

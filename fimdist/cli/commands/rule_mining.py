@@ -70,7 +70,7 @@ def _readable(rows: pa.Table, asked: tuple[str, ...]) -> pa.Table:
     import pyarrow as pa
 
     from fimdist.core.arrow import from_strings
-    from fimdist.results.about.columns import columns_of, format_number
+    from fimdist.results.about.glossary import columns_of, format_number
 
     rows = rows.drop_columns(
         [n for n in rows.column_names if n in _MINOR_COLUMNS and n not in asked]

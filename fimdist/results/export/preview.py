@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fimdist.core.terminal import printable
+from fimdist.core.wording import printable
 from fimdist.options import rounded_down
 
 Names = Mapping[Any, str] | None  # of items, by their codes

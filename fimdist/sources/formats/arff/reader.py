@@ -10,7 +10,7 @@ import pyarrow as pa
 from fimdist.core.arrow import from_numpy, from_strings
 from fimdist.errors import InputError
 from fimdist.sources.formats.arff.header import Attribute, read_header
-from fimdist.sources.formats.arff.rows import Cells, column_of, split_cells, with_defaults
+from fimdist.sources.formats.arff.splitting import Cells, column_of, split_cells, with_defaults
 from fimdist.sources.formats.text.lines import CHUNK_BYTES, TextPiece
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer.columns import typed_layout
