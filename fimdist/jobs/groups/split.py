@@ -51,7 +51,7 @@ def find_groups(partitions: Sequence[Partition], run: Run) -> GroupSizes:
         raise InputError("the input has no transaction, and so no group")
     table = pa.Table.from_arrays(found.keys, names := list(map(str, range(len(found.keys)))))
     order = pc.sort_indices(table, [(name, "ascending") for name in names])
-    return take(found, to_numpy(order))
+    return take(found, to_numpy(order).astype(np.int64))  # NumPy 2.0 refuses unsigned positions.
 
 
 def _sizes_in(partition: Partition, memory: int) -> tuple[Keys, Float64s] | None:

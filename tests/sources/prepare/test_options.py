@@ -106,7 +106,7 @@ def test_onehot_in_every_form(form):
 
 def test_filtering_keeps_the_types_of_columns(tiny_partitions):
     one, two = uuid.UUID(int=1), uuid.UUID(int=2)
-    lines = pa.table({"order": [one, two] * 20, "sku": range(40)})
+    lines = pa.table({"order": pa.array([one.bytes, two.bytes] * 20, pa.uuid()), "sku": range(40)})
     assert baskets(lines, where="sku <> 1", **LINES).total() == 2
     lists = pytest.importorskip("polars").DataFrame({"items": [["a"], ["b"]], "n": [1, 2]})
     assert baskets(lists, where="n > 1") == bag("b")
