@@ -1,23 +1,24 @@
 """The public functions that mine: options in, results out."""
 
 import os
+from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from fimdist.core.keywords import checks_keywords, takes_fields_of
+from fimdist.core.keywords import checks_keywords, fields_in, takes_fields_of
 from fimdist.jobs.mine import driver
 from fimdist.options import DEFAULT_MAX_ITEMSETS, Algorithm, Query, Resources, Target
 from fimdist.results.comparison import Comparison
 from fimdist.results.itemsets import Itemsets
 from fimdist.results.rules import Rules
-from fimdist.rules.selection import RULE_OPTIONS, Ranking, RuleQuery, Selection
+from fimdist.rules.selection import Ranking, RuleQuery, Selection
 from fimdist.runtime.run import Run, RunReport, open_run
 from fimdist.sources.read import read
 from fimdist.sources.transactions import Transactions
+from fimdist.store.contents import Contents
 from fimdist.store.summary import Summary
 
 if TYPE_CHECKING:
@@ -75,21 +76,8 @@ def mine(
             .csv, .jsonl, .parquet or .txt file.
         overwrite: Replace another result at `out`.
     """
-    query = Query(
-        min_support=min_support,
-        min_count=min_count,
-        top_k=top_k,
-        target=target,
-        min_length=min_length,
-        max_length=max_length,
-        include=include,
-        exclude=exclude,
-        max_itemsets=max_itemsets,
-        algorithm=algorithm,
-    )
-    resources = Resources(
-        memory=memory, workers=workers, client=client, work_dir=work_dir, progress=progress
-    )
+    query = Query(**fields_in(locals(), Query))
+    resources = Resources(**fields_in(locals(), Resources))
     return run_mine(read(source), query, resources, out, overwrite)
 
 
@@ -132,18 +120,19 @@ def mine_rules(
     >>> rules.to_arrow()["confidence"].to_pylist()
     [0.6666666666666666]
     """
-    options = {name: value for name, value in locals().items() if name in RULE_OPTIONS}
-    from fimdist.jobs.rules import from_data
+    query = RuleQuery.of(**fields_in(locals(), Query, Selection))
+    resources, transactions = Resources(**how), read(source)
 
-    query, resources, transactions = RuleQuery.of(**options), Resources(**how), read(source)
-    job = _by_group().mine_group_rules if transactions.group_by else from_data.mine_rules
-    rules = _kind(Rules, transactions).produce(
-        partial(job, transactions, query),
-        resources,
-        out=out,
-        overwrite=overwrite,
-        identity=lambda: {"input": transactions.fingerprint(), "options": query.as_record()},
-    )
+    def job(run: Run) -> Any:
+        from fimdist.jobs.rules import from_data
+
+        if not transactions.group_by:
+            return from_data.mine_rules(transactions, query, run)
+        from fimdist.jobs.groups.mine_groups import mine_group_rules
+
+        return mine_group_rules(transactions, query, run)
+
+    rules = _produce(Rules, job, transactions, query, resources, out, overwrite)
     query.remark_on_defaults(rules.options, sum(rules.by_length.values()))
     return rules
 
@@ -170,17 +159,7 @@ def count(
     >>> count([["a", "b"], ["a", "b"], ["a"]], min_count=2)
     {1: 2, 2: 1}
     """
-    query = Query(
-        min_support=min_support,
-        min_count=min_count,
-        top_k=top_k,
-        target=target,
-        min_length=min_length,
-        max_length=max_length,
-        include=include,
-        exclude=exclude,
-        algorithm=algorithm,
-    )
+    query = Query(**fields_in(locals(), Query))
     summary, _ = run_count(read(source), query, Resources(**how))
     return summary.by_length
 
@@ -193,12 +172,12 @@ def forecast(
 
     The options are those of `mine`; `how` is memory, workers, client, work_dir and progress.
     """
-    from fimdist.jobs.forecast.ladder import forecast as climb_ladder
+    from fimdist.jobs.forecast.ladder import forecast_ladder
 
     checked = Query(min_count=1, target=target, max_length=max_length)
     resources, transactions = Resources(**how), read(source)
     with open_run(resources) as run:
-        return climb_ladder(transactions, run, target=target, max_length=checked.max_length)
+        return forecast_ladder(transactions, run, target=target, max_length=checked.max_length)
 
 
 @takes_fields_of(Query, Selection)
@@ -219,13 +198,13 @@ def compare(
     >>> compare([["a"], ["b"]], [["a"], ["a"]], min_count=2).head()["count_before"].to_pylist()
     [1]
     """
-    from fimdist.jobs.evaluate import compare
+    from fimdist.jobs.evaluate.compare import compare_sources, query_of
 
     resources = Resources(**{f.name: how.pop(f.name) for f in fields(Resources) if f.name in how})
-    query = compare.query_of(how)
+    query = query_of(how)
     sources = read(before), read(after)
     return Comparison.produce(
-        partial(compare.compare, *sources, query),
+        partial(compare_sources, *sources, query),
         resources,
         out=out,
         overwrite=overwrite,
@@ -244,17 +223,13 @@ def run_mine(
     overwrite: bool = False,
 ) -> Any:
     def job(run: Run) -> Any:
-        if transactions.group_by:
-            return _by_group().mine_groups(transactions, query, run)
-        return Itemsets.contents_of(driver.mine(transactions, query, run), query)
+        if not transactions.group_by:
+            return Contents.of_mined(driver.mine(transactions, query, run), query)
+        from fimdist.jobs.groups.mine_groups import mine_groups
 
-    return _kind(Itemsets, transactions).produce(
-        job,
-        resources,
-        out=out,
-        overwrite=overwrite,
-        identity=lambda: {"input": transactions.fingerprint(), "options": query.as_record()},
-    )
+        return mine_groups(transactions, query, run)
+
+    return _produce(Itemsets, job, transactions, query, resources, out, overwrite)
 
 
 def run_count(
@@ -263,14 +238,31 @@ def run_count(
     query = replace(query, max_itemsets=None)
     with open_run(resources) as run:
         if transactions.group_by:
-            found = _by_group().mine_groups(transactions, query, run, tally_only=True)
+            from fimdist.jobs.groups.mine_groups import mine_groups
+
+            found = mine_groups(transactions, query, run, tally_only=True)
             return found.whole.summary, run.report()
         return driver.count(transactions, query, run), run.report()
 
 
-def _kind(ungrouped: type, transactions: Transactions) -> Any:
-    return import_module("fimdist.results.groups").Groups if transactions.group_by else ungrouped
+def _produce(
+    kind: Any,
+    job: Callable[[Run], Any],
+    transactions: Transactions,
+    query: Query | RuleQuery,
+    resources: Resources,
+    out: str | os.PathLike | None,
+    overwrite: bool,
+) -> Any:
+    """The job's result as a `kind`, or as `Groups` of those."""
+    if transactions.group_by:
+        from fimdist.results.groups import Groups
 
-
-def _by_group() -> Any:
-    return import_module("fimdist.jobs.groups.mine_groups")
+        kind = Groups
+    return kind.produce(
+        job,
+        resources,
+        out=out,
+        overwrite=overwrite,
+        identity=lambda: {"input": transactions.fingerprint(), "options": query.as_record()},
+    )

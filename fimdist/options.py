@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 from numbers import Integral
@@ -18,6 +18,10 @@ LayoutName = Literal["baskets", "long", "onehot", "table"]
 DEFAULT_MAX_ITEMSETS = 10**9
 # Numba, pyarrow and Dask take about 200 MB before any data is read, and compiling adds to that.
 LEAST_MEMORY = 512 * 10**6
+
+_THRESHOLDS = ("min_support", "min_confidence", "min_lift", "min_improvement", "significance")
+_LIMITS = ("min_count", "top_k", "max_length", "max_consequent", "max_itemsets")
+_ITEMS = ("include", "exclude", "antecedent", "antecedent_from", "consequent")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,18 +40,12 @@ class Query:
     algorithm: Algorithm = "afopt"
 
     def __post_init__(self) -> None:
-        fields = vars(self)  # The class is frozen, so tidied values go in through its dict.
-        if all(fields[name] is None for name in ("min_support", "min_count", "top_k")):
+        if self.min_support is None and self.min_count is None and self.top_k is None:
             raise OptionError(
                 "give min_support, min_count or top_k; "
                 "a forecast shows what each threshold would find"
             )
-        fields["min_support"] = as_threshold("min_support", self.min_support)
-        fields["min_length"] = whole_number("min_length", self.min_length)
-        for name in ("min_count", "top_k", "max_length", "max_itemsets"):
-            if fields[name] is not None:
-                fields[name] = whole_number(name, fields[name])
-        fields["include"], fields["exclude"] = as_labels(self.include), as_labels(self.exclude)
+        tidy_options(self)
         check_choice("target", self.target, get_args(Target))
         check_choice("algorithm", self.algorithm, get_args(Algorithm))
         self._check_agreement()
@@ -69,11 +67,8 @@ class Query:
 
     def as_record(self) -> dict[str, Any]:
         """The options that tell one run from another, in plain types for a manifest."""
-        record = asdict(self)
+        record = {name: as_plain(value) for name, value in vars(self).items()}
         del record["max_itemsets"]  # A run that it stopped can go on under a higher limit.
-        record["min_support"] = self.min_support and str(self.min_support)
-        for name in ("include", "exclude"):
-            record[name] = sorted(map(str, record[name]))
         return record
 
 
@@ -97,6 +92,27 @@ class Resources:
             fields["workers"] = whole_number("workers", self.workers)
         if self.work_dir is not None:
             fields["work_dir"] = os.fspath(self.work_dir)
+
+
+def tidy_options(options: Any) -> None:
+    """Check the thresholds, numbers and items of a dataclass, and give each its one type."""
+    values = vars(options)  # The class is frozen, so tidied values go in through its dict.
+    for name, value in values.items():
+        if name in _THRESHOLDS:
+            values[name] = as_threshold(name, value)
+        elif name in _ITEMS:
+            values[name] = as_labels(value)
+        elif name in _LIMITS and value is not None:
+            values[name] = whole_number(name, value)
+    if values["min_length"] is not None or type(options).min_length:  # None only as a default
+        values["min_length"] = whole_number("min_length", values["min_length"])
+
+
+def as_plain(value: Any) -> Any:
+    """A tidied option in the types of a manifest."""
+    if isinstance(value, tuple):
+        return sorted(map(str, value))
+    return str(value) if isinstance(value, Fraction) else value
 
 
 def as_threshold(name: str, value: Any) -> Fraction | None:

@@ -43,7 +43,7 @@ def test_every_public_call_refuses_an_unknown_keyword_by_name():
     itemsets = fimdist.mine(BASKETS, min_count=1)
     for owner in (fimdist, itemsets, itemsets.rules()):
         for name, call in inspect.getmembers(owner, inspect.isroutine):
-            if not name.startswith("_") and name not in ("produce", "contents_of"):
+            if not name.startswith("_") and name != "produce":
                 with pytest.raises(fimdist.OptionError, match=rf"{name}\(\) has no option 'qq'"):
                     call(BASKETS, qq=1)
 

@@ -12,7 +12,7 @@ import click
 
 import fimdist
 from fimdist.cli.flags import in_flags
-from fimdist.core.wording import printable
+from fimdist.core.wording import counted, printable
 from fimdist.errors import show_items
 from fimdist.options import Query, rounded_down
 
@@ -57,7 +57,7 @@ def result(
     if group_by:
         _describe_groups(table)
     if out := flags["out"]:
-        return say(f"{_plural(total, noun)} in {'all' if out == '-' else out}.")
+        return say(f"{counted(total, noun)} in {'all' if out == '-' else out}.")
     rows = (table._leading if group_by else table.head)(flags["rows"], by=flags.get("by"))
     _print_table(shown(rows), table.names)
     return _print_total(noun, total, len(rows))
@@ -70,7 +70,7 @@ def _describe_groups(groups: Any) -> None:
 
     *_, transactions, counts, _ = groups.overview().columns
     say(
-        f"{_plural(len(groups), 'group')} by {', '.join(groups.group_by)}, of {span(transactions)} "
+        f"{counted(len(groups), 'group')} by {', '.join(groups.group_by)}, of {span(transactions)} "
         f"transactions, with a least count of {span(counts)}."
     )
 
@@ -81,7 +81,7 @@ def counts(summary: Summary, report: RunReport, flags: dict[str, Any]) -> None:
     _describe(summary, report, flags, mined=not flags["group_by"])
     lengths = sorted(summary.by_length.items())
     _print_figures([{"length": str(length), "itemsets": f"{n:,}"} for length, n in lengths])
-    return click.echo(f"{_plural(sum(summary.by_length.values()), 'itemset')} in all.")
+    return click.echo(f"{counted(sum(summary.by_length.values()), 'itemset')} in all.")
 
 
 def forecast(ladder: pa.Table, as_json: bool) -> None:
@@ -131,7 +131,7 @@ def recommendations(batches: Iterable[pa.RecordBatch], rows: int, flags: dict[st
             leading.append(batch[: rows - total])
         total += len(batch)
     if flags["out"]:
-        return say(f"{_plural(total, 'recommendation')} in {flags['out']}.")
+        return say(f"{counted(total, 'recommendation')} in {flags['out']}.")
     if not total:
         return say("No rule applies.")
     _print_table(pa.Table.from_batches(leading))
@@ -147,7 +147,7 @@ def _print_table(rows: pa.Table, names: dict | None = None) -> None:
 
 def _print_total(noun: str, total: int, shown: int) -> None:
     rest = f"; {shown:,} shown. Keep them all with --out" if shown < total else ""
-    click.echo(f"{_plural(total, noun)} in all{rest}.")
+    click.echo(f"{counted(total, noun)} in all{rest}.")
 
 
 def _print_figures(rows: list[dict[str, str]]) -> None:
@@ -183,22 +183,22 @@ def _describe(
 ) -> None:
     frequent = f", {summary.frequent_items:,} frequent at a count of {summary.min_count:,}"
     say(
-        f"{opening}{_plural(summary.transactions, 'transaction')} (layout: {summary.layout}) hold "
-        f"{_plural(summary.distinct_items, 'distinct item')}{frequent * mined}."
+        f"{opening}{counted(summary.transactions, 'transaction')} (layout: {summary.layout}) hold "
+        f"{counted(summary.distinct_items, 'distinct item')}{frequent * mined}."
     )
     if summary.first_transaction is not None:
         say(f"The first transaction, as read: {show_items(summary.first_transaction)}.")
     if "where" in summary.prepared:
-        unread = f", and {_plural(summary.files_skipped, 'whole file')}" * bool(
+        unread = f", and {counted(summary.files_skipped, 'whole file')}" * bool(
             summary.files_skipped
         )
-        say(f"--where left out {_plural(summary.rows_left_out, 'row')}{unread}.")
+        say(f"--where left out {counted(summary.rows_left_out, 'row')}{unread}.")
     for column, cuts in summary.cut_points.items():
         say(f"{column} is cut at {', '.join(f'{cut:.15g}' for cut in cuts) or 'no point'}.")
     if summary.dropped_items:
-        say(f"Dropped {_plural(summary.dropped_items, 'null or empty item')}.")
+        say(f"Dropped {counted(summary.dropped_items, 'null or empty item')}.")
     if summary.repeated_items:
-        say(f"Merged {_plural(summary.repeated_items, 'repeat')} of an item in its transaction.")
+        say(f"Merged {counted(summary.repeated_items, 'repeat')} of an item in its transaction.")
     if report and report.tasks_resumed:
         say(f"Resumed: {report.tasks_resumed:,} of {report.tasks:,} tasks were already done.")
     if flags.get("include") and not summary.by_length and "significance" not in flags:
@@ -208,7 +208,3 @@ def _describe(
             f"Nothing is frequent: the largest item count is {summary.largest_item_count:,}. "
             "Lower the threshold, or see `fimdist forecast`."
         )
-
-
-def _plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any, TypeVar, cast
 
@@ -33,6 +33,11 @@ def checks_keywords(public: Public) -> Public:
 def takes_fields_of(*classes: Any) -> Callable[[Public], Public]:
     """As `checks_keywords`, for a function whose `**how` stands for these dataclasses too."""
     return lambda function: cast(Any, _checked(function, classes))
+
+
+def fields_in(given: Mapping[str, Any], *classes: Any) -> dict[str, Any]:
+    """Those of a call's arguments that are fields of these dataclasses."""
+    return {f.name: given[f.name] for each in classes for f in fields(each) if f.name in given}
 
 
 def _checked(function: Callable, classes: tuple = ()) -> Callable:

@@ -1,4 +1,9 @@
-"""Users' text, made safe to print."""
+"""Words for messages: counts with their nouns, and users' text made safe to print."""
+
+
+def counted(number: int, noun: str) -> str:
+    """As in "1 rule" and "1,200 rules"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def printable(text: str) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fimdist.core.coded import Rows
 from fimdist.core.keywords import checks_keywords
+from fimdist.core.wording import counted
 from fimdist.errors import OptionError
 from fimdist.options import check_choice
 from fimdist.results.table import Table
@@ -40,7 +41,7 @@ class Comparison(Table[Rows]):
     def _title(self) -> str:
         rows = "rule" if "antecedent" in self._form.lists else "itemset"
         return (
-            f"{len(self):,} {rows}{'' if len(self) == 1 else 's'} compared, "
+            f"{counted(len(self), rows)} compared, "
             f"in {self.n_before:,} transactions before and {self.n_after:,} after"
         )
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from fimdist.core.arrow import from_numpy
 from fimdist.core.keywords import checks_keywords, takes_fields_of
+from fimdist.core.wording import counted
 from fimdist.errors import InputError, OptionError
 from fimdist.jobs.groups.each import GroupJob, plan_bundles, run_each
 from fimdist.jobs.named_items import remark_on_infrequent
@@ -188,7 +189,7 @@ class Groups(Result, Mapping):
     def _title(self) -> str:
         return (
             f"{self._contents.rows():,} {self._contents.kind} from {self.n_transactions:,} "
-            f"transactions, in {len(self):,} group{'s' * (len(self) > 1)} "
+            f"transactions, in {counted(len(self), 'group')} "
             f"by {', '.join(self.group_by)}"
         )
 

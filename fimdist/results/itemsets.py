@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from fimdist.core.coded import CodedItemsets, take
-from fimdist.core.keywords import checks_keywords
+from fimdist.core.keywords import checks_keywords, fields_in
 from fimdist.errors import OptionError
 from fimdist.jobs.named_items import remark_on_infrequent
-from fimdist.options import Query, as_labels, check_choice
+from fimdist.options import as_labels, check_choice
 from fimdist.results import lookup
 from fimdist.results.evaluable import Evaluable
 from fimdist.results.rules import Rules
@@ -20,18 +20,13 @@ from fimdist.rules.selection import Ranking, Selection
 from fimdist.runtime.run import Run
 from fimdist.store.contents import Contents
 from fimdist.store.coverage import filtered_out, is_evaluated, subsets_lacking_since_evaluation
-from fimdist.store.parts import Mined, Part, PartReader
+from fimdist.store.parts import Part, PartReader
 from fimdist.store.rows.ranking import Scores
 
 
 @checks_keywords
 class Itemsets(Evaluable[CodedItemsets]):
     """Frequent itemsets: a table of `items`, `count` and `support`."""
-
-    @staticmethod
-    def contents_of(mined: Mined, query: Query) -> Contents:
-        summary, catalog, parts = mined
-        return Contents("itemsets", query.as_record(), summary, catalog, summary.by_length, parts)
 
     def count_of(self, items: Any) -> int | None:
         """The count of one itemset, from all or closed itemsets; None if it is not frequent."""
@@ -94,22 +89,7 @@ class Itemsets(Evaluable[CodedItemsets]):
             how: memory, workers, client, work_dir and progress, as for `mine`. Those of the run
                 that mined the itemsets are the defaults, except for its client.
         """
-        selection = Selection(
-            min_confidence=min_confidence,
-            min_lift=min_lift,
-            min_improvement=min_improvement,
-            significance=significance,
-            drop_redundant=drop_redundant,
-            top_k=top_k,
-            by=by,
-            min_length=min_length,
-            max_length=max_length,
-            max_consequent=max_consequent,
-            antecedent=antecedent,
-            antecedent_from=antecedent_from,
-            consequent=consequent,
-            measures=measures,
-        )
+        selection = Selection(**fields_in(locals(), Selection))
         self._require_subset_counts()
         remark_on_infrequent(selection.named, self.catalog.labels)
         rules = Rules.produce(

@@ -5,7 +5,7 @@ import html
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import pyarrow as pa
 
 from fimdist.core.extras import import_extra
-from fimdist.core.keywords import checks_keywords
+from fimdist.core.keywords import checks_keywords, fields_in
+from fimdist.core.wording import counted
 from fimdist.errors import InputError, OptionError
 from fimdist.options import Resources, Target, check_choice
 from fimdist.results.export import data_frames, preview
@@ -154,8 +155,7 @@ class Result(Following, ABC):
         from fimdist.jobs.filter.conditions import Conditions
         from fimdist.jobs.filter.filtering import check_filter
 
-        given = locals()
-        wanted = Conditions(**{field.name: given[field.name] for field in fields(Conditions)})
+        wanted = Conditions(**fields_in(locals(), Conditions))
         check_filter(self._contents, self._reader, wanted)
         return self.produce(
             partial(self._filter, wanted),
@@ -223,13 +223,10 @@ class Result(Following, ABC):
         return f"<p>{html.escape(self._title())}</p>{rows}"
 
     def _title(self) -> str:
-        def counted(n: int, plural: str) -> str:
-            return f"{n:,} {plural[:-1] if n == 1 else plural}"
-
         target = "" if self.summary.target == "all" else f", {self.summary.target}"
         title = (
-            f"{counted(self._contents.rows(), self._contents.kind)} from "
-            f"{counted(self.n_transactions, 'transactions')} "
+            f"{counted(self._contents.rows(), self._contents.kind[:-1])} from "
+            f"{counted(self.n_transactions, 'transaction')} "
             f"(min_count={self.summary.min_count}{target})"
         )
         if not self.summary.frequent_items:

@@ -6,7 +6,13 @@ from fractions import Fraction
 from typing import Any, Literal, NamedTuple, get_args
 
 from fimdist.errors import FimdistWarning, OptionError
-from fimdist.options import Query, as_labels, as_threshold, check_choice, whole_number
+from fimdist.options import (
+    Query,
+    as_labels,
+    as_plain,
+    check_choice,
+    tidy_options,
+)
 from fimdist.rules.measures import AGAINST_SUBRULES, EXTRA, STANDARD
 
 Ranking = Literal["leverage", "lift", "confidence"]
@@ -41,14 +47,8 @@ class Selection:
         values["has_default_confidence"] = self.min_confidence is None and not self.top_k
         if self.min_confidence is None:
             values["min_confidence"] = 0 if self.top_k else DEFAULT_CONFIDENCE
-        for name in ("min_confidence", "min_lift", "min_improvement", "significance"):
-            values[name] = as_threshold(name, values[name])
-        values["min_length"] = whole_number("min_length", self.min_length)
-        for name in ("top_k", "max_length", "max_consequent"):
-            if values[name] is not None:
-                values[name] = whole_number(name, values[name])
-        for name in ("antecedent", "antecedent_from", "consequent", "include", "measures"):
-            values[name] = as_labels(values[name])
+        tidy_options(self)
+        values["measures"] = as_labels(self.measures)
         values["drop_redundant"] = bool(self.drop_redundant)
         check_choice("by", self.by, get_args(Ranking))
         values["measures"] = self._measures()
@@ -101,7 +101,7 @@ class Selection:
 
     def as_record(self) -> dict[str, Any]:
         """The options in plain types, for a manifest. Those added since 0.1 appear if set."""
-        record = {name: _plain(value) for name, value in vars(self).items()}
+        record = {name: as_plain(value) for name, value in vars(self).items()}
         record["measures"] = list(self.measures)
         del record["has_default_confidence"]
         unset = {f.name for f in fields(self) if getattr(self, f.name) == f.default}
@@ -110,15 +110,6 @@ class Selection:
 
 
 _ALWAYS = {"min_lift", "max_consequent", "antecedent", "consequent", "drop_redundant", "measures"}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return sorted(map(str, value))
-    return str(value) if isinstance(value, Fraction) else value
-
-
-RULE_OPTIONS = {each.name for options in (Query, Selection) for each in fields(options)}
 
 
 class RuleQuery(NamedTuple):

@@ -1,6 +1,7 @@
 """What a source gives the job: partitions, each a stream of batches of transactions."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -132,12 +133,6 @@ def too_long(where: str) -> InputError:
     return InputError(f"{where}: a transaction may have at most {MAX_BASKET:,} items")
 
 
-def joined(parts: list[Batch], labels: pa.Array) -> Batch:
-    """One batch of parts whose items all index these labels. Keys and values are not kept."""
-    items, weights, groups = concatenate([(p.items, p.weights, p.groups) for p in parts])
-    return Batch(items, weights, labels, sum(part.dropped for part in parts), groups=groups)
-
-
 def coalesced(batches: Iterable[Batch], max_items: int) -> Iterator[Batch]:
     """Small batches joined, such as those of small files. Each costs every later stage a step."""
     small: list[Batch] = []
@@ -146,7 +141,7 @@ def coalesced(batches: Iterable[Batch], max_items: int) -> Iterator[Batch]:
         size = len(batch.items.codes) + len(batch.weights) + batch.labels.nbytes // BYTES_PER_ITEM
         is_small = size <= _SMALL_BATCH and not batch.keys and batch.values is None
         if small and not (is_small and held + size <= max_items):
-            yield _with_common_labels(small)
+            yield with_common_labels(small)
             small, held = [], 0
         if is_small:
             small.append(batch)
@@ -154,17 +149,27 @@ def coalesced(batches: Iterable[Batch], max_items: int) -> Iterator[Batch]:
         else:
             yield batch
     if small:
-        yield _with_common_labels(small)
+        yield with_common_labels(small)
 
 
-def _with_common_labels(parts: list[Batch]) -> Batch:
+def joined(parts: list[Batch], labels: pa.Array) -> Batch:
+    """One batch of parts whose items all index these labels. Keys and values are not kept."""
+    items, weights, groups = concatenate([(p.items, p.weights, p.groups) for p in parts])
+    return Batch(items, weights, labels, sum(part.dropped for part in parts), groups=groups)
+
+
+def with_common_labels(parts: list[Batch]) -> Batch:
+    """As `joined`, for parts that each have labels of their own."""
     if len(parts) == 1:
         return parts[0]
-    codes, labels, _ = encode(pa.concat_arrays([part.labels for part in parts]))
-    firsts = np.cumsum([0, *(len(part.labels) for part in parts[:-1])], dtype=np.uint32)
-    batch = joined(parts, labels)
-    places = batch.items.codes + np.repeat(firsts, [len(part.items.codes) for part in parts])
-    return batch._replace(items=Lists(batch.offsets, codes.take(places)))
+    (every,) = concatenate([(part.labels,) for part in parts])
+    codes, labels, _ = encode(every, len(every))
+    firsts = accumulate((len(part.labels) for part in parts), initial=0)
+    recoded = [
+        part._replace(items=Lists(part.offsets, codes[first:].take(part.items.codes)))
+        for part, first in zip(parts, firsts, strict=False)
+    ]
+    return joined(recoded, labels)
 
 
 def slices(batch: Batch, max_items: int) -> Iterator[Batch]:

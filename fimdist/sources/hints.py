@@ -3,15 +3,15 @@
 import codecs
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from fimdist.errors import OptionError
+from fimdist.options import LayoutName, check_choice
 
 if TYPE_CHECKING:
     from fimdist.sources.prepare.row_options import Bins
     from fimdist.sources.prepare.sql.expression import Expression
 
-LAYOUTS = ("baskets", "long", "onehot", "table")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 Column = str | int  # a name, or a position from 1
@@ -95,8 +95,7 @@ class Hints(NamedTuple):
         has_lines = bool(self.transaction) and (self.item is not None or bool(self.item_sep))
         if self.layout is None:
             return "long" if has_lines else "table" if self.bins and self.item is None else None
-        if self.layout not in LAYOUTS:
-            raise OptionError(f"layout must be one of {', '.join(LAYOUTS)}, not {self.layout!r}")
+        check_choice("layout", self.layout, get_args(LayoutName))
         if self.layout == "long" and not has_lines:
             raise OptionError("order lines need the columns transaction=... and item=...")
         if self.layout in ("onehot", "table") and self.item is not None:

@@ -28,6 +28,12 @@ class Catalog(NamedTuple):
     so under `include`; all later results count the whole data."""
     names: pa.Array | None = None  # with `item_name`: each label's, or null
 
+    @classmethod
+    def of(cls, labels: pa.Array, item_counts: Int64s, transactions: int) -> "Catalog":
+        """For rows that are in their final codes already, and so need no decoding."""
+        decoder = Decoder(np.arange(len(labels), dtype=np.uint32), 1, len(labels))
+        return cls(labels, item_counts, transactions, decoder)
+
 
 class LabelIndex:
     """Finds the codes of labels."""

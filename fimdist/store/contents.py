@@ -8,10 +8,11 @@ import numpy as np
 
 from fimdist.core.arrow import from_bytes, to_bytes
 from fimdist.engines.families import Decoder
+from fimdist.options import Query
 from fimdist.runtime.records import recorded
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.catalog import Catalog
-from fimdist.store.parts import Part, write_file
+from fimdist.store.parts import Mined, Part, write_file
 from fimdist.store.rows.comparison_form import ComparisonForm
 from fimdist.store.rows.forms import ItemsetForm, RuleForm
 from fimdist.store.summary import Summary
@@ -33,6 +34,11 @@ class Contents(NamedTuple):
     """The name and the NumPy type of each stored column that does not follow from the counts."""
     after: Summary | None = None
     """In a comparison, of the later data. `summary` and `catalog` are then of the earlier."""
+
+    @classmethod
+    def of_mined(cls, mined: Mined, query: Query) -> "Contents":
+        summary, catalog, parts = mined
+        return cls("itemsets", query.as_record(), summary, catalog, summary.by_length, parts)
 
     def form(self) -> Any:
         """The columns of the rows: an `ItemsetForm`, a `RuleForm` or a `ComparisonForm`."""
@@ -98,14 +104,15 @@ class Contents(NamedTuple):
         labels = from_bytes(manifest["labels"])
         labels.validate(full=True)  # Kernels trust its offsets.
         item_counts = np.frombuffer(manifest["item_counts"], "<i8")
-        spelled_out = Decoder(np.arange(len(labels), dtype=np.uint32), 1, len(labels))
         within = tuple(manifest.get("counted_within", manifest["options"]["include"]))
         names = from_bytes(manifest["item_names"]) if manifest.get("item_names") else None
         return cls(
             manifest["kind"],
             manifest["options"],
             _summary_of(fields | {"transactions": transactions}),
-            Catalog(labels, item_counts, transactions, spelled_out, within, names),
+            Catalog.of(labels, item_counts, transactions)._replace(
+                counted_within=within, names=names
+            ),
             dict(manifest["by_length"]),
             list(manifest["parts"]),
             tuple(manifest.get("history", ())),

@@ -5,7 +5,7 @@ whole families of itemsets, which are spelled out only when somebody asks.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from typing import Any, Generic, NamedTuple
@@ -16,6 +16,7 @@ from fimdist.core.coded import Batcher, CodedItemsets, Rows, lengths, to_block
 from fimdist.engines.families import Families
 from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.locations import Location
+from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.blocks import Block
 from fimdist.runtime.spill.spill_files import Spill
@@ -33,6 +34,12 @@ class Mined(NamedTuple):
     summary: Summary
     catalog: Catalog
     parts: list[Part]
+
+
+@recorded
+class WrittenPart(NamedTuple):
+    part: Any  # a `Part`, or None if the task had no row
+    by_length: dict[int, int]
 
 
 class ItemsetWriter(ExitStack):
@@ -86,7 +93,7 @@ def write_part(form: Form[Rows], storage: Storage, name: str, rows: Iterable[Row
 
 def write_counted(
     form: Form[Rows], storage: Storage, name: str, rows: Iterable[Rows]
-) -> tuple[Part | None, Counter[int]]:
+) -> WrittenPart:
     """As `write_part`, with the number of rows of each length."""
     by_length: Counter[int] = Counter()
 
@@ -96,7 +103,13 @@ def write_counted(
             by_length.update(rows_by_length(batch))
             yield batch
 
-    return write_part(form, storage, name, counted()), by_length
+    return WrittenPart(write_part(form, storage, name, counted()), by_length)
+
+
+def gather_parts(written: Sequence[WrittenPart]) -> tuple[list[Part], dict[int, int]]:
+    """The parts that some tasks wrote, and the number of their rows of each length."""
+    by_length = sum((Counter(each.by_length) for each in written), Counter())
+    return [each.part for each in written if each.part], dict(sorted(by_length.items()))
 
 
 def rows_by_length(rows: tuple) -> Counter[int]:

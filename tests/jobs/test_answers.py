@@ -13,6 +13,7 @@ from fimdist.jobs.mine import driver
 from fimdist.jobs.mine import job as jobs
 from fimdist.options import Query, Resources
 from fimdist.results.itemsets import Itemsets
+from fimdist.store.contents import Contents
 from tests import oracle
 from tests.engines.harness import ALGORITHMS
 from tests.strategies import TARGETS, databases, length_limits
@@ -49,7 +50,7 @@ def mine_in(task_bytes, source, query, **resources):
     def contents(run):
         if task_bytes:
             run.task_bytes = task_bytes
-        return Itemsets.contents_of(driver.mine(fimdist.read(source), query, run), query)
+        return Contents.of_mined(driver.mine(fimdist.read(source), query, run), query)
 
     return Itemsets.produce(
         contents, Resources(**resources), out=None, overwrite=False, identity=dict

@@ -15,6 +15,7 @@ from fimdist.jobs.mine.driver import mine_encoded
 from fimdist.options import Query, Resources
 from fimdist.results.itemsets import Itemsets
 from fimdist.runtime.run import open_run
+from fimdist.store.contents import Contents
 from tests import oracle
 from tests.jobs.test_answers import queries
 from tests.strategies import databases
@@ -29,7 +30,7 @@ def test_one_copy_is_mined_several_times(baskets, asked):
         encoded = encode(fimdist.read(source), run)
         for options in asked:
             mined = mine_encoded(encoded, query := Query(**options), run)
-            found = Itemsets(Itemsets.contents_of(mined, query), run.storage, Resources())
+            found = Itemsets(Contents.of_mined(mined, query), run.storage, Resources())
             assert oracle.as_dict(found) == oracle.mine(baskets, **options)
             labels = found.catalog.labels.to_pylist()
             assert found.catalog.item_counts.tolist() == [counts[label] for label in labels]

@@ -1,6 +1,5 @@
 """`compare`: the rows that qualify in either of two sets of transactions, counted in both."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import fields
 from functools import partial
@@ -10,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fimdist.core.coded import CodedRules, Rows, lengths
+from fimdist.core.coded import CodedRules, Rows
 from fimdist.core.jit.arrays import Float64s
 from fimdist.core.labels.encoding import common_type
-from fimdist.engines.families import Decoder
 from fimdist.errors import OptionError
 from fimdist.jobs.encode.count import encode
 from fimdist.jobs.encode.encoded import EncodedTransactions
@@ -33,7 +31,7 @@ from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.transactions import Transactions
 from fimdist.store.catalog import Catalog
 from fimdist.store.contents import Contents
-from fimdist.store.parts import Part, write_part
+from fimdist.store.parts import WrittenPart, gather_parts, write_counted
 from fimdist.store.rows.comparison_form import side_by_side
 from fimdist.store.rows.forms import Form
 
@@ -48,7 +46,7 @@ def query_of(options: dict[str, Any]) -> Query | RuleQuery:
     return Query(**given) if given.keys() <= of_itemsets else RuleQuery.of(**given)
 
 
-def compare(
+def compare_sources(
     before: Transactions, after: Transactions, query: Query | RuleQuery, run: Run
 ) -> Contents:
     values, scopes = (
@@ -78,8 +76,7 @@ def compare(
     counted = [count(given, *side) for side in zip(sides, item_counts, scopes, strict=True)]
 
     first, second = (each.summary for each in found)
-    spelled_out = Decoder(np.arange(len(labels), dtype=np.uint32), 1, len(labels))
-    catalog = Catalog(labels, item_counts[0], first.transactions, spelled_out)
+    catalog = Catalog.of(labels, item_counts[0], first.transactions)
     for encoded, each in zip(sides, found, strict=True):
         catalog = with_names(catalog, encoded, run.storage)
         if not run.storage.durable:  # A resumed run would read them again.
@@ -89,10 +86,8 @@ def compare(
         kind="comparison", catalog=catalog, extras=recounting.extras, after=second
     )
     keep = partial(_write, contents.form(), first.transactions, second.transactions)
-    written = keep_rows(given, counted, keep, run)
-    by_length: Counter[int] = sum((Counter(tally) for _, tally in written), Counter())
-    parts = [part for part, _ in written if part]
-    return contents._replace(by_length=dict(sorted(by_length.items())), parts=parts)
+    parts, by_length = gather_parts(keep_rows(given, counted, keep, run))
+    return contents._replace(by_length=by_length, parts=parts)
 
 
 def _find(query: Query | RuleQuery, encoded: EncodedTransactions, run: Run) -> Contents:
@@ -100,8 +95,7 @@ def _find(query: Query | RuleQuery, encoded: EncodedTransactions, run: Run) -> C
         from fimdist.jobs.rules.from_data import find_rules
 
         return find_rules(encoded, query, run)
-    summary, catalog, parts = mine_encoded(encoded, query, run)
-    return Contents("itemsets", query.as_record(), summary, catalog, summary.by_length, parts)
+    return Contents.of_mined(mine_encoded(encoded, query, run), query)
 
 
 def _all_labels(*catalogs: pa.Array) -> pa.Array:
@@ -119,15 +113,9 @@ def _write(
     storage: Storage,
     name: str,
     batches: Iterator[tuple[Rows, Rows]],
-) -> tuple[Part | None, Counter[int]]:
-    by_length: Counter[int] = Counter()
-
-    def compared() -> Iterator[Rows]:
-        for before, after in batches:
-            by_length.update(dict(enumerate(np.bincount(lengths(before)).tolist())))
-            yield side_by_side(before, after, _test_change(before, after, n_before, n_after))
-
-    return write_part(form, storage, name, compared()), by_length
+) -> WrittenPart:
+    compared = (side_by_side(*pair, _test_change(*pair, n_before, n_after)) for pair in batches)
+    return write_counted(form, storage, name, compared)
 
 
 def _test_change(before: Rows, after: Rows, *trials: np.ndarray | int) -> Float64s:

@@ -21,8 +21,8 @@ from fimdist.core.coded import (
 from fimdist.core.jit.arrays import Float64s, Int64s
 from fimdist.errors import OptionError
 from fimdist.jobs.evaluate.significance import fisher_p
+from fimdist.rules.measures import AGAINST_SUBRULES
 
-_SUBRULE_MEASURES = ("improvement", "productive_p")
 # The subrules of one rule, 65,534 at this length, must fit a batch.
 _LONGEST_FOR_IMPROVEMENT = 16
 
@@ -55,7 +55,7 @@ class Recounting(NamedTuple):
     @classmethod
     def of(cls, extras: Iterable[str], values: bool) -> "Recounting":
         """For rows that have these extra columns now."""
-        return cls(tuple(name for name in extras if name in _SUBRULE_MEASURES), values)
+        return cls(tuple(name for name in extras if name in AGAINST_SUBRULES), values)
 
     @property
     def extras(self) -> dict[str, str]:

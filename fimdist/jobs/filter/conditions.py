@@ -1,8 +1,8 @@
 """The options of `filter`: checked against a result, and then applied to its rows."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
@@ -11,12 +11,11 @@ from fimdist.core.coded import lengths
 from fimdist.errors import OptionError
 from fimdist.options import (
     Target,
-    as_labels,
-    as_threshold,
+    as_plain,
     check_choice,
     least_count,
     reaches,
-    whole_number,
+    tidy_options,
 )
 from fimdist.store.rows.forms import Form
 
@@ -55,25 +54,16 @@ class Conditions:
     target: Target | None = None
 
     def __post_init__(self) -> None:
-        fields = vars(self)  # The class is frozen, so tidied values go in through its dict.
-        for name in ITEM_OPTIONS:
-            fields[name] = as_labels(fields[name])
-        for name in ("min_support", "min_confidence", "min_lift"):
-            fields[name] = as_threshold(name, fields[name])
-        for name in ("min_count", "min_length", "max_length"):
-            if fields[name] is not None:
-                fields[name] = whole_number(name, fields[name])
+        tidy_options(self)
         if self.target is not None:
-            check_choice("target", self.target, ("all", "closed", "maximal"))
+            check_choice("target", self.target, get_args(Target))
         if self.max_length and (self.min_length or 1) > self.max_length:
             raise OptionError(f"min_length={self.min_length} is above max_length={self.max_length}")
 
     def given(self) -> dict[str, Any]:
         """The options that were given, in plain types for a manifest."""
         return {
-            name: sorted(map(str, value)) if name in ITEM_OPTIONS else _plain(value)
-            for name, value in asdict(self).items()
-            if value not in (None, ())
+            name: as_plain(value) for name, value in vars(self).items() if value not in (None, ())
         }
 
     def check_fit(self, kind: str, columns: list[str]) -> None:
@@ -91,10 +81,6 @@ class Conditions:
         if self.min_support is None and self.min_count is None:
             return 0
         return least_count(self.min_support, self.min_count, transactions)
-
-
-def _plain(value: Any) -> Any:
-    return str(value) if isinstance(value, Fraction) else value
 
 
 class RowTest:

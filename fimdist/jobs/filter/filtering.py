@@ -1,6 +1,5 @@
 """The job that filters a result: a task for each part, after an anti-join if there is a target."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -13,10 +12,8 @@ from fimdist.jobs.named_items import remark_on_infrequent
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
-from fimdist.store.parts import Part, PartReader, write_counted
+from fimdist.store.parts import Part, PartReader, WrittenPart, gather_parts, write_counted
 from fimdist.store.rows.forms import Form
-
-Written = tuple[Part | None, dict[int, int]]  # and the number of its rows of each length
 
 
 def check_filter(contents: Contents, reader: PartReader, wanted: Conditions) -> None:
@@ -47,16 +44,18 @@ class Filter:
             first = RowTest(replace(self._wanted, where=None, max_length=None), reader.form)
             targets = self._before.options["target"], str(self._wanted.target)
             written = keep_target(targets, reader, parts, first, write, run)
-        by_length = dict(sorted(sum((Counter(rows) for _, rows in written), Counter()).items()))
-        after = self._after._replace(by_length=by_length, parts=[p for p, _ in written if p])
+        parts, by_length = gather_parts(written)
+        after = self._after._replace(by_length=by_length, parts=parts)
         if after.kind == "itemsets":
             return after._replace(summary=after.summary._replace(by_length=by_length))
         return after
 
 
-def _filter(reader: PartReader, part: Part, write: partial, number: int) -> Written:
+def _filter(reader: PartReader, part: Part, write: partial, number: int) -> WrittenPart:
     return write(f"{number:05}", reader.read(part))
 
 
-def _write(form: Form, test: RowTest, storage: Storage, name: str, batches: Iterable) -> Written:
+def _write(
+    form: Form, test: RowTest, storage: Storage, name: str, batches: Iterable
+) -> WrittenPart:
     return write_counted(form, storage, name, (take(rows, test(rows)) for rows in batches))

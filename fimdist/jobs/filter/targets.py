@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fimdist.core.coded import BATCH_CODES, Batcher, CodedItemsets, from_block, take, to_block
+from fimdist.core.coded import BATCH_CODES, Batcher, CodedItemsets, take, to_block
 from fimdist.engines.closure.anti_join import AntiJoin, Candidates
 from fimdist.engines.counting import counter
 from fimdist.engines.counting.itemset_trie import NODE_BYTES, build_tries
@@ -19,6 +19,7 @@ from fimdist.engines.families import Families
 from fimdist.jobs.filter.conditions import RowTest
 from fimdist.jobs.mine.merge import SpilledCandidates, run_anti_join, spill_candidates
 from fimdist.runtime.run import Run, Task
+from fimdist.runtime.spill.batches import read_batches
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.parts import Part, PartReader
@@ -86,8 +87,7 @@ def _write_maximal(
 ) -> T:
     """Take all the itemsets as transactions. A maximal one is in only one of them: itself."""
 
-    def read(spills: list[Spill]) -> Iterator[CodedItemsets]:
-        return (from_block(CodedItemsets, block) for block in storage.read(spills))
+    read = partial(read_batches, storage, CodedItemsets)
 
     def holders(rows: CodedItemsets) -> Iterator[np.ndarray]:
         codes = np.arange(len(supports))

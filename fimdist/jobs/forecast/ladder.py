@@ -36,7 +36,7 @@ _LAST_COUNTS = (5, 4, 3, 2)
 _WRITE_SECONDS, _BYTES_PER_ITEMSET = 1.5e-7, 4
 
 
-def forecast(
+def forecast_ladder(
     transactions: Transactions, run: Run, *, target: Target, max_length: int | None
 ) -> pa.Table:
     started = time.perf_counter()

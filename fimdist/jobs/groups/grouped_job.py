@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from fimdist.core.arrow import from_numpy, to_numpy
 from fimdist.core.coded import concatenate
-from fimdist.engines.families import Decoder
 from fimdist.jobs.encode.count import encode, encode_partitions
 from fimdist.jobs.encode.encoded import EncodedTransactions, codes_among
 from fimdist.jobs.encode.vocabulary import find_histogram
@@ -95,9 +94,8 @@ def _all_items(
     every, counts = concatenate([(each.labels, each.item_counts) for each in catalogs])
     labels = pc.unique(every).sort()
     codes = codes_among(every, labels)
-    decoder = Decoder(np.arange(len(labels), dtype=np.uint32), 1, len(labels))
     counts = np.bincount(codes, counts).astype(np.int64)
-    catalog = Catalog(labels, counts, encoded.totals.transactions, decoder)
+    catalog = Catalog.of(labels, counts, encoded.totals.transactions)
     catalog = encoded.named(catalog, run.storage)
     if catalog.names is not None:
         own = np.split(codes, np.cumsum([len(each.labels) for each in catalogs]))

@@ -41,8 +41,7 @@ def mine_group_rules(transactions: Transactions, query: RuleQuery, run: Run) -> 
 
 
 def _itemsets(query: Query, tally_only: bool, encoded: EncodedTransactions, run: Run) -> Contents:
-    summary, catalog, parts = mine_encoded(encoded, query, run, tally_only, last_use=True)
-    return Contents("itemsets", query.as_record(), summary, catalog, summary.by_length, parts)
+    return Contents.of_mined(mine_encoded(encoded, query, run, tally_only, last_use=True), query)
 
 
 def _rules(query: RuleQuery, encoded: EncodedTransactions, run: Run) -> Contents:

@@ -1,7 +1,6 @@
 """Finding the groups of encoded transactions, and shuffling the transactions by group."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fimdist.core.arrow import from_numpy, to_numpy
-from fimdist.core.coded import Lists, concatenate, take
+from fimdist.core.coded import Lists, take
 from fimdist.core.jit.arrays import Float64s, Int64s
-from fimdist.core.labels.encoding import common_type, encode, plain
+from fimdist.core.labels.encoding import common_type, plain
 from fimdist.core.labels.keys import number_keys
 from fimdist.errors import InputError
 from fimdist.jobs.encode.count import batch_items
@@ -19,7 +18,7 @@ from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import blocks_in, by_bucket, less_unused_labels
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
-from fimdist.sources.batch import Batch, Partition, joined
+from fimdist.sources.batch import Batch, Partition, with_common_labels
 from fimdist.sources.piece import cast_labels
 
 # Each has a catalog of its items in the driver's memory, and a folder in a stored result.
@@ -165,16 +164,7 @@ class ShuffledBatches(NamedTuple):
             yield ShuffledBatches(self.storage, blocks).whole()
 
     def whole(self) -> Batch:
-        parts = list(map(Batch.from_block, self.storage.read([self.spill])))
-        if len(parts) == 1:
-            return parts[0]
-        (every,) = concatenate([(part.labels,) for part in parts])
-        codes, labels, _ = encode(every, len(every))
-        firsts = np.cumsum([0, *(len(part.labels) for part in parts)])
-        for at, (start, stop) in enumerate(pairwise(firsts)):
-            offsets, own = parts[at].items
-            parts[at] = parts[at]._replace(items=Lists(offsets, codes[start:stop].take(own)))
-        return joined(parts, labels)
+        return with_common_labels(list(map(Batch.from_block, self.storage.read([self.spill]))))
 
 
 def partitions_of(

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from fimdist.core.coded import from_block, to_block
+from fimdist.core.coded import to_block
 from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
 from fimdist.engines.tally import tally
@@ -32,6 +32,7 @@ from fimdist.jobs.mine.shards import (
 from fimdist.runtime.disk import free_bytes, require_room
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
+from fimdist.runtime.spill.batches import read_batches
 from fimdist.runtime.spill.blocks import encode
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.store.part_files import parquet_bytes
@@ -125,18 +126,19 @@ def _as_parts(job: Job, spills: list[Spill], run: Run, stage: str) -> list:
 
 
 def _write(job: Job, name: str, spill: Spill) -> TaskOutput:
-    return write_part(job, name, _read(job, [spill]))
-
-
-def _read(job: Job, spills: list[Spill]) -> Iterator[Families]:
-    return (from_block(Families, block) for block in job.storage.read(spills))
+    return write_part(job, name, read_batches(job.storage, Families, [spill]))
 
 
 def _require_disk(job: Job, spills: list[Spill], counted: list[TaskOutput]) -> None:
     """Scale the stored size of some postponed families up to all that has yet to be written."""
-    sample = [next(_read(job, [spill])) for spill in spills[:_SAMPLED_TASKS]]
+    sample = [
+        next(read_batches(job.storage, Families, [spill])) for spill in spills[:_SAMPLED_TASKS]
+    ]
     if folder := job.storage.parts:
-        by_length = sum((tally(job.wanted, f) for f in _read(job, spills)), total_of(counted))
+        by_length = sum(
+            (tally(job.wanted, f) for f in read_batches(job.storage, Families, spills)),
+            total_of(counted),
+        )
         items = sum(length * rows for length, rows in by_length.items())
         if items * _MOST_BYTES_PER_ITEM > free_bytes(folder):
             require_room(folder, items * _parquet_bytes_per_item(job, sample))

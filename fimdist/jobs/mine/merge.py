@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fimdist.core.coded import BATCH_CODES, Batcher, from_block, n_rows, to_block
+from fimdist.core.coded import BATCH_CODES, Batcher, n_rows, to_block
 from fimdist.engines.closure.anti_join import AntiJoin, Candidates
 from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
@@ -17,6 +17,7 @@ from fimdist.jobs.mine.shards import TaskOutput
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import Routes, Shuffle
+from fimdist.runtime.spill.batches import read_batches
 from fimdist.runtime.spill.blocks import narrow
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
@@ -109,7 +110,10 @@ def _join_bucket(
     size: tuple[int, int] | None,
     write: KeepSurvivors[T],
 ) -> T:
-    return write(f"{join.bucket:05}", join.survivors(partial(_read, storage, spills), size))
+    return write(
+        f"{join.bucket:05}",
+        join.survivors(partial(read_batches, storage, Candidates, spills), size),
+    )
 
 
 def _write_short_enough(
@@ -140,10 +144,6 @@ def _shuffle_candidates(
         Shuffle(writer, route, memory, narrowed=True) as shuffle,
         Batcher(shuffle.add, BATCH_CODES) as batcher,
     ):
-        for candidates in _read(storage, spills):
+        for candidates in read_batches(storage, Candidates, spills):
             batcher.add(candidates)
     return writer.spill
-
-
-def _read(storage: Storage, spills: list[Spill]) -> Iterator[Candidates]:
-    return (from_block(Candidates, block) for block in storage.read(spills))

@@ -12,17 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from fimdist.core.coded import CodedItemsets, Lists, from_block, take, to_block
+from fimdist.core.coded import CodedItemsets, Lists, take
 from fimdist.core.jit.arrays import Int64s, UInt32s
 from fimdist.jobs.encode.encoded import EncodedTransactions, codes_among
 from fimdist.jobs.evaluate.recount import recount
 from fimdist.jobs.mine.driver import mine_encoded
 from fimdist.jobs.rules.join import StoredItemsets, join, spills_among
-from fimdist.jobs.rules.request import Request, WrittenRules
+from fimdist.jobs.rules.request import Request
 from fimdist.options import Query
 from fimdist.runtime.run import Run
+from fimdist.runtime.spill.batches import read_batches, spill_batches
 from fimdist.runtime.spill.spill_files import Spill
-from fimdist.runtime.spill.storage import Storage
+from fimdist.store.parts import WrittenPart
 
 # Each anchor takes a pass over the encoded copy. Past this share of it, mining all is no slower.
 _MOST_ANCHORS, _MOST_SHARE = 8, 0.6
@@ -43,7 +44,7 @@ def choose_anchors(request: Request) -> Int64s | None:
 
 def join_anchored(
     request: Request, anchors: Int64s, encoded: EncodedTransactions, query: Query, run: Run
-) -> list[WrittenRules]:
+) -> list[WrittenPart]:
     labels = request.form.catalog.labels
     is_anchor = np.isin(np.arange(len(labels)), anchors)
     parts: list[ReadItemsets] = []
@@ -63,8 +64,8 @@ def join_anchored(
             by_length[length] += n
             by_length[max(length - 1, 1)] += n
     if max(by_length, default=0) > 1:
-        counted = recount(subsets, _call, labels, encoded, _spill, run, "subsets")
-        parts += [partial(_read, run.storage, spill) for spill in counted]
+        counted = recount(subsets, _call, labels, encoded, spill_batches, run, "subsets")
+        parts += [partial(read_batches, run.storage, CodedItemsets, [spill]) for spill in counted]
         spills += counted
     written = join(request, StoredItemsets(_call, parts, by_length), run)
     run.storage.delete(spills)
@@ -86,14 +87,3 @@ def _less_anchor(read: ReadItemsets, is_anchor: np.ndarray) -> Iterator[CodedIte
         rest = items.keep(~is_anchor[items.codes])
         is_new = (rest.lengths() > 0) & (rest.lengths() == items.lengths() - 1)
         yield take(CodedItemsets(rest, counts), is_new)
-
-
-def _spill(storage: Storage, name: str, batches: Iterator[CodedItemsets]) -> Spill:
-    with storage.spill(f"subsets-{name}") as writer:
-        for itemsets in batches:
-            writer.add(0, *to_block(itemsets))
-    return writer.spill
-
-
-def _read(storage: Storage, spill: Spill) -> Iterator[CodedItemsets]:
-    return (from_block(CodedItemsets, block) for block in storage.read([spill]))

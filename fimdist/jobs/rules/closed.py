@@ -20,20 +20,20 @@ from fimdist.errors import TooLarge
 from fimdist.jobs.rules import consequents
 from fimdist.jobs.rules.join import StoredItemsets, join
 from fimdist.jobs.rules.join_plan import shuffle_bytes
-from fimdist.jobs.rules.request import Request, WrittenRules, keep
+from fimdist.jobs.rules.request import Request, keep
 from fimdist.rules import generators
 from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import Shuffle
 from fimdist.runtime.spill.spill_files import Spill
-from fimdist.store.parts import PartReader
+from fimdist.store.parts import PartReader, WrittenPart
 from fimdist.store.rows.forms import ItemsetForm
 
 # Each task reads all closed itemsets, so there are few; and one for as few as this.
 _TASKS_PER_WORKER, _FEW_ITEMSETS = 2, 5000
 
 
-def from_closed(request: Request, closed: StoredItemsets, run: Run) -> list[WrittenRules]:
+def from_closed(request: Request, closed: StoredItemsets, run: Run) -> list[WrittenPart]:
     if max(closed.by_length, default=0) < 2:
         return []
     is_large = sum(closed.by_length.values()) > _FEW_ITEMSETS
@@ -119,5 +119,5 @@ def _search(
     return rows, branches, wanted, request.task_bytes // 2 // generators.CELL_BYTES
 
 
-def _finish(request: Request, name: str, bucket: Spill) -> WrittenRules:
+def _finish(request: Request, name: str, bucket: Spill) -> WrittenPart:
     return keep(request, f"consequents-{name}", consequents.compared(request, name, bucket))

@@ -6,10 +6,11 @@ from typing import Any
 from fimdist.core.coded import CodedItemsets
 from fimdist.jobs.rules.closed import from_closed
 from fimdist.jobs.rules.join import StoredItemsets, join
-from fimdist.jobs.rules.request import Request, WrittenRules, parts_of
+from fimdist.jobs.rules.request import Request, parts_of
 from fimdist.rules.selection import Selection
 from fimdist.runtime.run import Run
 from fimdist.store.contents import Contents
+from fimdist.store.parts import WrittenPart
 
 # Within closed itemsets. More would take minutes, and give about a billion rules.
 _MOST_ITEMSETS = 10**8
@@ -38,7 +39,7 @@ def derive(
 
 def rules_of(
     request: Request, itemsets: StoredItemsets, closed: bool, run: Run
-) -> list[WrittenRules]:
+) -> list[WrittenPart]:
     return (from_closed if closed else join)(request, itemsets, run)
 
 

@@ -17,13 +17,13 @@ import numpy as np
 from fimdist.core.coded import CodedItemsets, CodedRules, as_rules, split, take
 from fimdist.jobs.rules import consequents, join_buckets
 from fimdist.jobs.rules.join_plan import JoinPlan, plan_join
-from fimdist.jobs.rules.request import Request, WrittenRules, keep
+from fimdist.jobs.rules.request import Request, keep
 from fimdist.rules.candidate_rules import CANDIDATE_CODES, child_antecedents, children, whole
 from fimdist.rules.counts import CountTable
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import Shuffle
 from fimdist.runtime.spill.spill_files import Spill
-from fimdist.store.parts import Mined, PartReader
+from fimdist.store.parts import Mined, PartReader, WrittenPart
 from fimdist.store.rows.forms import ItemsetForm
 
 
@@ -58,7 +58,7 @@ def spills_among(parts: list) -> list[Spill]:
     return [part for part in parts if isinstance(part, Spill)]
 
 
-def join(request: Request, itemsets: StoredItemsets, run: Run) -> list[WrittenRules]:
+def join(request: Request, itemsets: StoredItemsets, run: Run) -> list[WrittenPart]:
     longest = request.selection.max_length or np.inf
     by_length = {length: n for length, n in itemsets.by_length.items() if length <= longest}
     if max(by_length, default=0) < 2:
@@ -81,7 +81,7 @@ def join(request: Request, itemsets: StoredItemsets, run: Run) -> list[WrittenRu
 
     shares = [parts[n :: plan.readers] for n in range(min(plan.readers, len(parts)))]
     counts, parents = zip(*stage("index", _index, shares), strict=True)
-    written: list[WrittenRules] = []
+    written: list[WrittenPart] = []
     waiting: list[Spill] = []
     for level in range(1, plan.depth + 1):
         inputs = buckets(parents, 0 if plan.broadcast else 1)
@@ -133,7 +133,7 @@ def _promising(job: _JoinJob, itemsets: CodedItemsets) -> CodedItemsets:
 
 def _join(
     level: int, job: _JoinJob, name: str, bucket: _JoinInput
-) -> tuple[WrittenRules, Spill, Spill]:
+) -> tuple[WrittenPart, Spill, Spill]:
     """The rules with `level` items in the consequent: finished, waiting, and as next parents."""
     request, plan, storage = job.request, job.plan, job.request.storage
     with (
@@ -168,7 +168,7 @@ def _confident(job: _JoinJob, bucket: _JoinInput) -> Iterator[CodedRules]:
             yield from children(batch, antecedents.select(kept), found[kept], request.item_counts)
 
 
-def _finish(job: _JoinJob, name: str, bucket: _JoinInput) -> WrittenRules:
+def _finish(job: _JoinJob, name: str, bucket: _JoinInput) -> WrittenPart:
     table = _load_counts(job, bucket) if job.plan.depth > 1 else None
 
     def with_consequent_counts(rules: CodedRules) -> CodedRules:

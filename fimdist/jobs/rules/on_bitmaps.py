@@ -11,7 +11,7 @@ from fimdist.core.jit.arrays import Int64s
 from fimdist.engines.database.rows import is_dense
 from fimdist.jobs.encode.count import batch_items
 from fimdist.jobs.encode.encoded import EncodedTransactions, Totals, codes_among
-from fimdist.jobs.rules.request import BestRules, Request, WrittenRules, keep
+from fimdist.jobs.rules.request import BestRules, Request, keep
 from fimdist.options import reaches
 from fimdist.rules.branch_and_bound import MASKS, MASKS_IN_USE, Consequent, Rank, RuleSearch
 from fimdist.rules.item_bitmaps import ItemBitmaps
@@ -20,6 +20,7 @@ from fimdist.rules.subrules import RULE_BYTES
 from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.run import Run, Task
 from fimdist.sources.batch import Batch
+from fimdist.store.parts import WrittenPart
 
 # On sparse data, most of a bitmap is wasted. It still pays if trying every pair of items takes at
 # most so many words, a tenth of a second; and if the rows are few, or top-k keeps the search short.
@@ -54,7 +55,7 @@ def suits_bitmaps(request: Request, totals: Totals) -> bool:
 
 def search_bitmaps(
     request: Request, encoded: EncodedTransactions, floor: Floor, run: Run
-) -> list[WrittenRules]:
+) -> list[WrittenPart]:
     if not _is_bounded(request.selection):
         request = request._replace(max_itemsets=min(request.max_itemsets, _UNBOUNDED_ITEMSETS))
     consequents, n = _consequents(request), encoded.totals.transactions
@@ -84,7 +85,7 @@ def _consequents(request: Request) -> Int64s:
 
 def _search(
     request: Request, encoded: EncodedTransactions, floor: Floor, name: str, consequents: Int64s
-) -> WrittenRules:
+) -> WrittenPart:
     counts, n = request.item_counts, request.criteria.transactions
     bitmaps, nodes = _bitmaps(request, encoded), request.task_bytes // 3 // RULE_BYTES
     among = request.by_frequency()

@@ -1,23 +1,20 @@
 """What every task of a rules job knows, and the last step that all its rules take."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fimdist.core.coded import (
     CodedRules,
     concatenate,
-    from_block,
     lengths,
     n_rows,
     no_rows,
     size,
     split,
     take,
-    to_block,
 )
 from fimdist.errors import RunError, TooLarge
 from fimdist.options import reaches
@@ -25,11 +22,11 @@ from fimdist.rules.branch_and_bound import Rank
 from fimdist.rules.measures import MEASURES, Counts, top_k_scores
 from fimdist.rules.selection import Selection
 from fimdist.rules.subrules import Criteria
-from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run
+from fimdist.runtime.spill.batches import read_batches, spill_batches
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.catalog import Catalog
-from fimdist.store.parts import Part, write_part
+from fimdist.store.parts import Part, WrittenPart, gather_parts, write_counted
 from fimdist.store.rows import ranking
 from fimdist.store.rows.forms import RuleForm
 
@@ -37,14 +34,6 @@ from fimdist.store.rows.forms import RuleForm
 _RANKING_BYTES_PER_CODE = 250
 # An itemset has a rule for each of its items: 5 to 15 where itemsets are many.
 _RULES_PER_ITEMSET = 10
-
-
-@recorded
-class WrittenRules(NamedTuple):
-    """A task's rules: a part of the result or None; for top-k, a spill of the task's best."""
-
-    part: Any
-    by_length: dict[int, int]
 
 
 class Request(NamedTuple):
@@ -153,30 +142,28 @@ class BestRules:
 
 def keep(
     request: Request, name: str, batches: Iterable[CodedRules], best: BestRules | None = None
-) -> WrittenRules:
-    """Write those of a task's rules that are wanted. They have passed against their subrules."""
+) -> WrittenPart:
+    """Write those of a task's rules that are wanted. For top-k, only spill the task's best."""
     batches = map(request.wanted, batches)
     if not request.selection.top_k:
         return _write(request, name, batches)
     best = best or BestRules(request)
     for rules in batches:
         best.add(rules)
-    with request.storage.spill(f"{name}-best") as writer:
-        for rules in filter(n_rows, split(best.rules(), request.form.batch_codes)):
-            writer.add(0, *to_block(rules))
-    return WrittenRules(writer.spill, {})
+    batches = split(best.rules(), request.form.batch_codes)
+    return WrittenPart(spill_batches(request.storage, f"{name}-best", batches), {})
 
 
-def best_of(request: Request, written: list[WrittenRules]) -> BestRules:
+def best_of(request: Request, written: list[WrittenPart]) -> BestRules:
     best = BestRules(request)
-    for block in request.storage.read(each.part for each in written):
-        best.add(from_block(CodedRules, block))
+    for rules in read_batches(request.storage, CodedRules, (each.part for each in written)):
+        best.add(rules)
     best.rules()
     return best
 
 
 def parts_of(
-    request: Request, written: list[WrittenRules], run: Run, best: CodedRules | None = None
+    request: Request, written: list[WrittenPart], run: Run, best: CodedRules | None = None
 ) -> tuple[list[Part], dict[int, int]]:
     """The result's parts, and its rules by length. For top-k, the `best` may be known already."""
     if request.selection.top_k:
@@ -184,17 +171,8 @@ def parts_of(
         written = [run.remember("best rules", lambda: _write(request, "best", [rules]))]
         if not run.storage.durable:  # A resumed run would read them again.
             run.storage.delete(spills)
-    by_length = sum((Counter(each.by_length) for each in written), Counter())
-    return [each.part for each in written if each.part], dict(sorted(by_length.items()))
+    return gather_parts(written)
 
 
-def _write(request: Request, name: str, batches: Iterable[CodedRules]) -> WrittenRules:
-    by_length: Counter[int] = Counter()
-
-    def counted() -> Iterator[CodedRules]:
-        for rules in batches:
-            tally = np.bincount(lengths(rules))
-            by_length.update({length: n for length, n in enumerate(tally.tolist()) if n})
-            yield rules
-
-    return WrittenRules(write_part(request.form, request.storage, name, counted()), dict(by_length))
+def _write(request: Request, name: str, batches: Iterable[CodedRules]) -> WrittenPart:
+    return write_counted(request.form, request.storage, name, batches)

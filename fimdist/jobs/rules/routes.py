@@ -16,16 +16,17 @@ from fimdist.jobs.rules.anchored import choose_anchors, join_anchored
 from fimdist.jobs.rules.from_itemsets import rules_of
 from fimdist.jobs.rules.join import StoredItemsets, spills_among
 from fimdist.jobs.rules.on_bitmaps import Floor, search_bitmaps, suits_bitmaps
-from fimdist.jobs.rules.request import Request, WrittenRules
+from fimdist.jobs.rules.request import Request
 from fimdist.options import Query
 from fimdist.rules.selection import RuleQuery
 from fimdist.runtime.run import Run
 from fimdist.store.catalog import LabelIndex
+from fimdist.store.parts import WrittenPart
 
 
 class FoundRules(NamedTuple):
     request: Request
-    written: list[WrittenRules]
+    written: list[WrittenPart]
     floor: Floor
     histogram: Counter[int]  # how many items have each count
 
@@ -60,7 +61,7 @@ def search(
 
 def _by_best_route(
     request: Request, encoded: EncodedTransactions, query: Query, floor: Floor, run: Run
-) -> list[WrittenRules]:
+) -> list[WrittenPart]:
     if run.remember("route", lambda: suits_bitmaps(request, encoded.totals)):
         try:
             return search_bitmaps(request, encoded, floor, run.scoped("bitmaps"))

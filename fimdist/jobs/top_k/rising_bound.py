@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.coded import to_block
 from fimdist.core.jit.arrays import Int64s
 from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
@@ -25,7 +24,7 @@ from fimdist.jobs.top_k.ties import write_best
 from fimdist.options import Query
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run
-from fimdist.runtime.spill.spill_files import Spill
+from fimdist.runtime.spill.batches import spill_batches
 
 _FEWEST_ITEMS = 256  # where single items do not count, guess that so many make the k itemsets
 _CANDIDATES_PER_CLOSED = 1.5  # 1.0 to 1.3 on the benchmark data
@@ -210,10 +209,10 @@ def _keep_best(
     tighten()
     miner.work_per_call = _FIRST_WORK
     if job.wanted.target == ALL:
-        where = _spill(job, name, (found.families for found in rising()))
+        data = spill_batches(job.storage, f"best-{name}", (found.families for found in rising()))
     else:
-        where = keep_candidates(job, name, miner, rising()).data
-    return TaskOutput(where, _FoundCounts(own, miner.goal.min_count))
+        data = keep_candidates(job, name, miner, rising()).data
+    return TaskOutput(data, _FoundCounts(own, miner.goal.min_count))
 
 
 def _keep_closed(k: int, job: Job, name: str, batches: Iterator[Families]) -> TaskOutput:
@@ -225,12 +224,5 @@ def _keep_closed(k: int, job: Job, name: str, batches: Iterator[Families]) -> Ta
             own = own.plus(families.counts, np.ones_like(families.counts), k)
             yield families
 
-    spill = _spill(job, name, counted())
+    spill = spill_batches(job.storage, f"best-{name}", counted())
     return TaskOutput(spill, _FoundCounts(own, job.wanted.min_count))
-
-
-def _spill(job: Job, name: str, batches: Iterator[Families]) -> Spill:
-    with job.storage.spill(f"best-{name}") as writer:
-        for families in filter(lambda families: len(families.counts), batches):
-            writer.add(0, *to_block(families))
-    return writer.spill

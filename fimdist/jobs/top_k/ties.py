@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.coded import BATCH_CODES, Batcher, CodedItemsets, Lists, from_block, to_block
+from fimdist.core.coded import BATCH_CODES, Batcher, CodedItemsets, Lists, to_block
 from fimdist.engines.families import Families
 from fimdist.engines.tally import shapes_of
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.shards import TaskOutput, write_part
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
+from fimdist.runtime.spill.batches import read_batches
 from fimdist.runtime.spill.spill_files import Spill
 
 _LARGE_FAMILY = 1 << 12  # members; worth a call of its own that can stop early
@@ -152,8 +153,7 @@ def _leading_members(job: Job, families: Families, length: int, n: int) -> Itera
 
 
 def _ties(job: Job, spills: list[Spill]) -> Iterator[Families]:
-    for block in job.storage.read(spills):
-        families = from_block(Families, block)
+    for families in read_batches(job.storage, Families, spills):
         if len(rows := np.flatnonzero(families.counts == job.wanted.min_count)):
             yield families.take(rows)
 
@@ -164,8 +164,7 @@ def _write(
     least = job.wanted.min_count + (cutoff is not None)
 
     def best() -> Iterator[Families]:
-        for block in job.storage.read(spills):
-            families = from_block(Families, block)
+        for families in read_batches(job.storage, Families, spills):
             yield families.take(np.flatnonzero(families.counts >= least))
         if cutoff and with_ties:
             items = np.argsort(job.catalog.decoder.codes).astype(np.uint32)

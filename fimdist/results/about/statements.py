@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from fimdist.core.wording import counted
 from fimdist.options import as_threshold, least_count
 from fimdist.results.about.glossary import columns_of, percent
 from fimdist.store.contents import Contents
@@ -141,10 +142,6 @@ def why_empty(contents: Contents) -> str:
     if contents.kind == "rules" and max(summary.by_length, default=2) < 2:
         return "No two items occur together often enough. A lower threshold may find some."
     return _TOO_STRICT
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _of_options(

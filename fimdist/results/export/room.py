@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from fimdist.core.coded import Lists, Rows
+from fimdist.core.coded import Rows, size
 from fimdist.runtime.disk import free_bytes, require_room
 from fimdist.runtime.locations import Location
 from fimdist.store.contents import Contents
@@ -24,7 +24,7 @@ def require_disk(
     sample, items = [], 0
     for rows in batches:
         sample.append(rows)
-        items += sum(len(column.codes) for column in rows if isinstance(column, Lists))
+        items += size(rows)
         if items >= _SAMPLED_ITEMS:
             break
     require_room(place, size_of(sample) * contents.items() / max(items, 1))

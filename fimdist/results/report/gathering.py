@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fimdist.core.arrow import from_numpy, from_strings, to_mask, to_numpy
+from fimdist.core.arrow import from_numpy, from_strings, to_measures, to_numpy
 from fimdist.results.about.glossary import columns_of
 from fimdist.results.report.best_rows import BestRows
 from fimdist.results.report.findings import scores
@@ -90,10 +90,7 @@ class Gathered:
         """Lists get the common codes, and numbers become floats with NaN for null."""
         if pa.types.is_list(column.type):
             return _lists(to_numpy(column.offsets), self._codes[section][to_numpy(column.values)])
-        values = to_numpy(column).astype(float, copy=False)
-        if column.null_count:
-            values = np.where(to_mask(column.is_valid()), values, np.nan)
-        return from_numpy(values)
+        return from_numpy(to_measures(column).astype(float, copy=False))
 
 
 def _transactions(contents: Contents) -> dict[str, int]:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from fimdist.core.arrow import from_numpy
+from fimdist.core.wording import counted
 from fimdist.results.about import statements
 from fimdist.results.about.glossary import format_number
 from fimdist.results.report import findings, payload
@@ -43,7 +44,7 @@ def render(sections: list[Section], group_by: list[str], whole: Contents | None 
     found = _spelled(table, findings.choose(table), gathered)
     scripts = list(map(_read, _SCRIPTS))
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"number": format_number, "counted": statements.counted}
+    environment.filters |= {"number": format_number, "counted": counted}
     page = environment.from_string(_read("assets/page.html")).render(
         name_of=gathered.name_of,
         noun=noun,

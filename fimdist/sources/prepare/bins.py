@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fimdist.core.arrow import from_numpy, from_strings, to_mask, to_numpy
+from fimdist.core.arrow import from_numpy, from_strings, to_mask, to_measures
 from fimdist.core.labels.encoding import encode, is_text
 from fimdist.errors import FimdistWarning, InputError
 from fimdist.runtime.spill.storage import SpillWriter
@@ -46,8 +46,7 @@ def to_numbers(cells: pa.Array, name: str, locate: Callable[[int], str]) -> np.n
 
 
 def _floats(cells: pa.Array) -> np.ndarray:
-    numbers = to_numpy(cells) + 0.0  # -0.0 becomes 0.0
-    return np.where(to_mask(cells.is_valid()), numbers, np.nan) if cells.null_count else numbers
+    return to_measures(cells) + 0.0  # -0.0 becomes 0.0
 
 
 def as_items(numbers: np.ndarray, name: str, cuts: Sequence[float]) -> pa.Array:
