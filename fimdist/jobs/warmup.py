@@ -38,7 +38,7 @@ def compile_rules_apart() -> None:
 
 
 def _compile_apart(kernels: list[Kernel]) -> None:
-    """Compile in a child process, which takes over 100 MB that LLVM never frees away with it."""
+    """Compile in a child process, since LLVM never frees the 100 MB and more that it takes."""
     announce()
     loads = (f"import {k.__module__} as m; m.{k.__name__}.load()" for k in kernels)
     env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

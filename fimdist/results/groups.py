@@ -163,15 +163,15 @@ class Groups(Result, Mapping):
 
     def _scan(self, converter: Callable[[int, Any], Callable]) -> Iterator:
         """Each batch of rows, in order, through the function that `converter` gives its group."""
-        pieces = (
-            (convert, piece)
+        loaders = (
+            (convert, load)
             for group, table in self._tables()
             for convert in [converter(group, table)]
             for part in table._contents.parts
-            for piece in table._reader.pieces(part)
+            for load in table._reader.lazy_batches(part)
         )
         threads = local_budget(self._resources).workers
-        return ordered_map(lambda pair: pair[0](pair[1]()), pieces, threads)
+        return ordered_map(lambda pair: pair[0](pair[1]()), loaders, threads)
 
     def _heads(self, n: int, by: str | None) -> Iterator[pa.RecordBatch]:
         self._whole().head(n, by=by)  # The options are checked even if no group has rows.
@@ -296,7 +296,7 @@ class Groups(Result, Mapping):
         return super()._following(folder, checksum)
 
     def _standing_for(self, key: Any, table: Any) -> Any:
-        """One group of a folder follows an overwrite too, for as long as its key is there."""
+        """The group's table, which follows an overwrite for as long as its key is there."""
 
         def with_successor(table: Any) -> Any:
             table._version_of = successor
@@ -327,7 +327,7 @@ def _copy(table: Itemsets | Rules, run: Run) -> Contents:
 
 
 def _filter(wanted: "Conditions", table: Itemsets | Rules, run: Run) -> Contents:
-    """A `min_count` is for the small groups. It leaves one with a higher threshold as it is."""
+    """A group that was mined at a count above `min_count` keeps its rows, and is no error."""
     if wanted.min_count:
         wanted = replace(wanted, min_count=max(wanted.min_count, table.min_count))
     return table._filter(wanted, run)

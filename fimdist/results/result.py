@@ -42,7 +42,7 @@ class Result(Following, ABC):
     """A finished result. Its rows stay in their parts until a method asks for them."""
 
     _manifest_type: Any = Contents  # what the constructor takes
-    _as_stored: Manifest | None = None  # Unlike `as_manifest`, it is the same in every release.
+    _as_stored: Manifest | None = None  # The manifest as read; `as_manifest` varies by release.
 
     def __init__(
         self,
@@ -119,7 +119,7 @@ class Result(Following, ABC):
 
     @property
     def names(self) -> dict[Any, str]:
-        """By code, the names that `item_name` gave the frequent items."""
+        """For each frequent item's label, the name that `item_name` gave it."""
         return self._contents.names
 
     def filter(

@@ -86,9 +86,9 @@ class Table(Result, Generic[Rows]):
 
     def _scan(self, function: Callable[[Rows], T]) -> Iterator[T]:
         """`function` of each batch of rows, in order, worked out on all cores."""
-        pieces = chain.from_iterable(map(self._reader.pieces, self._contents.parts))
+        loaders = chain.from_iterable(map(self._reader.lazy_batches, self._contents.parts))
         threads = local_budget(self._resources).workers
-        return ordered_map(lambda piece: function(piece()), pieces, threads)
+        return ordered_map(lambda load: function(load()), loaders, threads)
 
     @abstractmethod
     def _scores(self, by: str | None) -> ranking.Scores[Rows]:

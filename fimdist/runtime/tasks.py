@@ -1,4 +1,4 @@
-"""Tasks, and the one thing that a back end does: run these, and call me as each ends."""
+"""Tasks, and the interface of a back end: it runs them, and calls back as each one ends."""
 
 import operator
 import time

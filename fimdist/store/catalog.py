@@ -17,7 +17,7 @@ from fimdist.runtime.records import recorded
 
 @recorded
 class Catalog(NamedTuple):
-    """What turns codes into rows."""
+    """A result's items. An item's code is its position in `labels`."""
 
     labels: pa.Array  # the frequent items, ascending
     item_counts: Int64s

@@ -54,7 +54,7 @@ class Contents(NamedTuple):
 
     @property
     def names(self) -> dict[Any, str]:
-        """By code, the name of each frequent item that has one."""
+        """By label, the name of each frequent item that has one."""
         if self.catalog.names is None:
             return {}
         pairs = zip(self.catalog.labels.to_pylist(), self.catalog.names.to_pylist(), strict=True)
@@ -62,11 +62,11 @@ class Contents(NamedTuple):
 
     @property
     def whole(self) -> "Contents":
-        """What holds for all rows. Only for groups is that something else."""
+        """The totals of all rows. `GroupedContents` has the same attribute, for all its groups."""
         return self
 
     def with_parts(self, parts: Iterable[Part]) -> "Contents":
-        """With the next of these in place of each of its own parts."""
+        """With as many of these parts as it has now, in place of its own."""
         return self._replace(parts=list(islice(parts, len(self.parts))))
 
     def for_folder(self, storage: Storage) -> "Contents":

@@ -11,7 +11,7 @@ def is_evaluated(contents: Contents) -> bool:
 
 
 def filtered_out(contents: Contents) -> str | None:
-    """Why rows may be missing that mining with the result's options would give, if they may."""
+    """Why the result may lack rows that mining with its options would give; None if it cannot."""
     for step in contents.history:
         if option := step.get("unlike_mining"):
             return f"a filter with {option} has taken rows out"
@@ -19,7 +19,7 @@ def filtered_out(contents: Contents) -> str | None:
 
 
 def subsets_lacking_since_evaluation(contents: Contents) -> str | None:
-    """Why an evaluated itemset's subsets may have no count in the new data, if they may."""
+    """Why an evaluated itemset's subsets may lack their new counts; None if all have them."""
     if is_evaluated(contents) and contents.options["target"] == "closed":
         return "closed itemsets do not show those on other data"
     later = dropwhile(lambda step: step["step"] != "evaluate", contents.history)
@@ -28,7 +28,7 @@ def subsets_lacking_since_evaluation(contents: Contents) -> str | None:
 
 
 def unlike_mining(contents: Contents) -> str | None:
-    """Why a row's absence says nothing of its count, if it does not."""
+    """Why an itemset that is not in the result may still be frequent; None if it cannot be."""
     if is_evaluated(contents):
         return "these rows were chosen on other data than their counts come from"
     return filtered_out(contents)

@@ -38,10 +38,10 @@ from fimdist.store.manifest import (
     decode_manifest,
     encode_manifest,
 )
-from fimdist.store.publish import file_name, is_ours, publish, settle
+from fimdist.store.publish import file_name, is_ours, publish, recover
 from fimdist.store.versions import pin_result, remove_replaced, staging_of
 
-# Damaged work must be redone, and bad input or options must change.
+# After these errors the work so far is deleted, since the same command could not go on from it.
 _NOT_RESUMABLE = (DamagedWork, InputError, OptionError, TooLarge)
 
 
@@ -155,7 +155,7 @@ class OutputFolder:
         if not self._lock.acquire():
             raise RunError(f"another run is writing {self.location}; wait for it, or stop it")
         try:
-            settle(self.location)
+            recover(self.location)
             yield
         finally:
             self._lock.release()

@@ -68,7 +68,7 @@ def parquet_bytes(form: Form[Rows], batches: Iterable[Rows]) -> int:
 
 
 def read_rows(folder: Location, name: str, form: Form[Rows]) -> Iterator[LazyBatch[Rows]]:
-    """A piece for each row group of a stored part."""
+    """A lazy batch for each row group of a stored part."""
     metadata = _read(folder, name, form, None, _checked_metadata)
     for group in range(metadata.num_row_groups):
         if metadata.row_group(group).num_rows:

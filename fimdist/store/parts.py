@@ -62,8 +62,8 @@ class ItemsetWriter(ExitStack):
         if self._durable:
             self._file = self._file or self._open_file()
             _, form, rows = self._file
-            for piece in form.pieces(to_block(families)):
-                rows.add(piece())
+            for load in form.lazy_batches(to_block(families)):
+                rows.add(load())
         else:
             self._spill = self._spill or self.enter_context(self._storage.spill(self._name))
             self._spill.add(0, *to_block(families))
@@ -130,16 +130,16 @@ class PartReader(Generic[Rows]):
         self.form: Form[Rows] = form
         self.home = home
 
-    def pieces(self, part: Part) -> Iterator[LazyBatch[Rows]]:
+    def lazy_batches(self, part: Part) -> Iterator[LazyBatch[Rows]]:
         if isinstance(part, str):
             return read_rows(self.home, part, self.form)
-        return chain.from_iterable(map(self.form.pieces, self.blocks(part)))
+        return chain.from_iterable(map(self.form.lazy_batches, self.blocks(part)))
 
     def blocks(self, part: Spill | list[Block]) -> Iterable[Block]:
         return self.home.read([part]) if isinstance(part, Spill) else part
 
     def read(self, part: Part) -> Iterator[Rows]:
-        return (piece() for piece in self.pieces(part))
+        return (load() for load in self.lazy_batches(part))
 
     def share(self, parts: list[Part], run: Run) -> tuple["PartReader[Rows]", list[Part]]:
         """The same rows, where the workers of `run` can read them."""

@@ -30,10 +30,10 @@ def file_name(part: str) -> str:
 def publish(parts: list[str], manifest: bytes, out: Location) -> None:
     """Make the named parts and the manifest the contents of `out`."""
     (_rename_into_place if out.is_local else _copy_into_place)(parts, manifest, out)
-    settle(out)
+    recover(out)
 
 
-def settle(out: Location) -> None:
+def recover(out: Location) -> None:
     """Finish or undo a `publish`, so that `out` holds one whole result or none."""
     (_settle_folders if out.is_local else _settle_objects)(out)
     remove_replaced(out)

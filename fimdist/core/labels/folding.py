@@ -1,4 +1,4 @@
-"""Labels less what tells the spellings of one name apart: letter case, spaces and Unicode form."""
+"""Case folding for labels: letter case, runs of spaces and Unicode form no longer differ."""
 
 import numpy as np
 import pyarrow as pa

@@ -35,7 +35,7 @@ from fimdist.store.parts import WrittenPart, gather_parts, write_counted
 from fimdist.store.rows.comparison_form import side_by_side
 from fimdist.store.rows.forms import Form
 
-# None is a value of these, and of all other options it means that they are not given.
+# For these options None means no limit. For all others it means that they were not given.
 _NONE = ("max_consequent", "max_itemsets")
 
 

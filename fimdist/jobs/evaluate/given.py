@@ -1,7 +1,7 @@
 """The rows to count, spilled in numbered batches, and the grid of tasks that counts them.
 
-A task takes a run of batches, as many as fit its memory, past a partition of the transactions. So
-neither has to fit, and the rows stay in their order.
+Each task counts as many batches as fit its memory in one partition of the transactions. So neither
+all rows nor all transactions have to fit, and the rows stay in their order.
 """
 
 import math
@@ -36,7 +36,7 @@ from fimdist.store.catalog import positions
 
 # Shares of a task's memory. The itemsets take theirs while the trie is built, and half of it later.
 _ITEMSETS_SHARE, _NODES_SHARE, _CHUNK_SHARE = 0.55, 0.25, 0.2
-_BYTES_PER_CODE = 12  # twice, with its part of an itemset's links
+_BYTES_PER_CODE = 12  # two copies of the code, and its share of its itemset's links
 _MOST_CODES = 1 << 25  # A larger trie saves no time.
 _TASKS_PER_WORKER = 3
 _SLACK = 1.05  # Blocks never fill a partition exactly, and a small last one would cost a task.
@@ -49,7 +49,7 @@ _SMALLEST_PARTITION, _LARGEST_PARTITION = 1 << 19, 1 << 28
 class GivenRows(NamedTuple):
     spill: Spill  # keyed by the batch's number
     rows: Int64s  # by batch
-    codes: Int64s  # by batch: how many the itemsets that it needs counted hold
+    codes: Int64s  # by batch: the total length of the itemsets that must be counted for it
     labels: pa.Array
     recounting: Recounting
 

@@ -27,7 +27,7 @@ class TransactionNames(NamedTuple):
         return cls(names, tuple(pa.nulls(0, key.type) for key in keys))
 
     def column(self, numbers: np.ndarray, keys: tuple, chosen: np.ndarray) -> pa.Array:
-        """Of the chosen among some transactions. A key of several columns is a struct."""
+        """The names of the `chosen` transactions. A key of several columns is a struct."""
         if not keys:
             return from_numpy(numbers[chosen])
         columns = [key.take(from_numpy(chosen)) for key in keys]

@@ -48,9 +48,11 @@ def all_items(sides: Sides) -> Lists:
 
 
 class Recounting(NamedTuple):
+    """What is to be counted for each row."""
+
     measures: tuple[str, ...] = ()  # those that take subrules
     values: bool = False
-    whole_rows: bool = False  # only X + Y of a rule, which makes no rows
+    whole_rows: bool = False  # only X + Y of a rule, as `matches` needs; `rows` then fails
 
     @classmethod
     def of(cls, extras: Iterable[str], values: bool) -> "Recounting":

@@ -84,7 +84,7 @@ class Conditions:
 
 
 class RowTest:
-    """Gives a mask of the rows that meet the conditions. `target` is not a matter of one row."""
+    """Gives a mask of the rows that meet the conditions. targets.py sees to `target`."""
 
     def __init__(self, conditions: Conditions, form: Form) -> None:
         self._conditions, self._form = conditions, form

@@ -88,7 +88,7 @@ class Prober:
         return estimate
 
     def _worth_one_search(self, ladder: list[int], last: Estimate) -> list[int]:
-        """The first threshold, and those that need few more rows if the rows are what costs."""
+        """The first threshold; and where reading rows takes most time, those that need few more."""
         root, first = self._shards.root, self._cells(ladder[0])
         is_small = first.sum() < max(_FEW_CELLS, _CELLS_PER_ITEMSET * last.itemsets)
         if is_small or is_dense(root.support, len(first), root.counts[: len(first)].sum()):
@@ -99,7 +99,7 @@ class Prober:
         return ladder[: bisect(ladder, most, key=lambda min_count: self._cells(min_count).sum())]
 
     def _estimate(self, thresholds: list[int], chance: float, work: int) -> list[Estimate]:
-        """From one search, at the last of these thresholds. All get its time."""
+        """Estimates for all these thresholds from one search at the last, whose time they share."""
         strata = self._sample_shards(thresholds[-1])
         probes = self._probe(thresholds, strata, chance, work)
         sizes = np.sum([probe.sizes * weight for probe, weight in probes], axis=0)
@@ -124,7 +124,7 @@ class Prober:
         return root.branch_cells()[root.counts >= min_count]
 
     def _sample_shards(self, min_count: int) -> dict[tuple[int, int], float]:
-        """The middle of each stratum of shards, and how many times it the stratum is."""
+        """The middle range of each stratum of shards, and the factor that scales it up to that."""
         root, cells = self._shards.root, self._cells(min_count)
         share = (_FEW_ITEMS_CELLS if len(cells) <= _FEW_ITEMS else _PROBE_CELLS) / cells.sum()
         strata = {}

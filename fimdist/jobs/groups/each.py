@@ -1,4 +1,7 @@
-"""Running a job on each group. A job is a function of one group's input and a run."""
+"""Running a job on each group. A job is a function of one group's input and a run.
+
+A *bundle* is either several small groups that share a task, or one large group.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager

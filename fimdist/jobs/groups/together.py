@@ -39,7 +39,7 @@ from fimdist.store.parts import Mined
 _MOST_ITEMS = 1 << 18
 # With up to so many pairs of a group and a label for each item, counting them needs no hashing.
 _PAIRS_PER_ITEM = 4
-# Its itemsets must fit in memory, to be sorted by group. Beside more, a job for each is cheap.
+# A search's itemsets must fit in memory, to be sorted by group. If not, each group gets its own.
 _BYTES_PER_ITEMSET = 200
 
 

@@ -151,5 +151,5 @@ def _require_disk(job: Job, spills: list[Spill], counted: list[TaskOutput]) -> N
 
 def _parquet_bytes_per_item(job: Job, sample: list[Families]) -> float:
     form = ItemsetForm(job.catalog)
-    batches = [piece() for each in sample for piece in islice(form.pieces(to_block(each)), 1)]
+    batches = [load() for each in sample for load in islice(form.lazy_batches(to_block(each)), 1)]
     return parquet_bytes(form, batches) / max(sum(len(rows.items.codes) for rows in batches), 1)

@@ -22,7 +22,7 @@ from fimdist.runtime.run import Run
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.parts import Catalog
 
-_CANDIDATES, _FEW_CANDIDATES = 4, 2 * 10**6  # there were at most 2.7 for each maximal itemset
+_CANDIDATES, _FEW_CANDIDATES = 4, 2 * 10**6  # at most 2.7 were measured for each maximal itemset
 _TASK_WORK = 1_500_000_000  # about half a second of search
 _USEFUL_BYTES_PER_ITEM = 200  # of the data: room for all of it in any representation, many times
 

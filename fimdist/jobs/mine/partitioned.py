@@ -52,7 +52,8 @@ from fimdist.store.rows.forms import ItemsetForm
 # A partition's threshold lies so many standard deviations below its share of the whole one. Then it
 # misses one in 30,000 of the itemsets that are just frequent, if the rows are in random order.
 _DEVIATIONS = 4
-# Adding up an itemset costs about as much as mining five items, so more would not pay.
+# Adding up an itemset costs about as much as mining five items of the input, so a partition may
+# have only one itemset for so many items.
 _ITEMS_PER_ITEMSET, _SECONDS_PER_ITEMSET = 6, 1.5e-7
 # A task that adds up a bucket holds its itemsets widened, their table, and a few numbers for each.
 _MEMORY_PER_SPILLED_BYTE, _USUAL_SPILLED_BYTES = 12, 16
@@ -69,7 +70,7 @@ class _Partitioning(NamedTuple):
 
 
 class _LocalItemsets(NamedTuple):
-    """A partition's itemsets. A margin is a count less the most that the partition could miss."""
+    """A partition's itemsets. A margin is a count less the highest that is infrequent there."""
 
     items: Lists
     counts: ConstInt64s

@@ -30,7 +30,7 @@ _WORK_PER_BYTE = 20  # a task that is handed back reads its group again, so that
 
 @recorded
 class TaskOutput(NamedTuple):
-    """What a task did with its itemsets: a part of the result, or spill for a later stage."""
+    """What a mining task returns. `data` is a part of the result, or spill for a later stage."""
 
     data: Any
     tally: Any  # how many there were: by length, unless the stage counts in another way
@@ -51,7 +51,7 @@ def mine_shards(
     stage: str,
     check: Callable[[Counter[int]], None] | None = None,
 ) -> list[list[TaskOutput]]:
-    """For each task, what it kept, and what those kept that it handed back.
+    """For each task, its output and those of the tasks that it handed back.
 
     `check` sees the running total of their tallies, and may raise to stop the stage.
     """

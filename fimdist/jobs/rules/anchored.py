@@ -32,7 +32,7 @@ ReadItemsets = Callable[[], Iterable[CodedItemsets]]
 
 
 def choose_anchors(request: Request) -> Int64s | None:
-    """Of the options that make a rule hold one of some items, that whose items are rarest."""
+    """The rarest set of items of which every wanted rule holds one; None if none is rare."""
     masks = [request.consequent, request.antecedent, request.antecedent_from, *request.include]
     choices = [np.flatnonzero(m) for m in masks if m is not None and m.sum() <= _MOST_ANCHORS]
     if not choices:

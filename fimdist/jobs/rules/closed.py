@@ -29,7 +29,7 @@ from fimdist.runtime.spill.spill_files import Spill
 from fimdist.store.parts import PartReader, WrittenPart
 from fimdist.store.rows.forms import ItemsetForm
 
-# Each task reads all closed itemsets, so there are few; and one for as few as this.
+# Each task reads all closed itemsets, so there are few tasks, and only one for few itemsets.
 _TASKS_PER_WORKER, _FEW_ITEMSETS = 2, 5000
 
 

@@ -54,7 +54,7 @@ class _JoinInput(NamedTuple):
 
 
 def spills_among(parts: list) -> list[Spill]:
-    """The others are files, which the commit leaves out."""
+    """The parts to delete after use. The others are files, which the commit leaves out."""
     return [part for part in parts if isinstance(part, Spill)]
 
 

@@ -93,7 +93,7 @@ def _first_count(encoded: EncodedTransactions, query: RuleQuery, run: Run) -> in
 
 
 def _leverage_in_sample(encoded: EncodedTransactions, query: RuleQuery, run: Run) -> float:
-    """That of the k-th best rule in some blocks, if the rows are many and it finds so many."""
+    """The leverage of the k-th best rule in a sample of blocks; 0 if the data is small."""
     blocks = encoded.partitions(run.storage, max_bytes=1)
     stride = min(encoded.totals.rows // _SAMPLE_ROWS, len(blocks))
     if encoded.totals.rows < _SAMPLED_FROM_ROWS or stride < 2:
@@ -108,7 +108,7 @@ def _leverage_in_sample(encoded: EncodedTransactions, query: RuleQuery, run: Run
 
 
 def _pair_support(histogram: Counter[int], k: int, transactions: int) -> float:
-    """What enough pairs for k rules would reach, if the items were independent."""
+    """The support that enough pairs for k rules would reach, if the items were independent."""
     counts = sorted(histogram, reverse=True)[:_GUESSED_FROM_ITEMS]
     times = [min(histogram[each], _GUESSED_FROM_ITEMS) for each in counts]
     shares = np.repeat(counts, times)[: min(k + 1, _GUESSED_FROM_ITEMS)] / max(transactions, 1)

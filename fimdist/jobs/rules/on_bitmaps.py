@@ -41,7 +41,7 @@ class Floor(NamedTuple):
 
 
 def suits_bitmaps(request: Request, totals: Totals) -> bool:
-    """Whether the search has something to cut off, and its bitmaps are worth their size."""
+    """Whether the options let branch and bound prune, and the bitmaps fit and pay."""
     selection, counts = request.selection, request.item_counts
     bits = min(totals.weight, totals.rows * totals.weight.bit_length())
     if not (selection.named or _is_bounded(selection)) or selection.max_consequent != 1:

@@ -94,7 +94,7 @@ class Request(NamedTuple):
         return rules
 
     def wanted(self, rules: CodedRules) -> CodedRules:
-        """These come last, since a rule that they drop may be the better subrule of another."""
+        """The conditions that come last: a rule that they drop may be another's better subrule."""
         if self.selection.min_lift is not None:
             lift = MEASURES["lift"](Counts.of(rules, self.criteria.transactions))
             rules = take(rules, reaches(lift, self.selection.min_lift))

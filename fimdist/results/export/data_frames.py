@@ -25,7 +25,7 @@ from fimdist.store.rows.forms import Form, LazyBatch
 # pandas makes a NumPy array of a list, and mlxtend needs a frozenset.
 _EXTRA_BYTES = {"arrow": (0, 0), "polars": (8, 16), "pandas": (140, 8), "mlxtend": (360, 70)}
 # Up to 16 million items, which are a few hundred MB in pandas.
-_PIECES_PER_PARTITION = 32
+_BATCHES_PER_PARTITION = 32
 
 GroupKey = dict[str, pa.Scalar]
 """By column, the key of a group; empty where there are no groups."""
@@ -56,22 +56,22 @@ def dask_frame(tables: Iterable[tuple[PartReader, list[Part], GroupKey]], schema
     import_extra("pandas", "pandas", "to_dask()")
     import dask.dataframe as dd
 
-    stretches = [
+    partitions = [
         _FramePartition(reader, part, start, keys)
         for reader, parts, keys in tables
         for part in parts
-        for start in range(0, sum(1 for _ in reader.pieces(part)), _PIECES_PER_PARTITION)
+        for start in range(0, sum(1 for _ in reader.lazy_batches(part)), _BATCHES_PER_PARTITION)
     ]
     meta = schema.empty_table().to_pandas()
     with dask.config.set({"dataframe.convert-string": False}):  # Or each list becomes a string.
-        if not stretches:
+        if not partitions:
             return dd.from_pandas(meta, npartitions=1)
-        return dd.from_map(operator.call, stretches, meta=meta, label="fimdist")
+        return dd.from_map(operator.call, partitions, meta=meta, label="fimdist")
 
 
 @dataclass(frozen=True)
 class _FramePartition:
-    """A partition: some pieces of one part."""
+    """A partition: some batches of one part."""
 
     reader: PartReader
     part: Part
@@ -79,20 +79,20 @@ class _FramePartition:
     keys: GroupKey
 
     def __call__(self) -> Any:
-        return _frame(self.reader.form, self._pieces(), self.keys)
+        return _frame(self.reader.form, self._loaders(), self.keys)
 
     def __reduce__(self) -> tuple:
         """Rows that lie in this process's memory have to travel with the task."""
         if isinstance(self.part, Spill) and _is_held(self.part):
-            return partial, (_frame, self.reader.form, self._pieces(), self.keys)
+            return partial, (_frame, self.reader.form, self._loaders(), self.keys)
         return _FramePartition, (self.reader, self.part, self.start, self.keys)
 
     def __dask_tokenize__(self) -> tuple:
         return self.part, self.start
 
-    def _pieces(self) -> list[LazyBatch]:
-        stop = self.start + _PIECES_PER_PARTITION
-        return list(islice(self.reader.pieces(self.part), self.start, stop))
+    def _loaders(self) -> list[LazyBatch]:
+        stop = self.start + _BATCHES_PER_PARTITION
+        return list(islice(self.reader.lazy_batches(self.part), self.start, stop))
 
 
 def _is_held(spill: Spill) -> bool:
@@ -100,8 +100,8 @@ def _is_held(spill: Spill) -> bool:
     return any(not place.length for _, places in spill.by_writer() for place in places)
 
 
-def _frame(form: Form, pieces: list[LazyBatch], keys: GroupKey) -> Any:
-    return pa.Table.from_batches(with_keys(form.to_arrow(p()), keys) for p in pieces).to_pandas()
+def _frame(form: Form, loaders: list[LazyBatch], keys: GroupKey) -> Any:
+    return pa.Table.from_batches(with_keys(form.to_arrow(p()), keys) for p in loaders).to_pandas()
 
 
 def with_keys(rows: pa.RecordBatch, keys: GroupKey) -> pa.RecordBatch:

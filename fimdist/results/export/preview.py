@@ -10,7 +10,7 @@ import pyarrow as pa
 from fimdist.core.wording import printable
 from fimdist.options import rounded_down
 
-Names = Mapping[Any, str] | None  # of items, by their codes
+Names = Mapping[Any, str] | None  # of items, by their labels
 
 _THRESHOLDS = ("support", "confidence", "lift", "improvement")
 

@@ -1,4 +1,4 @@
-"""Refusing a copy that cannot fit its disk. A few MB of families can stand for a billion rows."""
+"""Refusing an export that cannot fit its disk: a few MB in memory may be a billion rows."""
 
 from collections.abc import Callable, Iterable
 

@@ -43,7 +43,7 @@ class _NumberCells(NamedTuple):
 
 
 def share_tails(rows: CodedRules) -> tuple[Int64s, UInt32s]:
-    """The rows that need a tail made, and for each row which of those tails is its own."""
+    """The rows whose numbers must be formatted, and for each row which of those it shares."""
     n = len(rows.counts)
     if rows.extras:  # They do not follow from the counts.
         return np.arange(n), np.arange(n, dtype=np.uint32)

@@ -1,4 +1,4 @@
-"""A block, a few flat arrays, as one checksummed cell of bytes that reads back without a copy.
+"""A block (a few flat arrays) as one checksummed Parquet cell, which reads back without a copy.
 
     | XXH3 of the rest | header length | header | array 0 | array 1 | ...
 

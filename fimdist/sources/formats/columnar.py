@@ -62,7 +62,7 @@ class ColumnarPiece(Piece):
 
     @abstractmethod
     def _count_rows(self, raw: pa.NativeFile, groups: range) -> int:
-        """It may have to read them, so it is for errors."""
+        """The rows of these groups. That may mean reading them, so only error messages ask."""
 
 
 def file_layout(

@@ -48,7 +48,7 @@ class FolderFilter:
         return self._where.may_hold({column: from_strings([cell]) for column, cell in cells})
 
     def _folders_give_the_cells(self, file: File) -> bool:
-        """A stored column, such as a time of day, counts for more than a folder of its name."""
+        """False if the file stores a column of a folder's name, whose cells then count instead."""
         piece = self._open_file(file)
         if piece is None or (frame := next(piece.frames(_SAMPLE_ITEMS), None)) is None:
             return False

@@ -23,7 +23,7 @@ OrderLines = list[pa.Array]
 
 _ITEMS_PER_FRAME = 1 << 19
 _SAMPLE_ITEMS = 1 << 14
-# Each widening ends a block of spill early, so one byte is not worth trying.
+# A column that needs a wider type ends the block of spill, so integers start at two bytes.
 _LEAST_INTEGER_BYTES = 2
 # Strings up to this wide may be spelled out, which takes at most 17 times the bytes of their codes.
 _WIDEST_PLAIN = 64

@@ -1,4 +1,4 @@
-"""Rows of a table, from any format, become transactions: each layout but order lines."""
+"""A frame, some rows of a table in any format, becomes a batch. Order lines go another way."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby

@@ -1,4 +1,4 @@
-"""What is done to the items of a batch by way of its labels, so only once for each distinct one."""
+"""Renaming, trimming and splitting a batch's items, once for each distinct label."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -51,5 +51,5 @@ class ComparisonForm(Form[Rows]):
             for side, columns in sides.items()
         } | {"p": rows.extras[-1]}
 
-    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[Rows]]:
+    def lazy_batches(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[Rows]]:
         yield partial(from_block, self.coded, block)

@@ -26,7 +26,7 @@ from fimdist.store.rows.expansion import cut
 from fimdist.store.rows.spelling import Words, gather
 
 LazyBatch = Callable[[], Rows]
-"""Gives a bounded batch of rows. Pieces are cheap to make and can be worked on in parallel."""
+"""Gives a bounded batch of rows. It is cheap to make, and several can be called in parallel."""
 
 # Batches hold fewer codes where labels are wider than this, so that their text stays bounded too.
 _USUAL_LABEL_BYTES = 16
@@ -54,7 +54,7 @@ class Form(ABC, Generic[Rows]):
     def measures(self, rows: Rows) -> dict[str, np.ndarray]: ...
 
     @abstractmethod
-    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[Rows]]:
+    def lazy_batches(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[Rows]]:
         """The rows of one block of a spill."""
 
     def columns(self, rows: Rows) -> dict[str, Any]:
@@ -92,7 +92,7 @@ class Form(ABC, Generic[Rows]):
         return from_block(self.coded, to_block(tuple(columns)))
 
     def _extras(self, rows: Rows) -> tuple[np.ndarray, ...]:
-        """`no_rows` does not know of them."""
+        """Rows from `no_rows` lack the extra columns, so they get empty ones."""
         return rows.extras or tuple(np.empty(0, kind) for kind in self.extras.values())
 
     def _encode(self, lists: pa.ListArray) -> Lists:
@@ -109,8 +109,8 @@ class ItemsetForm(Form[CodedItemsets]):
     def measures(self, rows: CodedItemsets) -> dict[str, np.ndarray]:
         return {"support": rows.counts / (self.catalog.transactions or np.nan)}
 
-    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[CodedItemsets]]:
-        if block[2].dtype == np.int64:  # Counts follow the items at once, so these are no families.
+    def lazy_batches(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[CodedItemsets]]:
+        if block[2].dtype == np.int64:  # `Families` would have their uint32 `optional` here.
             yield partial(from_block, CodedItemsets, block)
             return
         for families, codes in cut(
@@ -139,7 +139,7 @@ class RuleForm(Form[CodedRules]):
         counts = Counts.of(rows, self.catalog.transactions)
         return {name: MEASURES[name](counts) for name in self.measure_names}
 
-    def pieces(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[CodedRules]]:
+    def lazy_batches(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[CodedRules]]:
         yield partial(from_block, CodedRules, block)
 
 

@@ -1,4 +1,4 @@
-"""The text of each code, and the quick way to copy it."""
+"""The labels' text as one buffer, from which kernels copy the label of a code."""
 
 from typing import Any, NamedTuple
 

@@ -1,1 +1,1 @@
-"""Text files: how one is written (the sniffer), and its lines and cells (the tokenizer)."""
+"""Text files: their lines and cells, and a piece for each kind of text."""
