@@ -19,7 +19,7 @@ IN_MEMORY = cases(
 )
 # Each gives about a million rules: from sparse baskets, and from dense ones.
 MILLION_RULES = {Case("T10I4D100K", 8): 0.5, Case("connect", 57000): 0.95}
-BASKETS, SINGLE_BASKETS = 100_000, 300
+BASKETS, SINGLE_BASKETS, SCORED = 100_000, 300, 5_000
 
 
 def recount(bench: Bench) -> Iterator[Row]:
@@ -79,6 +79,7 @@ def recommend(bench: Bench) -> Iterator[Row]:
         rules.recommend(baskets[:2])  # builds the index
         calls = (partial(rules.recommend, basket) for basket in baskets[:SINGLE_BASKETS])
         times = [1000 * Stopwatch(1).best(call).seconds for call in calls]
+        score = partial(rules.score, baskets[:SCORED], workers=bench.workers)
         yield {
             "case": case,
             "rules": len(rules),
@@ -86,7 +87,7 @@ def recommend(bench: Bench) -> Iterator[Row]:
             f"{BASKETS:,} baskets with the index, s": seconds,
             "one basket, median, ms": statistics.median(times),
             "99th percentile, ms": statistics.quantiles(times, n=100)[-1],
-            "score, s": bench.best(partial(rules.score, baskets, workers=bench.workers)).seconds,
+            f"score of {SCORED:,}, s": bench.best(score).seconds,
         }
 
 

@@ -5,8 +5,9 @@ An offer is a rule with one item of its consequent. Its path in a trie is
     the antecedent's rarest item -> the item offered -> the rest of the antecedent
 
 The first step keeps a basket away from most items. The second opens a branch: it is skipped if the
-basket has the item, as is usual on dense data, and else searched for one offer only. Each node
-knows the best offer below it, so whatever cannot improve the basket's shortlist is left out.
+basket has the item, as is usual on dense data, and else searched for one offer only. Uncommon items
+are too many for a branch each, and seldom in the basket, so they share one. Each node knows the
+best offer below it, so whatever cannot improve the basket's shortlist is left out.
 """
 
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ from fimdist.core.jit.arrays import (
     Int32s,
     Int64s,
     UInt32s,
+    signed,
 )
 from fimdist.core.jit.compiler import inline, kernel, step
 from fimdist.rules.trie import NODE_BYTES, Trie, Walk, child, descend, mark, push_children
@@ -29,6 +31,7 @@ from fimdist.rules.trie import NODE_BYTES, Trie, Walk, child, descend, mark, pus
 # At worst each code adds a node, and every second one a rule with its offer and scores.
 INDEX_BYTES_PER_CODE = NODE_BYTES + 8 + 48
 _NONE = -1
+_COMMON = 0.1  # the support from which an item has branches of its own
 
 
 class Picks(NamedTuple):
@@ -54,11 +57,11 @@ class RuleIndex(NamedTuple):
     best_offer: Int32s  # by node: the best at it or below it
     first_offer: Int32s  # by node: one with this antecedent
     next_offer: Int32s  # by offer: another at the same node
-    items: int  # how many there are
+    items: int  # how many there are; also the code of the shared branch
 
     @classmethod
     def build(
-        cls, rules: CodedRules, scores: Sequence[np.ndarray], item_counts: Int64s
+        cls, rules: CodedRules, scores: Sequence[np.ndarray], item_counts: Int64s, transactions: int
     ) -> "RuleIndex":
         rule = np.repeat(np.arange(len(rules.counts), dtype=np.int32), rules.consequents.lengths())
         offers = _Offers(rules, rule, scores[0], scores[1])
@@ -68,7 +71,7 @@ class RuleIndex(NamedTuple):
             best, first = np.full((2, nodes), _NONE, np.int32)
             trie = Trie.empty(nodes).with_slots_for(nodes)
             index = cls(offers, trie, best, first, np.empty_like(rule), len(item_counts))
-            if _insert_offers(index, item_counts):
+            if _insert_offers(index, item_counts, _COMMON * transactions):
                 return index
 
     @property
@@ -78,7 +81,7 @@ class RuleIndex(NamedTuple):
     def recommend(self, baskets: Lists, n: int) -> Picks:
         """Up to `n` items for each basket. A basket may be in any order but repeats no item."""
         shortlists = np.full(n_rows((baskets,)) * n, _NONE, np.int32)
-        _recommend(self, baskets, Walk.over(self.trie, self.items), n, shortlists)
+        _recommend(self, baskets, Walk.over(self.trie, self.items + 1), n, shortlists)
         return self._picks(shortlists, n)
 
     def recommend_hiding_each(self, baskets: Lists, n: int) -> Picks:
@@ -94,7 +97,7 @@ class RuleIndex(NamedTuple):
 
     def _hide_each(self, baskets: Lists, n: int, hits_only: bool) -> Int32s:
         shortlists = np.full(len(baskets.codes) * n, _NONE, np.int32)
-        walk, rest = Walk.over(self.trie, self.items), np.empty_like(baskets.codes)
+        walk, rest = Walk.over(self.trie, self.items + 1), np.empty_like(baskets.codes)
         _recommend_hiding_each(self, baskets, walk, rest, n, hits_only, shortlists)
         return shortlists
 
@@ -105,7 +108,7 @@ class RuleIndex(NamedTuple):
 
 
 @kernel
-def _insert_offers(index: RuleIndex, item_counts: ConstInt64s) -> bool:
+def _insert_offers(index: RuleIndex, item_counts: ConstInt64s, common: float) -> bool:
     """False if the trie is too small."""
     trie, offers = index.trie, index.offers
     for offer, item in enumerate(offers.rules.consequents.codes):
@@ -115,7 +118,8 @@ def _insert_offers(index: RuleIndex, item_counts: ConstInt64s) -> bool:
         rarest = antecedent[0]
         for code in antecedent:
             rarest = code if item_counts[code] < item_counts[rarest] else rarest
-        node = descend(trie, descend(trie, 0, rarest), item)
+        branch = signed(item) if item_counts[item] >= common else index.items
+        node = descend(trie, descend(trie, 0, rarest), branch)
         for code in antecedent:
             if code != rarest:
                 node = descend(trie, node, code)
@@ -182,7 +186,7 @@ def _search_branches(
     branch = trie.first_child[node] if node else 0
     while branch:
         if not walk.member[trie.item[branch]]:
-            _search(index, branch, basket, walk, best)
+            _search(index, branch, _NONE, basket, walk, best)
         branch = trie.next_sibling[branch]
 
 
@@ -193,31 +197,55 @@ def _search_item(
     """Search the offers of one item."""
     for item in basket:
         node = child(index.trie, 0, item)
-        branch = child(index.trie, node, wanted) if node else 0
+        branch = 0
+        if node:
+            branch = child(index.trie, node, wanted) or child(index.trie, node, index.items)
         if branch:
-            _search(index, branch, basket, walk, best)
+            _search(index, branch, signed(wanted), basket, walk, best)
 
 
 @step
-def _search(index: RuleIndex, branch: int, basket: ConstUInt32s, walk: Walk, best: Int32s) -> None:
-    """Put a branch's best offer on the shortlist `best`, if it beats its rival there."""
-    offers, at = index.offers, _rival(index.offers, index.trie.item[branch], best)
-    walk.stack[0], top, leader = branch, 1, best[at]
+def _search(
+    index: RuleIndex, branch: int, only: int, basket: ConstUInt32s, walk: Walk, best: Int32s
+) -> None:
+    """Put a branch's offers on the shortlist `best`: those of `only`, unless that is _NONE."""
+    offers, own = index.offers, index.trie.item[branch]
+    walk.stack[0], top = branch, 1
     while top:
         top -= 1
         node = int(walk.stack[top])
-        if _outranks(offers, index.best_offer[node], leader):
-            offer = index.first_offer[node]
-            while offer != _NONE:
-                if _outranks(offers, offer, leader):
-                    leader = offer
-                offer = index.next_offer[offer]
-            top = push_children(index.trie, node, basket, walk, top)
-    if leader != best[at]:
-        while at and _outranks(offers, leader, best[at - 1]):
+        offer = index.best_offer[node]
+        if not _outranks(offers, offer, best[_rival(offers, own, best)]):
+            continue
+        if own != index.items and _applies(offers, offer, walk):  # as is usual on dense data
+            _shortlist(offers, offer, best)
+            continue
+        offer = index.first_offer[node]
+        while offer != _NONE:
+            item = offers.rules.consequents.codes[offer]
+            if not walk.member[item] and (only == _NONE or only == item):
+                _shortlist(offers, offer, best)
+            offer = index.next_offer[offer]
+        top = push_children(index.trie, node, basket, walk, top)
+
+
+@inline
+def _applies(offers: _Offers, offer: int, walk: Walk) -> bool:
+    held = 1
+    for item in list_at(offers.rules.antecedents, offers.rule[offer]):
+        held &= walk.member[item]
+    return held != 0
+
+
+@step
+def _shortlist(offers: _Offers, offer: int, best: Int32s) -> None:
+    """Put the offer in its place, if it beats its rival."""
+    at = _rival(offers, offers.rules.consequents.codes[offer], best)
+    if _outranks(offers, offer, best[at]):
+        while at and _outranks(offers, offer, best[at - 1]):
             best[at] = best[at - 1]
             at -= 1
-        best[at] = leader
+        best[at] = offer
 
 
 @inline
