@@ -18,8 +18,9 @@ IN_MEMORY = cases(
     "mushroom 2438, chess 2557, BMS-WebView-1 60, retail 88, T10I4D100K 100, T12D500K 500"
 )
 # Each gives about a million rules: from sparse baskets, and from dense ones.
-MILLION_RULES = {Case("T10I4D100K", 8): 0.5, Case("connect", 57000): 0.95}
-BASKETS, SINGLE_BASKETS, SCORED = 100_000, 300, 5_000
+# With its confidence, and the number of baskets to recommend for.
+MILLION_RULES = {Case("T10I4D100K", 8): (0.5, 100_000), Case("connect", 57000): (0.95, 2_000)}
+SINGLE_BASKETS, SCORED = 300, 200
 
 
 def recount(bench: Bench) -> Iterator[Row]:
@@ -65,11 +66,12 @@ def transform(bench: Bench) -> Iterator[Row]:
 def recommend(bench: Bench) -> Iterator[Row]:
     """Recommendations from about a million stored rules. Each basket lacks its last three items"""
     for case in bench.select(MILLION_RULES):
+        confidence, n_baskets = MILLION_RULES[case]
         whole = bench.data.baskets(case.dataset)
         stored = bench.scratch / f"rules of {case}"
         itemsets = fimdist.mine(whole, min_count=case.min_count)
-        rules = itemsets.rules(min_confidence=MILLION_RULES[case], out=stored)
-        rows = whole.take([row % len(whole) for row in range(BASKETS)]).to_pylist()
+        rules = itemsets.rules(min_confidence=confidence, out=stored)
+        rows = whole[:n_baskets].to_pylist()
         baskets = [basket[:-3] or basket for basket in rows]
 
         def many(stored=stored, baskets=baskets) -> int:
@@ -84,7 +86,8 @@ def recommend(bench: Bench) -> Iterator[Row]:
             "case": case,
             "rules": len(rules),
             "picks": picks,
-            f"{BASKETS:,} baskets with the index, s": seconds,
+            "baskets": n_baskets,
+            "all, with the index, s": seconds,
             "one basket, median, ms": statistics.median(times),
             "99th percentile, ms": statistics.quantiles(times, n=100)[-1],
             f"score of {SCORED:,}, s": bench.best(score).seconds,

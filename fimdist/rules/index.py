@@ -223,7 +223,7 @@ def _search(
         offer = index.first_offer[node]
         while offer != _NONE:
             item = offers.rules.consequents.codes[offer]
-            if not walk.member[item] and (only == _NONE or only == item):
+            if not walk.member[item] and (only < 0 or only == item):
                 _shortlist(offers, offer, best)
             offer = index.next_offer[offer]
         top = push_children(index.trie, node, basket, walk, top)

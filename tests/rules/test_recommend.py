@@ -14,6 +14,7 @@ import fimdist
 from fimdist.errors import OptionError
 from fimdist.options import Resources
 from fimdist.results.recommend import recommender
+from fimdist.rules import index
 from fimdist.rules.index import RuleIndex
 from fimdist.runtime.memory.budget import local_budget
 from fimdist.store.rows.forms import RuleForm
@@ -23,15 +24,17 @@ from tests.rules.naive import rules_of
 BUDGET = local_budget(Resources())
 MEMORY = BUDGET.workers * BUDGET.task_bytes
 rankings = st.sampled_from(["confidence", "lift"])
+common = st.sampled_from([0, 0.5, 2])  # all, some or none of the items get branches of their own
 queries = st.lists(st.lists(st.sampled_from("abcdefgz"), max_size=6), min_size=1, max_size=5)
 
 
 @contextmanager
-def indexed(in_turns):
+def indexed(in_turns, common):
     bytes_per_code = MEMORY // (100 if in_turns else 10**6)
     with (
         mock.patch.object(RuleForm, "batch_codes", 60),
         mock.patch.object(recommender, "INDEX_BYTES_PER_CODE", bytes_per_code),
+        mock.patch.object(index, "_COMMON", common),
     ):
         yield
 
@@ -41,9 +44,9 @@ def picks_of(table):
 
 
 @settings(max_examples=60)
-@given(naive.databases, queries, st.integers(1, 8), rankings, st.booleans())
-def test_recommendations_match_their_definition(database, baskets, n, by, in_turns):
-    with indexed(in_turns):
+@given(naive.databases, queries, st.integers(1, 8), rankings, st.booleans(), common)
+def test_recommendations_match_their_definition(database, baskets, n, by, in_turns, common):
+    with indexed(in_turns, common):
         rules = fimdist.mine(database, min_count=1).rules(min_confidence=0.3, max_consequent=2)
         alone = rules.recommend(baskets[0], n=n, by=by)
         together = rules.recommend(baskets, n=n, by=by)
@@ -176,11 +179,11 @@ def test_a_short_list_is_filled_with_the_most_frequent_items(database, baskets, 
 
 @pytest.mark.filterwarnings("ignore:All counts are 0")
 @settings(max_examples=40)
-@given(naive.databases, queries, st.integers(1, 4), rankings, st.booleans())
-def test_the_score_hides_each_item_in_turn(database, baskets, n, by, in_turns):
+@given(naive.databases, queries, st.integers(1, 4), rankings, st.booleans(), common)
+def test_the_score_hides_each_item_in_turn(database, baskets, n, by, in_turns, common):
     weights = range(1, len(baskets) + 1)
     source = pa.table({"items": pa.array(baskets, pa.list_(pa.string())), "times": weights})
-    with indexed(in_turns):
+    with indexed(in_turns, common):
         rules = fimdist.mine(database, min_count=1).rules(min_confidence=0.3, max_consequent=2)
         score = rules.score(fimdist.read(source, item="items", weight="times"), n=n, by=by)
     found, trials, hits, popular_hits = rules_of(rules.to_arrow()), 0, 0, 0

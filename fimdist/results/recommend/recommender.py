@@ -174,4 +174,5 @@ class Recommender:
         rules, catalog = concatenate([no_rows(CodedRules), *batches]), self._form.catalog
         scores = islice(ranked_by(by, catalog.transactions, rules), 2)
         # An evaluated rule may have no confidence or lift. It ranks last.
-        return RuleIndex.build(rules, [np.fmax(s, -1) for s in scores], catalog.item_counts)
+        ranked = [np.fmax(score, -1) for score in scores]
+        return RuleIndex.build(rules, ranked, catalog.item_counts, catalog.transactions)
