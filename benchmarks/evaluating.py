@@ -18,9 +18,8 @@ IN_MEMORY = cases(
     "mushroom 2438, chess 2557, BMS-WebView-1 60, retail 88, T10I4D100K 100, T12D500K 500"
 )
 # Each gives about a million rules: from sparse baskets, and from dense ones.
-# With its confidence, and the number of baskets to recommend for.
-MILLION_RULES = {Case("T10I4D100K", 8): (0.5, 100_000), Case("connect", 57000): (0.95, 2_000)}
-SINGLE_BASKETS, SCORED = 300, 200
+MILLION_RULES = {Case("T10I4D100K", 8): 0.5, Case("connect", 57000): 0.95}
+BASKETS, SINGLE_BASKETS = 100_000, 300
 
 
 def recount(bench: Bench) -> Iterator[Row]:
@@ -66,12 +65,11 @@ def transform(bench: Bench) -> Iterator[Row]:
 def recommend(bench: Bench) -> Iterator[Row]:
     """Recommendations from about a million stored rules. Each basket lacks its last three items"""
     for case in bench.select(MILLION_RULES):
-        confidence, n_baskets = MILLION_RULES[case]
         whole = bench.data.baskets(case.dataset)
         stored = bench.scratch / f"rules of {case}"
         itemsets = fimdist.mine(whole, min_count=case.min_count)
-        rules = itemsets.rules(min_confidence=confidence, out=stored)
-        rows = whole[:n_baskets].to_pylist()
+        rules = itemsets.rules(min_confidence=MILLION_RULES[case], out=stored)
+        rows = whole.take([row % len(whole) for row in range(BASKETS)]).to_pylist()
         baskets = [basket[:-3] or basket for basket in rows]
 
         def many(stored=stored, baskets=baskets) -> int:
@@ -81,16 +79,14 @@ def recommend(bench: Bench) -> Iterator[Row]:
         rules.recommend(baskets[:2])  # builds the index
         calls = (partial(rules.recommend, basket) for basket in baskets[:SINGLE_BASKETS])
         times = [1000 * Stopwatch(1).best(call).seconds for call in calls]
-        score = partial(rules.score, baskets[:SCORED], workers=bench.workers)
         yield {
             "case": case,
             "rules": len(rules),
             "picks": picks,
-            "baskets": n_baskets,
-            "all, with the index, s": seconds,
+            f"{BASKETS:,} baskets with the index, s": seconds,
             "one basket, median, ms": statistics.median(times),
             "99th percentile, ms": statistics.quantiles(times, n=100)[-1],
-            f"score of {SCORED:,}, s": bench.best(score).seconds,
+            "score, s": bench.best(partial(rules.score, baskets, workers=bench.workers)).seconds,
         }
 
 

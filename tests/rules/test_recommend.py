@@ -126,6 +126,14 @@ def test_nothing_to_recommend(rules):
     assert no_baskets == rules.recommend([["new"]])
 
 
+def test_items_that_share_a_bit_of_a_signature_stay_apart():
+    database = [[0, 1, 70]] * 20 + [[1]] * 30 + [[0]] * 40 + [[item] for item in range(2, 70)]
+    rules = fimdist.mine(database, min_count=1).rules(min_confidence=0.9)
+    assert rules.recommend([[1, 64], [1, 0]]).select(["basket", "item"]).to_pylist() == [
+        {"basket": 1, "item": 70}
+    ]
+
+
 def test_the_index_is_built_once():
     rules = fimdist.mine([["a", "b"]], min_count=1).rules()
     assert rules.recommend(["a"])["item"].to_pylist() == ["b"]
