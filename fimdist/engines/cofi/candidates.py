@@ -11,7 +11,7 @@ from fimdist.engines.search.node import report
 from fimdist.engines.search.state import DEEPEST, Search
 
 _LONGEST_BRANCH, _MOST_ITEMS = 7, 255  # what a key holds
-_MOST_SUBSETS = 256  # past about so many, bitmaps of the branches measured faster
+_MOST_SUBSETS = 256  # the list then takes 8 KB, and stays in the L1 cache
 _KEY, _SUPPORT, _ENTRY = range(3)
 _SUBSET_WORK = 10  # cycles
 

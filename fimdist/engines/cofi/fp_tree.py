@@ -9,11 +9,11 @@ From cell frame.fp_tree.chain_ends on, with the columns as the header table (col
 
 from fimdist.core.jit.arrays import UInt32s, signed, unsigned
 from fimdist.core.jit.compiler import inline, step
-from fimdist.core.jit.vectors import AHEAD, SLACK, prefetch
+from fimdist.core.jit.vectors import AHEAD, prefetch
 from fimdist.engines.cofi import prefix_tree
 from fimdist.engines.cofi.prefix_tree import ROOT, Nodes
 from fimdist.engines.database.flat_rows import add_row
-from fimdist.engines.database.rows import HEADER, row_end, row_length
+from fimdist.engines.database.rows import HEADER, prefetch_row, row_end, row_length
 from fimdist.engines.search.state import FP_TREE, Record, Search
 
 _ROW, _ABOVE, _SUPPORT, _LINK_CELLS = range(4)  # _ABOVE is the number of the node's ancestors
@@ -83,9 +83,7 @@ def gather(search: Search, frame: Record) -> int:
     cells, gathered, n = search.cells, search.gathered, 0
     start, end = search.columns[frame.next].at, cells[frame.fp_tree.chain_ends + frame.next]
     for at in range(start, end, _LINK_CELLS):
-        ahead = cells[unsigned(at + _PREFETCH_CELLS + _ROW)]
-        prefetch(cells, ahead + HEADER)
-        prefetch(cells, ahead + HEADER + SLACK - 1)
+        prefetch_row(cells, cells[unsigned(at + _PREFETCH_CELLS + _ROW)])
         row, above = signed(cells[unsigned(at + _ROW)]), signed(cells[unsigned(at + _ABOVE)])
         if not add_row(gathered, n, cells, row + HEADER, above, cells[unsigned(at + _SUPPORT)]):
             return -1

@@ -4,7 +4,7 @@ A node stands for the rows that share their first `depth` items, so its path to 
 start of any of those rows, and is read in one run. A node is split by the next item of its rows:
 
     order   | rows of the node ................ |
-            | child 1 | child 2 ...... | child 3 | (rows that end at the node are left out)
+            | child 3 | child 2 ...... | child 1 | (rows that end at the node are left out)
 
 A node with one row is not split. It stands for the whole rest of that row, which is a single path.
 """
@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 
 from fimdist.core.jit.arrays import UInt32s, signed, unsigned
 from fimdist.core.jit.compiler import inline, step, view
-from fimdist.core.jit.vectors import prefetch
-from fimdist.engines.database.rows import HEADER, row_end, row_length, row_weight
+from fimdist.engines.database.rows import HEADER, prefetch_row, row_end, row_length, row_weight
 from fimdist.engines.search.state import Search, record
 
 NODE = record(
@@ -85,7 +84,7 @@ def split(tree: Tree, parent: int, start: int) -> int:
         return -1
     end, n_moving = start, 0
     for at in range(first, first + n_rows):
-        prefetch(cells, order[unsigned(at + _PREFETCH_ROWS)])
+        prefetch_row(cells, order[unsigned(at + _PREFETCH_ROWS)])
         row = signed(order[unsigned(at)])
         length = row_length(cells, row)
         if length == depth:
@@ -101,7 +100,9 @@ def split(tree: Tree, parent: int, start: int) -> int:
         nodes[unsigned(child)].n_rows += 1
         moving[unsigned(n_moving)], moving[unsigned(n_moving + 1)] = row, child
         n_moving += 2
-    for new in nodes[start:end]:
+    # The last child's rows come first: a stack takes it first, and prefetching looks to the right.
+    for child in range(end - 1, start - 1, -1):
+        new = nodes[unsigned(child)]
         first += new.n_rows
         new.depth, new.parent, new.participation, new.first = depth + 1, parent, 0, first
     for at in range(0, n_moving, 2):

@@ -19,6 +19,7 @@ from fimdist.core.jit.vectors import (
     below,
     first,
     load,
+    prefetch,
     total,
     trailing_zeros,
 )
@@ -49,6 +50,13 @@ def row_items(cells: ConstUInt32s, at: int) -> ConstUInt32s:
 @inline
 def row_end(cells: ConstUInt32s, at: int) -> int:
     return at + HEADER + row_length(cells, at)
+
+
+@inline
+def prefetch_row(cells: ConstUInt32s, at: int) -> None:
+    """Even a short row often lies on two cache lines."""
+    prefetch(cells, at)
+    prefetch(cells, at + CELL_LANES)
 
 
 class Packing(NamedTuple):

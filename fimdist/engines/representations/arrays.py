@@ -13,9 +13,9 @@ import numpy as np
 from fimdist.core.jit.arrays import UInt32s, signed, unsigned
 from fimdist.core.jit.compiler import inline, step
 from fimdist.core.jit.runs import count_below
-from fimdist.core.jit.vectors import SLACK, prefetch
+from fimdist.core.jit.vectors import SLACK
 from fimdist.engines.database.flat_rows import add_row
-from fimdist.engines.database.rows import HEADER, row_end, row_length, row_weight
+from fimdist.engines.database.rows import HEADER, prefetch_row, row_end, row_length, row_weight
 from fimdist.engines.search.state import ARRAYS, BY_ELIMINATED, Record, Search
 
 _PREFETCH_ROWS = 16
@@ -75,9 +75,7 @@ def gather(search: Search, frame: Record) -> int:
     queues.ends[frame.next] = frame.top - _ENTRY
     n, fits = 0, True
     for at in range(0, end, _ENTRY):
-        ahead = entries[unsigned(at + _ENTRY * _PREFETCH_ROWS)]
-        prefetch(cells, ahead)
-        prefetch(cells, ahead + HEADER + SLACK - 1)
+        prefetch_row(cells, entries[unsigned(at + _ENTRY * _PREFETCH_ROWS)])
         row, before = signed(entries[unsigned(at)]), signed(entries[unsigned(at + 1)])
         length = row_length(cells, row) if whole_rows else before
         fits &= add_row(gathered, n, cells, row + HEADER, length, row_weight(cells, row))
