@@ -37,7 +37,7 @@ def whole(lists: Lists) -> Subsets:
     return Subsets(np.arange(len(hashes)), lists.lengths().view(np.uint32), hashes)
 
 
-def buckets_of(subsets: Subsets, buckets: int) -> Int64s:
+def hash_buckets(subsets: Subsets, buckets: int) -> Int64s:
     return bucket_of(subsets.hashes, buckets).view(np.int64)
 
 

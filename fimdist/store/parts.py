@@ -45,9 +45,9 @@ class WrittenPart(NamedTuple):
 class ItemsetWriter(ExitStack):
     """Takes one task's families. After the `with`, `part` is None if there were none."""
 
-    def __init__(self, storage: Storage, name: str, catalog: Catalog, durable: bool) -> None:
+    def __init__(self, storage: Storage, name: str, catalog: Catalog) -> None:
         super().__init__()
-        self._storage, self._name, self._catalog, self._durable = storage, name, catalog, durable
+        self._storage, self._name, self._catalog = storage, name, catalog
         self._spill: SpillWriter | None = None
         self._file: tuple[str, ItemsetForm, Batcher[CodedItemsets]] | None = None
 
@@ -59,7 +59,7 @@ class ItemsetWriter(ExitStack):
         """Add families, whose arrays the caller must not change afterwards."""
         if not len(families.counts):
             return
-        if self._durable:
+        if self._storage.durable:
             self._file = self._file or self._open_file()
             _, form, rows = self._file
             for load in form.lazy_batches(to_block(families)):

@@ -27,7 +27,7 @@ from fimdist.jobs.mine.shards import (
     take_handed_back,
     task_of,
     total_of,
-    write_part,
+    write_families,
 )
 from fimdist.runtime.disk import free_bytes, require_room
 from fimdist.runtime.records import recorded
@@ -49,7 +49,7 @@ _SAMPLED_TASKS = 8
 class _Postponed(NamedTuple):
     part: object  # what the task wrote before it stopped, if anything
     families: Spill  # what it had found and not written
-    pieces: list[BranchRange]  # what it had not searched
+    ranges: list[BranchRange]  # what it had not searched
 
 
 def mine_all(
@@ -69,7 +69,7 @@ def mine_all(
     if not (postponed := [k.data for k in kept if isinstance(k.data, _Postponed)]):
         return kept
     earlier = earlier + total_of(kept)
-    rest = [task_of(piece, shards) for task in postponed for piece in task.pieces]
+    rest = [task_of(branches, shards) for task in postponed for branches in task.ranges]
     counted = mine(f"count ahead {wave}", job.counting_only(), rest, _keep_count)
     spills = [task.families for task in postponed]
     # The space is judged once, since a resumed run finds less of it but has less to write.
@@ -95,7 +95,7 @@ def _keep_or_postpone(job: Job, name: str, miner: Miner, batches: Iterator[Found
                 return
             yield families
 
-    written = write_part(job, name, affordable())
+    written = write_families(job, name, affordable())
     if not too_much:
         return written
     with job.storage.spill(f"postponed-{name}") as writer:
@@ -126,7 +126,7 @@ def _as_parts(job: Job, spills: list[Spill], run: Run, stage: str) -> list:
 
 
 def _write(job: Job, name: str, spill: Spill) -> TaskOutput:
-    return write_part(job, name, read_batches(job.storage, Families, [spill]))
+    return write_families(job, name, read_batches(job.storage, Families, [spill]))
 
 
 def _require_disk(job: Job, spills: list[Spill], counted: list[TaskOutput]) -> None:

@@ -14,7 +14,7 @@ from fimdist.jobs.mine.job import Job, goal_of, make_job
 from fimdist.jobs.mine.merge import keep_candidates, merge
 from fimdist.jobs.mine.plan import count_partitions
 from fimdist.jobs.mine.project import project_in_waves
-from fimdist.jobs.mine.shards import TaskOutput, mine_shards, total_of, write_part
+from fimdist.jobs.mine.shards import TaskOutput, mine_shards, total_of, write_families
 from fimdist.jobs.mine.whole_rows import without_merge
 from fimdist.jobs.warmup import compile_engine_apart
 from fimdist.options import Query
@@ -110,7 +110,7 @@ def _mine_at_threshold(
             found += chain(
                 *mine_shards(job, shards, tasks, keep_candidates, run, f"mine {wave}", check)
             )
-    return merge(job, found, write_part, run, "merge") if needs_merge else found
+    return merge(job, found, write_families, run, "merge") if needs_merge else found
 
 
 def summarize(

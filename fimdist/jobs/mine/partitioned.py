@@ -37,7 +37,7 @@ from fimdist.jobs.evaluate.recount import recount
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.shards import TaskOutput
 from fimdist.options import Query
-from fimdist.rules.candidate_rules import buckets_of, whole
+from fimdist.rules.candidate_rules import hash_buckets, whole
 from fimdist.rules.counts import CountTable
 from fimdist.runtime.executors.in_task import run_in_task
 from fimdist.runtime.memory import reuse
@@ -121,7 +121,7 @@ def _mine_partition(shared: _Partitioning, blocks: Spill) -> tuple[Spill, int] |
     job, storage = shared.job, shared.job.storage
 
     def route(found: _LocalItemsets) -> Routes:
-        return Routes(buckets_of(whole(found.items), shared.buckets))
+        return Routes(hash_buckets(whole(found.items), shared.buckets))
 
     with run_in_task(storage, shared.memory) as run:
         own = encode_partitions([SpilledBatches(storage, blocks)], shared.encoded.about, run)

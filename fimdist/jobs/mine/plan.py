@@ -1,7 +1,8 @@
-"""The plan: which shards form a task, which tasks share a group of prefixes, and in what waves.
+"""The plan: which shards form a task, which tasks share one projection, and in what waves.
 
 Shard i owns the itemsets whose rarest item is i. Sizes are estimated as if items were independent;
-a task that turns out too large splits itself.
+a task that turns out too large splits itself. The tasks of a *group* read the same projected rows.
+A *wave* is as many groups as the disk holds at once.
 """
 
 import math
@@ -31,7 +32,7 @@ _WRITE_COST = 10
 _SPILL_BYTES_PER_CELL = 4
 _DISK_SHARE = 0.5  # sizes are estimates, and the result needs room too
 _MANY_ROWS = 100_000  # fewer are projected in no time
-_STEPS = 1000  # of the knapsack's scale
+_STEPS = 1000  # of the logarithmic scale in `suits_bitmaps`
 _ROWS_PER_CELL = 500  # searching an itemset over so many rows costs as much as projecting a cell
 # Partitions pay once a shard outgrows the cache. At a fifth of this they took a quarter longer.
 _LARGEST_SHARD_CELLS, _FEWEST_PARTITIONS = 15e6, 4
@@ -42,7 +43,7 @@ _LEAST_PARTITION_COUNT = 120  # Below it, chance makes most of a partition's ite
 
 @recorded
 class Plan(NamedTuple):
-    """Bounds between shards, each list among those of the one before."""
+    """Bounds between shards. A wave is a range of groups, and a group a range of tasks."""
 
     tasks: Int64s
     groups: Int64s
@@ -69,8 +70,7 @@ def make_plan(root: Node, totals: Totals, bitmaps_first: bool, run: Run) -> Plan
     even = max(cells.sum() / n_tasks, _SMALLEST_TASK_CELLS)
     tasks = cut(cells, min(even, run.task_bytes / _TASK_BYTES_PER_CELL))
     buffers = max(1, buffer_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
-    free = run.storage.free_bytes()
-    room = math.inf if free is None else 1 + free * _DISK_SHARE + run.storage.shared_bytes
+    room = 1 + run.storage.free_bytes() * _DISK_SHARE + run.storage.shared_bytes
     groups = _cheapest_groups(root, totals, tasks, buffers * _MOST_PASSES, room)
     spill = _group_cells(root, totals, groups) * _SPILL_BYTES_PER_CELL
     # Each group takes a share of a wave's disk, and one of its buffers.

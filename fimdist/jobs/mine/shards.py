@@ -61,11 +61,13 @@ def mine_shards(
         return Task(name, _mine, (job, name, task, shards.spills_of(task), keep))
 
     def follow(name: str, result: tuple[TaskOutput, list[BranchRange]]) -> list[Task]:
-        kept, pieces = result
+        kept, ranges = result
         if check:
             found.update(kept.tally)
             check(found)
-        return [submit(f"{name}-{n}", task_of(piece, shards)) for n, piece in enumerate(pieces)]
+        return [
+            submit(f"{name}-{n}", task_of(branches, shards)) for n, branches in enumerate(ranges)
+        ]
 
     given = [submit(f"{number:05}", task) for number, task in enumerate(tasks)]
     results = run.stage(stage, given, follow)
@@ -90,8 +92,8 @@ def total_of(found: list[TaskOutput]) -> Counter[int]:
     return sum((Counter(kept.tally) for kept in found), Counter())
 
 
-def task_of(piece: BranchRange, shards: Shards) -> engine.Task:
-    node, start, stop = piece
+def task_of(branches: BranchRange, shards: Shards) -> engine.Task:
+    node, start, stop = branches
     return engine.Task(node or shards.root, start, stop)
 
 
@@ -122,12 +124,12 @@ def keep_itemsets(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -
             miner.work += OUTPUT_WORK * len(families.counts) * job.storage.durable
             yield families
 
-    return write_part(job, name, charged())
+    return write_families(job, name, charged())
 
 
-def write_part(job: Job, name: str, batches: Iterator[Families]) -> TaskOutput:
+def write_families(job: Job, name: str, batches: Iterator[Families]) -> TaskOutput:
     by_length: Counter[int] = Counter()
-    with ItemsetWriter(job.storage, name, job.catalog, job.storage.durable) as writer:
+    with ItemsetWriter(job.storage, name, job.catalog) as writer:
         for families in batches:
             by_length += tally(job.wanted, families)
             job.check_size(by_length)

@@ -11,7 +11,7 @@ from fimdist.core.coded import (
     distinct,
     from_block,
 )
-from fimdist.rules.candidate_rules import buckets_of, child_antecedents, whole
+from fimdist.rules.candidate_rules import child_antecedents, hash_buckets, whole
 from fimdist.runtime.shuffle import Routes
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
@@ -32,16 +32,16 @@ def to_all(rows: Rows) -> Routes:
 
 
 def by_itemset(buckets: int, itemsets: CodedItemsets) -> Routes:
-    return Routes(buckets_of(whole(itemsets.items), buckets))
+    return Routes(hash_buckets(whole(itemsets.items), buckets))
 
 
 def by_children(buckets: int, parents: CodedRules) -> Routes:
     """A copy of each parent for each bucket that holds an antecedent of its children."""
     subsets, n = child_antecedents(parents), len(parents.counts)
-    return Routes(*np.divmod(distinct(buckets_of(subsets, buckets) * n + subsets.rows), n))
+    return Routes(*np.divmod(distinct(hash_buckets(subsets, buckets) * n + subsets.rows), n))
 
 
 def by_consequent(buckets: int, levels: int, rules: CodedRules) -> Routes:
     """Each bucket has `levels` keys, which sort its rules by the length of their antecedents."""
     level = np.minimum(rules.antecedents.lengths(), levels) - 1
-    return Routes(buckets_of(whole(rules.consequents), buckets) * levels + level)
+    return Routes(hash_buckets(whole(rules.consequents), buckets) * levels + level)

@@ -15,7 +15,7 @@ from fimdist.core.coded import BATCH_CODES, Batcher, CodedItemsets, Lists, to_bl
 from fimdist.engines.families import Families
 from fimdist.engines.tally import shapes_of
 from fimdist.jobs.mine.job import Job
-from fimdist.jobs.mine.shards import TaskOutput, write_part
+from fimdist.jobs.mine.shards import TaskOutput, write_families
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.batches import read_batches
@@ -172,7 +172,7 @@ def _write(
                 for (offsets, codes), counts, _ in _kept_ties(job, ties, cutoff):
                     yield Families.plain(Lists(offsets, items[codes]), counts)
 
-    return write_part(job, name, best())
+    return write_families(job, name, best())
 
 
 def _kept_ties(job: Job, ties: Families, cutoff: Cutoff) -> Iterator[CodedItemsets]:

@@ -1,4 +1,4 @@
-"""Takes baskets to an index of the rules, and its picks into a table, within the memory budget.
+"""Looks baskets up in an index of the rules, within the memory budget, and tabulates the picks.
 
 Rules that fit are indexed once. Others are indexed in turns, for one group of baskets at a time.
 """
