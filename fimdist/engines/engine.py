@@ -14,7 +14,7 @@ _ENGINES = {
 
 
 class Engine(ABC):
-    """Serves one search, and may keep `memory` bytes of its own beside it."""
+    """An instance serves one search, and may keep `memory` bytes of its own beside it."""
 
     uses_bitmaps = True  # if so, a task whose rows do not fit may get bitmaps of them instead
 

@@ -1,4 +1,6 @@
-"""Mining one task within a memory budget: what does not fit, or takes too long, is handed back."""
+"""Mining one task within a memory budget. What does not fit, or takes too long, is handed back to
+the driver as further tasks.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -18,7 +20,7 @@ from fimdist.engines.search.node import report
 from fimdist.engines.search.state import Goal, Search
 from fimdist.engines.search.workspace import ENGINE_SHARE, Workspace
 from fimdist.engines.tally import TooManyToCount, members_by_length
-from fimdist.engines.task import Node, Task
+from fimdist.engines.task import Node, SearchTask
 
 _WORK_PER_CALL = 200_000_000  # under a tenth of a second, so that an interrupt is seen soon
 # After handing branches back, a task goes on for this share of its allowance: what it keeps lies
@@ -49,7 +51,7 @@ class Miner:
 
     def __init__(self, setup: Setup, blocks: Blocks, workspace: Workspace) -> None:
         self.goal = setup.goal
-        self.handed_back: list[Task] = []
+        self.handed_back: list[SearchTask] = []
         self.work = 0
         self.work_per_call = _WORK_PER_CALL
         self._setup, self._blocks, self._workspace = setup, blocks, workspace
@@ -83,7 +85,7 @@ class Miner:
         draws = np.arange(-2, tally.shape[1] - 2).clip(0, 300)  # more would underflow
         return tally / self.goal.chance**draws
 
-    def mine(self, task: Task | None) -> Iterator[Found]:
+    def mine(self, task: SearchTask | None) -> Iterator[Found]:
         """Batches of families, maybe empty, at least every tenth of a second of search."""
         planes = None  # of the task's rows, once a pass has counted them
         while task:
@@ -107,10 +109,10 @@ class Miner:
             frames.write_task(search, task)
             below = loader.open_branch(planes := np.zeros(state.PLANES, np.int64))
             yield _drain(search, task.node)
-            task = Task.whole(frames.read_node(search, 1, task.node)) if below else None
+            task = SearchTask.whole(frames.read_node(search, 1, task.node)) if below else None
             del engine, search, loader
 
-    def _begin(self, task: Task) -> Engine:
+    def _begin(self, task: SearchTask) -> Engine:
         setup, node = self._setup, task.node
         depth = len(node.head) - node.n_given
         # Half of a head's subsets are at least half as long, and each is a node to visit.
@@ -128,7 +130,9 @@ class Miner:
             search, int(setup.memory * ENGINE_SHARE), setup.all_items
         )
 
-    def _load(self, engine: Engine, task: Task, loader: Loader, planes: Int64s | None) -> bool:
+    def _load(
+        self, engine: Engine, task: SearchTask, loader: Loader, planes: Int64s | None
+    ) -> bool:
         """Give frame 0 its database, if that fits."""
         search, node, frame = engine.search, task.node, engine.search.frames[0]
         if has_only_leaves(self.goal, len(node.head), frame["n_items"]):
@@ -145,7 +149,7 @@ class Miner:
         frames.write_task(search, task)
         return engine.uses_bitmaps and loader.load_bitmaps(planes)
 
-    def _run(self, engine: Engine, task: Task) -> Iterator[Found]:
+    def _run(self, engine: Engine, task: SearchTask) -> Iterator[Found]:
         search, progress, status = engine.search, engine.search.progress[0], state.RUNNING
         while status != state.DONE:
             progress["work"] = 0
@@ -171,7 +175,7 @@ class Miner:
         levels = range(depth, depth + 1)
         if status == state.BRANCH_TOO_LARGE:
             node, branch = frames.read_node(search, depth, origin), int(stack[depth]["next"])
-            self.handed_back.append(Task(node, branch, branch + 1))
+            self.handed_back.append(SearchTask(node, branch, branch + 1))
             levels = range(0)
         if is_stored[depth]:
             # The store will lack what the branches given away find, so all later ones go too.

@@ -49,7 +49,7 @@ class Node(NamedTuple):
         return tail * (HEADER + 1 + np.cumsum(tail) / self.support)
 
 
-class Task(NamedTuple):
+class SearchTask(NamedTuple):
     """The branches start <= k < stop of a node; or, if there are none, the node itself."""
 
     node: Node
@@ -57,22 +57,24 @@ class Task(NamedTuple):
     stop: int
 
     @classmethod
-    def whole(cls, node: Node) -> "Task":
+    def whole(cls, node: Node) -> "SearchTask":
         return cls(node, 0, node.n_tail)
 
     @property
     def shard(self) -> int:
-        """The first item that its itemsets are owned by, which says where their rows are."""
+        """The shard that owns its itemsets, which says in which projection their rows are."""
         return self.start if self.node.is_root else self.node.head[self.node.n_given]
 
-    def split(self, most_cells: float = np.inf) -> list["Task"]:
+    def split(self, most_cells: float = np.inf) -> list["SearchTask"]:
         """At least two pieces where there are two branches, the rarest branches first."""
         cells = self.node.branch_cells()[self.start : self.stop]
         half = cells.sum() * 0.51  # a little more, so that equal branches make two pieces
         bounds = self.start + cut(cells, min(most_cells, half))
-        return [Task(self.node, start, stop) for start, stop in pairwise(bounds.tolist())][::-1]
+        return [SearchTask(self.node, start, stop) for start, stop in pairwise(bounds.tolist())][
+            ::-1
+        ]
 
-    def shrink(self, most_cells: float) -> list["Task"]:
+    def shrink(self, most_cells: float) -> list["SearchTask"]:
         """Pieces that need less memory.
 
         A node of which nothing is mined yet is partitioned, so that each piece may drop the items

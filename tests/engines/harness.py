@@ -12,7 +12,7 @@ from fimdist.engines.families import Decoder
 from fimdist.engines.miner import Miner, Setup
 from fimdist.engines.search.state import ADAPTIVE, ALL, CLOSED, NO_LIMIT
 from fimdist.engines.search.workspace import Workspace
-from fimdist.engines.task import Node, Task
+from fimdist.engines.task import Node, SearchTask
 from fimdist.options import Algorithm
 
 ALGORITHMS = get_args(Algorithm)
@@ -65,7 +65,7 @@ def mine(
     longest = min(len(labels), max(map(len, baskets), default=0))
     setup = Setup(searched, algorithm, len(labels), longest, memory, work)
     root = Node.root(counts, (), sum(weights))._replace(partitioned=partitioned)
-    waiting = [Task.whole(root)] if labels else []
+    waiting = [SearchTask.whole(root)] if labels else []
     found, by_length, tasks = [], Counter(), 0
     workspace = Forcing(memory, longest)
     workspace.forced = forced

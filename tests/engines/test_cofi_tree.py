@@ -12,7 +12,7 @@ from fimdist.engines.database.rows import HEADER
 from fimdist.engines.search.frames import write_task
 from fimdist.engines.search.state import ALL, TARGETS, Goal, Search
 from fimdist.engines.search.workspace import Workspace
-from fimdist.engines.task import Node, Task
+from fimdist.engines.task import Node, SearchTask
 from tests.engines.harness import ALGORITHMS, encode, mine
 from tests.engines.watching import names, watching
 
@@ -26,7 +26,7 @@ BASKETS = [[ord(letter) for letter in basket] for basket in TABLE_1.split()]
 def fp_tree_chain(letter):
     """The search with the FP-tree, and for each node of the item: its path and its support."""
     labels, counts, blocks = encode(BASKETS, [1] * len(BASKETS), 6)
-    task, n = Task.whole(Node.root(counts, (), len(BASKETS))), len(labels)
+    task, n = SearchTask.whole(Node.root(counts, (), len(BASKETS))), len(labels)
     search = Workspace(1 << 20, n).new_search(Goal(ALL, 5), n)
     write_task(search, task)
     Cofi(search, 0, n).load(Loader(search, task, lambda: blocks, n))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fimdist.core.coded import Lists
-from fimdist.engines.counting.counter import Block, count, matches
+from fimdist.engines.counting.counter import TransactionBlock, count, matches
 from fimdist.engines.counting.itemset_trie import build_tries
 
 ITEMS = 24
@@ -35,7 +35,9 @@ def check(itemsets, baskets, weights, supports, *, max_nodes, max_cells, max_pai
     for start in range(0, len(baskets), block_rows):
         rows = baskets[start : start + block_rows]
         values = np.concatenate([prices[start + at, row] for at, row in enumerate(rows)])
-        blocks.append(Block(as_lists(rows), codes, weights[start : start + block_rows], values))
+        blocks.append(
+            TransactionBlock(as_lists(rows), codes, weights[start : start + block_rows], values)
+        )
 
     tries = list(build_tries(as_lists(itemsets), supports, max_nodes))
     counts, values = zip(*(count(trie, blocks, max_cells, True) for trie in tries), strict=True)

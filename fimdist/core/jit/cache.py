@@ -21,7 +21,7 @@ _CHECKSUM_BYTES = 8
 _IMPORT = re.compile(r"\nfrom (fimdist[\w.]*) import (\([^)]*|.*)")
 
 
-class _Source(NamedTuple):
+class _ModuleSource(NamedTuple):
     digest: bytes
     imports: list[str]
 
@@ -78,9 +78,9 @@ def _reachable(module: str, seen: set[str]) -> set[str]:
 
 
 @cache
-def _read(module: str) -> _Source:
+def _read(module: str) -> _ModuleSource:
     source = Path(str(sys.modules[module].__file__)).read_bytes()
     imports = []
     for package, names in _IMPORT.findall(f"\n{source.decode()}"):
         imports += [package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]
-    return _Source(hashlib.sha256(source).digest(), [i for i in imports if i in sys.modules])
+    return _ModuleSource(hashlib.sha256(source).digest(), [i for i in imports if i in sys.modules])

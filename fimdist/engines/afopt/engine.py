@@ -4,7 +4,7 @@ from fimdist.core.jit.compiler import inline, kernel
 from fimdist.engines.afopt import row_queues
 from fimdist.engines.database.loading import Loader
 from fimdist.engines.engine import Engine
-from fimdist.engines.representations import arrays, choice
+from fimdist.engines.representations import choice, row_arrays
 from fimdist.engines.search import horizontal
 from fimdist.engines.search.depth_first import advance
 from fimdist.engines.search.node import open_node
@@ -33,7 +33,7 @@ def resume(search: Search, work_limit: int) -> int:
         if parent.representation == ROW_QUEUES:
             n = row_queues.gather(search, parent)
         else:
-            n = arrays.gather(search, parent)
+            n = row_arrays.gather(search, parent)
         if n < 0:
             return BRANCH_TOO_LARGE
         progress.depth += _open_branch(search, progress.depth + 1, n)

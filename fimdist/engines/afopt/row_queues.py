@@ -24,7 +24,7 @@ from fimdist.engines.search.state import (
     ADAPTIVE,
     BY_ELIMINATED,
     ROW_QUEUES,
-    Columns,
+    FrameColumns,
     Record,
     Search,
 )
@@ -94,7 +94,7 @@ def _end_of(queue: int) -> int:
 
 
 @kernel
-def _lay_out(queues: _RowQueues, columns: Columns) -> None:
+def _lay_out(queues: _RowQueues, columns: FrameColumns) -> None:
     queues.cells[_FREE], queues.cells[_USED] = _NONE, _end_of(queues.discard + 1)
     for slot in range(queues.first, queues.discard + 1):
         columns[slot].at = _begin_chunk(queues, slot)

@@ -11,7 +11,7 @@ from fimdist.engines.afopt_classic.paper_rule import DATABASE, Databases, Parame
 from fimdist.engines.database.loading import Loader
 from fimdist.engines.database.rows import sort_rows
 from fimdist.engines.engine import Engine
-from fimdist.engines.representations import arrays
+from fimdist.engines.representations import row_arrays
 from fimdist.engines.search import horizontal, vertical
 from fimdist.engines.search.depth_first import backtrack
 from fimdist.engines.search.node import prune_siblings, push_node, visit_node
@@ -82,7 +82,7 @@ def _open_branch(search: Search, state: _State) -> int:
         n_found = vertical.count_branch(search, depth)
     else:
         is_tree = parent.representation == AFOPT_TREE
-        n = tree.gather(search, parent) if is_tree else arrays.gather(search, parent)
+        n = tree.gather(search, parent) if is_tree else row_arrays.gather(search, parent)
         if n < 0:
             return BRANCH_TOO_LARGE
         n_found = horizontal.count_branch(search, depth, n)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fimdist.core.jit.compiler import inline, step
 from fimdist.engines.afopt_classic import tree
-from fimdist.engines.representations import arrays, buckets
+from fimdist.engines.representations import buckets, row_arrays
 from fimdist.engines.search.node import columns_of
 from fimdist.engines.search.state import (
     AFOPT_TREE,
@@ -74,7 +74,7 @@ def represent(search: Search, frame: Record, database: Record) -> None:
     elif wanted == AFOPT_TREE and tree.fits(search, frame, start, end):
         tree.build(search, frame, start, end)
     elif frame.representation == UNLOADED:
-        arrays.build(search, frame, start, end)
+        row_arrays.build(search, frame, start, end)
 
 
 @inline

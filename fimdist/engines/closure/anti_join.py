@@ -37,7 +37,7 @@ _LOW = unsigned(2**32 - 1)
 
 
 class Candidates(NamedTuple):
-    """Itemsets that no other in their own task beats. Candidate c has pivots[c] pivots."""
+    """Itemsets that are closed, or maximal, in their own task. Candidate c has pivots[c] pivots."""
 
     items: Lists
     counts: ConstInt64s
@@ -85,7 +85,7 @@ class AntiJoin(NamedTuple):
         cells = np.empty(min(most_bytes // 4 + 1, 2**32), np.uint32)
         cells[0] = 1
         bloom, heads = (np.zeros(1 << (n_keys // n).bit_length(), np.uint64) for n in (8, 4))
-        table = _Table(bloom, heads, cells, np.zeros(self.n_items + 1, np.int64))
+        table = _KeyTable(bloom, heads, cells, np.zeros(self.n_items + 1, np.int64))
         for candidates in read():
             _expect(bloom, _entries(candidates, self, False))
         for candidates in read():
@@ -104,7 +104,7 @@ class _Entries(NamedTuple):
     hashes: UInt64s
 
 
-class _Table(NamedTuple):
+class _KeyTable(NamedTuple):
     """Chains of keys. A head is the first key's cell, and above it a bit for each key's hash."""
 
     bloom: UInt64s
@@ -186,7 +186,7 @@ def _expected(bloom: UInt64s, entries: _Entries) -> _Entries:
 
 
 @kernel
-def _insert(table: _Table, candidates: Candidates, keys: _Entries) -> None:
+def _insert(table: _KeyTable, candidates: Candidates, keys: _Entries) -> None:
     entries = _expected(table.bloom, keys)
     for entry, row in enumerate(entries.rows):
         at, hashed = _place(table.heads, entries, entry), entries.hashes[entry]
@@ -206,7 +206,7 @@ def _insert(table: _Table, candidates: Candidates, keys: _Entries) -> None:
 
 
 @kernel
-def _probe(table: _Table, candidates: Candidates, entries: _Entries, by_count: bool) -> int:
+def _probe(table: _KeyTable, candidates: Candidates, entries: _Entries, by_count: bool) -> int:
     """Move the rows that equal no key to the front of entries.rows, and return their number."""
     n = 0
     for entry, row in enumerate(entries.rows):

@@ -8,7 +8,7 @@ from fimdist.engines.database.flat_rows import all_items
 from fimdist.engines.database.loading import Loader
 from fimdist.engines.database.rows import HEADER
 from fimdist.engines.engine import Engine
-from fimdist.engines.representations import arrays, choice
+from fimdist.engines.representations import choice, row_arrays
 from fimdist.engines.search import horizontal
 from fimdist.engines.search.depth_first import advance
 from fimdist.engines.search.node import open_node
@@ -49,7 +49,7 @@ def resume(search: Search, arena: Nodes, work_limit: int) -> int:
             return status
         parent, depth = search.frames[progress.depth], progress.depth + 1
         is_fp_tree = parent.representation == FP_TREE
-        n = fp_tree.gather(search, parent) if is_fp_tree else arrays.gather(search, parent)
+        n = fp_tree.gather(search, parent) if is_fp_tree else row_arrays.gather(search, parent)
         if n < 0:
             return BRANCH_TOO_LARGE
         if open_node(search, depth, horizontal.count_branch(search, depth, n)):

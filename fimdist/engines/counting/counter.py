@@ -9,7 +9,7 @@ import numpy as np
 from fimdist.core.coded import Batcher, Lists
 from fimdist.core.jit.arrays import ConstInt64s, ConstUInt32s, Float64s, Int32s, Int64s, UInt32s
 from fimdist.core.jit.compiler import kernel
-from fimdist.engines.counting.intersection import Chunk, Found, Scratch, intersect
+from fimdist.engines.counting.intersection import Chunk, CounterScratch, NodeTotals, intersect
 from fimdist.engines.counting.itemset_trie import ItemsetTrie
 from fimdist.engines.counting.recoding import recode, recode_values, with_slack
 from fimdist.engines.database.rows import DROPPED
@@ -21,7 +21,7 @@ CELL_BYTES = 8 + 8 + 8
 _CELLS_PER_NODE, _FEWEST_CELLS = 4, 1 << 18
 
 
-class Block(NamedTuple):
+class TransactionBlock(NamedTuple):
     """Weighted transactions with labels of their own. None repeats an item."""
 
     rows: Lists
@@ -31,7 +31,7 @@ class Block(NamedTuple):
 
 
 def count(
-    trie: ItemsetTrie, blocks: Iterable[Block], max_cells: int, with_values: bool = False
+    trie: ItemsetTrie, blocks: Iterable[TransactionBlock], max_cells: int, with_values: bool = False
 ) -> tuple[Int64s, Float64s]:
     """Each itemset's count; and on request, over its transactions, the value of its items."""
     n = len(trie.nodes.depth)
@@ -57,7 +57,7 @@ def count(
     return found.counts[trie.node_of], found.values[trie.node_of] if with_values else NO_VALUES
 
 
-def matches(trie: ItemsetTrie, block: Block, max_pairs: int) -> Iterator[Lists]:
+def matches(trie: ItemsetTrie, block: TransactionBlock, max_pairs: int) -> Iterator[Lists]:
     """For each transaction, the numbers of the itemsets that it holds; a run of them at a time."""
     is_itemset = np.zeros(len(trie.nodes.depth), bool)
     is_itemset[trie.node_of] = True
@@ -84,17 +84,22 @@ def matches(trie: ItemsetTrie, block: Block, max_pairs: int) -> Iterator[Lists]:
     return of_run(0, len(block.weights))
 
 
-def _slots(trie: ItemsetTrie, block: Block) -> UInt32s:
+def _slots(trie: ItemsetTrie, block: TransactionBlock) -> UInt32s:
     return np.append(trie.slots, DROPPED)[block.codes]
 
 
-def _nothing_found(n: int) -> Found:
-    return Found(np.zeros(n, np.int64), NO_VALUES, np.empty(0, np.int64), np.empty(0, np.uint32))
+def _nothing_found(n: int) -> NodeTotals:
+    return NodeTotals(
+        np.zeros(n, np.int64), NO_VALUES, np.empty(0, np.int64), np.empty(0, np.uint32)
+    )
 
 
-def _add(trie: ItemsetTrie, chunk: Chunk, found: Found) -> None:
+def _add(trie: ItemsetTrie, chunk: Chunk, found: NodeTotals) -> None:
     """A row of weight w is counted once for each set bit of w, as in the miner's bitmaps."""
-    scratch, planes = Scratch.allocate(trie, chunk, found), int(np.bitwise_or.reduce(chunk.weights))
+    scratch, planes = (
+        CounterScratch.allocate(trie, chunk, found),
+        int(np.bitwise_or.reduce(chunk.weights)),
+    )
     for plane in range(planes.bit_length()):
         if planes >> plane & 1:
             intersect(trie, chunk, plane, scratch, found)

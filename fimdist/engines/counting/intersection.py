@@ -53,7 +53,7 @@ class Chunk(NamedTuple):
     values: ConstFloat64s  # by item: what it is worth in its transaction
 
 
-class Found(NamedTuple):
+class NodeTotals(NamedTuple):
     """What the kernel adds to, by node. An empty array is not wanted."""
 
     counts: Int64s
@@ -62,7 +62,7 @@ class Found(NamedTuple):
     holders: UInt32s
 
 
-class Scratch(NamedTuple):
+class CounterScratch(NamedTuple):
     words: Int64s
     position: UInt32s  # by slot: the first word of its bitmap
     starts: Int64s  # by branch: where its occurrences start
@@ -72,7 +72,7 @@ class Scratch(NamedTuple):
     sums: Float64s  # for each depth and row of a tile, the value of the path so far
 
     @classmethod
-    def allocate(cls, trie: ItemsetTrie, chunk: Chunk, found: Found) -> "Scratch":
+    def allocate(cls, trie: ItemsetTrie, chunk: Chunk, found: NodeTotals) -> "CounterScratch":
         """Pages that are never touched take no memory, so sizes are those of the worst case."""
         columns = int(np.diff(trie.branches.column_starts).max())
         vectors = max(_TILE_VECTORS, _SPARE_COLUMNS + columns + 1 + trie.longest)
@@ -101,7 +101,9 @@ class _Tile(NamedTuple):
 
 
 @kernel
-def intersect(trie: ItemsetTrie, chunk: Chunk, plane: int, scratch: Scratch, found: Found) -> None:
+def intersect(
+    trie: ItemsetTrie, chunk: Chunk, plane: int, scratch: CounterScratch, found: NodeTotals
+) -> None:
     """Add 2**plane for each row whose weight has that bit, to the nodes whose path it holds."""
     branches, position = trie.branches, scratch.position
     _deliver(trie, chunk, plane, scratch)
@@ -126,7 +128,7 @@ def intersect(trie: ItemsetTrie, chunk: Chunk, plane: int, scratch: Scratch, fou
 
 
 @step
-def _deliver(trie: ItemsetTrie, chunk: Chunk, plane: int, scratch: Scratch) -> None:
+def _deliver(trie: ItemsetTrie, chunk: Chunk, plane: int, scratch: CounterScratch) -> None:
     """LCM's occurrence deliver: a counting sort of the rows' prefixes by their last item."""
     (offsets, codes), ends, occurrences = chunk.rows, scratch.ends, scratch.occurrences
     anchors, node_starts = trie.branches.anchors, trie.branches.node_starts
@@ -162,7 +164,7 @@ def _add_occurrence(occurrences: UInt32s, ends: Int64s, slot: int, start: int, l
 
 
 @step
-def _fill_bitmaps(chunk: Chunk, columns: UInt32s, tile: _Tile, scratch: Scratch) -> None:
+def _fill_bitmaps(chunk: Chunk, columns: UInt32s, tile: _Tile, scratch: CounterScratch) -> None:
     words, position, codes = scratch.words, scratch.position, chunk.rows.codes
     occurrences = scratch.occurrences[2 * tile.first :]
     for at in range(0, tile.prefixes, WORD_LANES):
@@ -185,7 +187,12 @@ def _fill_bitmaps(chunk: Chunk, columns: UInt32s, tile: _Tile, scratch: Scratch)
 
 @step
 def _walk(
-    trie: ItemsetTrie, branch: int, chunk: Chunk, tile: _Tile, scratch: Scratch, found: Found
+    trie: ItemsetTrie,
+    branch: int,
+    chunk: Chunk,
+    tile: _Tile,
+    scratch: CounterScratch,
+    found: NodeTotals,
 ) -> None:
     nodes, branches, words = trie.nodes, trie.branches, scratch.words
     node, stop = unsigned(branches.node_starts[branch]), unsigned(branches.node_starts[branch + 1])
@@ -214,7 +221,7 @@ def _walk(
 
 
 @step
-def _add_values(chunk: Chunk, slot: int, depth: int, tile: _Tile, scratch: Scratch) -> float:
+def _add_values(chunk: Chunk, slot: int, depth: int, tile: _Tile, scratch: CounterScratch) -> float:
     """The sum, over the rows of the prefix at `depth`, of the values of the path's items."""
     sums, prefix = scratch.sums[depth * tile.rows :], tile.prefixes + (depth + 1) * tile.stride
     occurrences, value = scratch.occurrences[2 * tile.first :], 0.0
@@ -230,7 +237,7 @@ def _add_values(chunk: Chunk, slot: int, depth: int, tile: _Tile, scratch: Scrat
 
 
 @step
-def _list_holders(prefix: int, tile: _Tile, scratch: Scratch, holders: UInt32s) -> None:
+def _list_holders(prefix: int, tile: _Tile, scratch: CounterScratch, holders: UInt32s) -> None:
     occurrences, listed = scratch.occurrences[2 * tile.first :], unsigned(0)
     for word in range(tile.size):
         bits = scratch.words[unsigned(prefix + word)]

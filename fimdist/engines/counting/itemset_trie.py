@@ -25,7 +25,7 @@ NODE_BYTES = 12 + 8 + 8 + 4
 _FETCH_COST, _VECTOR_COST = 10, 2
 
 
-class Nodes(NamedTuple):
+class TrieNodes(NamedTuple):
     column: UInt32s  # its item, as a place among the branch's columns
     depth: UInt32s  # from 0
     after: UInt32s  # the first node that is not below it
@@ -41,7 +41,7 @@ class Branches(NamedTuple):
 
 
 class ItemsetTrie(NamedTuple):
-    nodes: Nodes
+    nodes: TrieNodes
     branches: Branches
     node_of: UInt32s  # by itemset; equal itemsets share one
     slots: UInt32s  # by code; DROPPED for an item that is in no itemset
@@ -75,7 +75,7 @@ def _build(itemsets: Lists, supports: Float64s, max_nodes: int) -> ItemsetTrie |
 
     longest = int(paths.lengths().max(initial=0))
     room, n = min(len(itemsets.codes), max(max_nodes, longest)), len(rarest)
-    nodes = Nodes(*(np.empty(room, np.uint32) for _ in Nodes._fields))
+    nodes = TrieNodes(*(np.empty(room, np.uint32) for _ in TrieNodes._fields))
     node_starts, column_starts = np.zeros((2, len(anchors) + 1), np.uint32)
     branches = Branches(anchors, node_starts, column_starts, np.empty(room, np.uint32))
     trie = ItemsetTrie(nodes, branches, np.empty(n, np.uint32), slots, len(used), longest)
@@ -84,7 +84,7 @@ def _build(itemsets: Lists, supports: Float64s, max_nodes: int) -> ItemsetTrie |
     work = _Work(paths, np.empty(n, np.int32), by_slot, by_branch, by_slot.copy(), stack)
     if not _insert(trie, branch_of, work):
         return None
-    return trie._replace(nodes=Nodes(*(field[: node_starts[-1]] for field in nodes)))
+    return trie._replace(nodes=TrieNodes(*(field[: node_starts[-1]] for field in nodes)))
 
 
 def _choose_anchors(itemsets: np.ndarray, supports: Float64s) -> tuple[UInt32s, UInt32s]:
@@ -157,7 +157,7 @@ def _split(trie: ItemsetTrie, work: _Work, itemset: int, node: int, depth: int, 
 
 
 @step
-def _link_past_subtrees(nodes: Nodes, n: int) -> None:
+def _link_past_subtrees(nodes: TrieNodes, n: int) -> None:
     for node in range(n - 1, -1, -1):
         after = node + 1
         while after < n and nodes.depth[after] > nodes.depth[node]:

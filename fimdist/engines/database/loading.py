@@ -27,7 +27,7 @@ from fimdist.engines.database.rows import (
 from fimdist.engines.representations import bitmaps, choice
 from fimdist.engines.search.node import counted, open_node
 from fimdist.engines.search.state import BITMAPS, NO_LIMIT, PLANES, Search
-from fimdist.engines.task import Task
+from fimdist.engines.task import SearchTask
 
 Blocks = Callable[[], Iterable[UInt32s]]
 Append = Callable[[Packing, int], int]  # from the end of the rows to their new end, or -1
@@ -39,7 +39,7 @@ _BATCH_ROWS = 20_000  # enough to hide the calls from Python, and few enough to 
 class Loader:
     """Reads the rows of the task that is frame 0 of `search`."""
 
-    def __init__(self, search: Search, task: Task, blocks: Blocks, all_items: int) -> None:
+    def __init__(self, search: Search, task: SearchTask, blocks: Blocks, all_items: int) -> None:
         self._search, self._task, self.blocks, self._all_items = search, task, blocks, all_items
         self._items = task.node.items[: search.frames[0]["n_items"]]
         self.room = int(len(search.cells) * ROWS_SHARE)

@@ -4,7 +4,7 @@ from fimdist.core.jit.arrays import ConstUInt32s
 from fimdist.core.jit.compiler import inline, step
 from fimdist.core.jit.vectors import WORD_LANES
 from fimdist.engines.database.rows import FEWEST_MERGED, Shape, measure, sort_rows
-from fimdist.engines.representations import arrays, bitmaps, buckets, pairs
+from fimdist.engines.representations import bitmaps, buckets, pairs, row_arrays
 from fimdist.engines.search.horizontal import look_ahead
 from fimdist.engines.search.node import counts_below, items_needed
 from fimdist.engines.search.state import (
@@ -51,7 +51,7 @@ def represent(search: Search, depth: int, end: int) -> None:
     else:
         if depth:  # the first frame's rows are loaded in order
             sort_rows(search.cells, start, end, search.scratch.run)
-        arrays.build(search, frame, start, end)
+        row_arrays.build(search, frame, start, end)
 
 
 @step

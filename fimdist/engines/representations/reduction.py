@@ -24,7 +24,7 @@ from fimdist.core.jit.vectors import (
 )
 from fimdist.engines.representations import bitmaps
 from fimdist.engines.search.node import columns_of
-from fimdist.engines.search.state import PLANES, Columns, Record, Search
+from fimdist.engines.search.state import PLANES, FrameColumns, Record, Search
 
 MOST_ITEMS = 64
 _TILE = BITS  # words
@@ -119,7 +119,7 @@ def _merge_rows(
 
 
 @inline
-def _fill_tile(tile: Int64s, words: Int64s, columns: Columns, at: int) -> None:
+def _fill_tile(tile: Int64s, words: Int64s, columns: FrameColumns, at: int) -> None:
     for slot, column in enumerate(columns):
         store(tile, WORD_LANES * slot, load(words, column.at + at))
     for slot in range(len(columns), MOST_ITEMS):

@@ -12,10 +12,10 @@ from fimdist.engines.search.state import (
     Goal,
     Search,
 )
-from fimdist.engines.task import Node, Task
+from fimdist.engines.task import Node, SearchTask
 
 
-def write_task(search: Search, task: Task) -> None:
+def write_task(search: Search, task: SearchTask) -> None:
     """Make frame 0 the task, as yet without a database."""
     node, frame = task.node, search.frames[0]
     n_items = visible_items(search.goal, task)
@@ -31,7 +31,7 @@ def write_task(search: Search, task: Task) -> None:
     frame["top"], frame["pairs"] = 0, 0
 
 
-def visible_items(goal: Goal, task: Task) -> int:
+def visible_items(goal: Goal, task: SearchTask) -> int:
     """How many of the node's items the task needs."""
     return len(task.node.items) if _check(goal, task.node) == BY_ELIMINATED else task.stop
 
@@ -66,9 +66,9 @@ def read_node(search: Search, depth: int, origin: Node) -> Node:
     )
 
 
-def take_rest(search: Search, depth: int, origin: Node) -> Task:
+def take_rest(search: Search, depth: int, origin: Node) -> SearchTask:
     """Take the branches that a frame has not begun away from it."""
     frame = search.frames[depth]
-    rest = Task(read_node(search, depth, origin), int(frame["stop"]), int(frame["next"]))
+    rest = SearchTask(read_node(search, depth, origin), int(frame["stop"]), int(frame["next"]))
     frame["stop"] = frame["next"]
     return rest

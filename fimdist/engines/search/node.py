@@ -15,7 +15,7 @@ from fimdist.engines.search.state import (
     MAXIMAL,
     NO_CHECK,
     SLOT_BITS,
-    Columns,
+    FrameColumns,
     Goal,
     Record,
     Search,
@@ -31,7 +31,7 @@ _MOST_INSERTED = 32
 
 
 @view
-def columns_of(search: Search, frame: Record) -> Columns:
+def columns_of(search: Search, frame: Record) -> FrameColumns:
     return search.columns[frame.columns : frame.columns + frame.n_items]
 
 

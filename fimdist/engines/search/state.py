@@ -36,7 +36,7 @@ ADAPTIVE = -1  # as `Search.forced`: the cost model chooses
 NO_CHECK = 0  # all itemsets are wanted
 BY_ELIMINATED = 1  # the eliminated items stay in the database, and are counted too
 BY_STORE = 2  # the engine looks among the sets that it has found
-BY_MERGE = 3  # they do not: their sets are candidates, for closure/anti_join.py
+BY_MERGE = 3  # not within the task: its sets are candidates, for closure/anti_join.py
 
 # Why a kernel returned, or (HORIZONTAL) why the shared search returned to its engine.
 RUNNING, HORIZONTAL, DONE, PAUSED, BRANCH_TOO_LARGE, NODE_TOO_LARGE = range(6)
@@ -90,9 +90,9 @@ PROGRESS = record(
 )
 
 Record = Any
-Columns = Annotated[NDArray[Any], numba.from_dtype(COLUMN)[::1]]
+FrameColumns = Annotated[NDArray[Any], numba.from_dtype(COLUMN)[::1]]
 Frames = Annotated[NDArray[Any], numba.from_dtype(FRAME)[::1]]
-Progress = Annotated[NDArray[Any], numba.from_dtype(PROGRESS)[::1]]
+SearchProgress = Annotated[NDArray[Any], numba.from_dtype(PROGRESS)[::1]]
 
 
 class Goal(NamedTuple):
@@ -132,9 +132,9 @@ class Scratch(NamedTuple):
 class Search(NamedTuple):
     goal: Goal
     forced: int  # a representation to use wherever it fits, for tests and benchmarks
-    progress: Progress
+    progress: SearchProgress
     frames: Frames
-    columns: Columns
+    columns: FrameColumns
     head: UInt32s
     optional: UInt32s
     cells: UInt32s  # the arena

@@ -22,7 +22,7 @@ from fimdist.engines.search.state import (
     DEEPEST,
     LEAVES,
     MAXIMAL,
-    Columns,
+    FrameColumns,
     Record,
     Search,
 )
@@ -75,7 +75,7 @@ def count_branch(search: Search, depth: int) -> int:
 
 @inline
 def _count_slot(
-    search: Search, database: _Database, prefix: int, columns: Columns, slot: int, n_found: int
+    search: Search, database: _Database, prefix: int, columns: FrameColumns, slot: int, n_found: int
 ) -> bool:
     """Write the slot's count after the n_found others, and return whether it is frequent."""
     count = _count(database, prefix, columns[unsigned(slot)].at)

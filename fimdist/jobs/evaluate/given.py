@@ -21,7 +21,7 @@ from fimdist.core.coded import (
     to_block,
 )
 from fimdist.core.jit.arrays import Float64s, Int64s
-from fimdist.engines.counting.counter import CELL_BYTES, NO_VALUES, Block
+from fimdist.engines.counting.counter import CELL_BYTES, NO_VALUES, TransactionBlock
 from fimdist.engines.counting.itemset_trie import NODE_BYTES, ItemsetTrie, build_tries
 from fimdist.jobs.encode.count import batch_items
 from fimdist.jobs.encode.encoded import EncodedTransactions
@@ -120,12 +120,12 @@ class GridCell(NamedTuple):
         tries = build_tries(concatenate(batches)[0], self.supports, max_nodes)
         return tries, list(map(n_rows, batches))
 
-    def blocks(self) -> Iterator[tuple[Block, tuple[pa.Array, ...]]]:
+    def blocks(self) -> Iterator[tuple[TransactionBlock, tuple[pa.Array, ...]]]:
         """The transactions, a block at a time, with their keys."""
         for batch in self.partition.batches(batch_items(self.memory)):
             codes = positions(batch.labels, self.given.labels)
             values = NO_VALUES if batch.values is None else batch.values
-            yield Block(batch.items, codes, batch.weights, values), batch.keys
+            yield TransactionBlock(batch.items, codes, batch.weights, values), batch.keys
 
 
 def grid(

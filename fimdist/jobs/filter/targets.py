@@ -93,7 +93,8 @@ def _write_maximal(
         codes = np.arange(len(supports))
         for trie in build_tries(rows.items, supports, memory // 4 // NODE_BYTES):
             blocks = (
-                counter.Block(r.items, codes, np.ones_like(r.counts)) for r in read(survivors)
+                counter.TransactionBlock(r.items, codes, np.ones_like(r.counts))
+                for r in read(survivors)
             )
             yield counter.count(trie, blocks, memory // 4 // counter.CELL_BYTES)[0]
 

@@ -20,7 +20,7 @@ from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
 from fimdist.engines.search.state import ALL, MAXIMAL, NO_LIMIT, Goal
 from fimdist.engines.tally import TooManyToCount, tally
-from fimdist.engines.task import Task, cut
+from fimdist.engines.task import SearchTask, cut
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.merge import keep_candidates, merge
 from fimdist.jobs.mine.project import Shards
@@ -142,14 +142,14 @@ class Prober:
         cells = self._shards.root.branch_cells()
         most = max(cells[start:stop].sum() for start, stop in strata)
         keep = partial(_keep_probe, thresholds, work + int(_WORK_PER_CELL * most))
-        tasks = [Task(self._shards.root, *bounds) for bounds in strata]
+        tasks = [SearchTask(self._shards.root, *bounds) for bounds in strata]
         found = mine_shards(job, self._shards, tasks, keep, self._run, self._stage("forecast"))
         weighted = zip(found, strata.values(), strict=True)
         return [(kept.tally, weight) for results, weight in weighted for kept in results]
 
     def _count_exactly(self, thresholds: list[int], ranges: list[tuple[int, int]]) -> Float64s:
         job, run = self._at(thresholds[-1]), self._run
-        tasks = [Task(self._shards.root, *bounds) for bounds in ranges]
+        tasks = [SearchTask(self._shards.root, *bounds) for bounds in ranges]
         found = mine_shards(job, self._shards, tasks, keep_candidates, run, self._stage("forecast"))
         keep = partial(_keep_sizes, thresholds)
         parts = merge(job, [*chain(*found)], keep, run, self._stage("forecast"))

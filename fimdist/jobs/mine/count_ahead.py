@@ -14,7 +14,7 @@ from fimdist.core.coded import to_block
 from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
 from fimdist.engines.tally import tally
-from fimdist.engines.task import Task as SearchTask
+from fimdist.engines.task import SearchTask
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.project import Shards
 from fimdist.jobs.mine.shards import (

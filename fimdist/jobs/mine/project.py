@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from fimdist.core.arrow import from_numpy
 from fimdist.core.jit.arrays import Int64s, UInt32s
-from fimdist.engines import task as engine
 from fimdist.engines.database.projection import BLOCK_CELLS, Partitioner, to_blocks
+from fimdist.engines.task import Node, SearchTask
 from fimdist.jobs.encode.encoded import EncodedTransactions, codes_among
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.plan import Plan, buffer_cells, make_plan
@@ -24,18 +24,18 @@ from fimdist.sources.batch import Batch
 class Shards(NamedTuple):
     """One wave's projections: blocks of packed rows, keyed by their group's first shard."""
 
-    root: engine.Node
+    root: Node
     plan: Plan
     spills: list[Spill]
 
-    def tasks(self) -> list[engine.Task]:
+    def tasks(self) -> list[SearchTask]:
         """The rarest shards first, since their search is the deepest; then any included items."""
         bounds = self.plan.tasks.tolist()
         if self.root.head and bounds[0] == 0:
             bounds.insert(0, 0)
-        return [engine.Task(self.root, start, stop) for start, stop in pairwise(bounds)][::-1]
+        return [SearchTask(self.root, start, stop) for start, stop in pairwise(bounds)][::-1]
 
-    def spills_of(self, task: engine.Task) -> list[Spill]:
+    def spills_of(self, task: SearchTask) -> list[Spill]:
         groups = self.plan.groups
         if len(groups) <= 2:
             return self.spills
@@ -45,7 +45,7 @@ class Shards(NamedTuple):
 
 def project_in_waves(
     job: Job,
-    root: engine.Node,
+    root: Node,
     encoded: EncodedTransactions,
     run: Run,
     name: str = "0",

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fimdist.core.jit.arrays import UInt32s
-from fimdist.engines import task as engine
 from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
 from fimdist.engines.search.workspace import Workspace
 from fimdist.engines.tally import tally
+from fimdist.engines.task import Node, SearchTask
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.project import Shards
 from fimdist.runtime.cancel import check_cancelled
@@ -22,7 +22,7 @@ from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.store.parts import ItemsetWriter
 
-recorded(engine.Node)
+recorded(Node)
 
 OUTPUT_WORK = 400  # to write a family as Parquet, if it has few members
 _WORK_PER_BYTE = 20  # a task that is handed back reads its group again, so that must be worth it
@@ -37,15 +37,13 @@ class TaskOutput(NamedTuple):
 
 
 Keeper = Callable[[Job, str, Miner, Iterator[Found]], TaskOutput]
-BranchRange = tuple[
-    engine.Node | None, int, int
-]  # a task; None stands for the root, which is large
+BranchRange = tuple[Node | None, int, int]  # a task; None stands for the root, which is large
 
 
 def mine_shards(
     job: Job,
     shards: Shards,
-    tasks: list[engine.Task],
+    tasks: list[SearchTask],
     keep: Keeper,
     run: Run,
     stage: str,
@@ -57,7 +55,7 @@ def mine_shards(
     """
     found: Counter[int] = Counter()
 
-    def submit(name: str, task: engine.Task) -> Task:
+    def submit(name: str, task: SearchTask) -> Task:
         return Task(name, _mine, (job, name, task, shards.spills_of(task), keep))
 
     def follow(name: str, result: tuple[TaskOutput, list[BranchRange]]) -> list[Task]:
@@ -78,7 +76,7 @@ def mine_shards(
 
 
 def _mine(
-    job: Job, name: str, task: engine.Task, spills: list[Spill], keep: Keeper
+    job: Job, name: str, task: SearchTask, spills: list[Spill], keep: Keeper
 ) -> tuple[TaskOutput, list[BranchRange]]:
     size = sum(int(spill.sizes.sum()) for spill in spills)
     setup = job.setup._replace(work=job.setup.work + _WORK_PER_BYTE * size)
@@ -92,9 +90,9 @@ def total_of(found: list[TaskOutput]) -> Counter[int]:
     return sum((Counter(kept.tally) for kept in found), Counter())
 
 
-def task_of(branches: BranchRange, shards: Shards) -> engine.Task:
+def task_of(branches: BranchRange, shards: Shards) -> SearchTask:
     node, start, stop = branches
-    return engine.Task(node or shards.root, start, stop)
+    return SearchTask(node or shards.root, start, stop)
 
 
 def take_handed_back(miner: Miner) -> list[BranchRange]:

@@ -13,7 +13,7 @@ from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
 from fimdist.engines.search.state import ALL, Goal
 from fimdist.engines.tally import distinct_values, members
-from fimdist.engines.task import Node, Task
+from fimdist.engines.task import Node, SearchTask
 from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.encode.vocabulary import Frequent, find_frequent, find_histogram
 from fimdist.jobs.mine.job import Job, make_job
@@ -133,7 +133,7 @@ class _Rounds:
     """
 
     def __init__(self, job: Job, k: int, width: int, run: Run) -> None:
-        self.done: list[tuple[Task, list[TaskOutput]]] = []
+        self.done: list[tuple[SearchTask, list[TaskOutput]]] = []
         self.bound = job.wanted.min_count  # no more than the k-th count
         self._job, self._k, self._width, self._run = job, k, width, run
         self._known = Histogram()
@@ -157,7 +157,7 @@ class _Rounds:
         self._known = _total((k.tally.histogram for _, kept in self.done for k in kept), self._k)
         self._mine(shards, [task for task, _ in again], self._k, self.bound, f"{stage} again")
 
-    def _rounds(self, tasks: list[Task]) -> list[list[Task]]:
+    def _rounds(self, tasks: list[SearchTask]) -> list[list[SearchTask]]:
         """The first round has no bound to start from, so it gets only slices of its tasks."""
         # Steps of the golden ratio make any first few tasks a fair sample of all.
         order = np.argsort(np.arange(1, len(tasks) + 1) * 0.618 % 1)
@@ -165,12 +165,14 @@ class _Rounds:
         for at, (node, start, stop) in enumerate(tasks[: 0 if self.done else self._width]):
             if stop - start > 1:
                 middle = start + math.ceil((stop - start) * _PILOT_SHARE)
-                pilots.append(Task(node, start, middle))
-                tasks[at] = Task(node, middle, stop)
+                pilots.append(SearchTask(node, start, middle))
+                tasks[at] = SearchTask(node, middle, stop)
         rest = (tasks[first : first + self._width] for first in range(0, len(tasks), self._width))
         return [pilots, *rest] if pilots else [*rest]
 
-    def _mine(self, shards: Shards, tasks: list[Task], quota: int, floor: int, stage: str) -> None:
+    def _mine(
+        self, shards: Shards, tasks: list[SearchTask], quota: int, floor: int, stage: str
+    ) -> None:
         alive = int(np.count_nonzero(shards.root.counts >= self.bound))
         tasks = [
             t._replace(stop=min(t.stop, alive)) for t in tasks if t.start < alive or not t.stop
