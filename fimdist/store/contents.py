@@ -127,7 +127,7 @@ def _summary_fields(summary: Summary) -> dict[str, Any]:
 
 def _summary_of(fields: dict[str, Any]) -> Summary:
     lacking: dict[str, Any] = {"files": 0, "file_names": []}  # in format version 1
-    return Summary(**lacking | fields | {"by_length": dict(fields["by_length"])})
+    return Summary(**lacking | fields)._replace(by_length=dict(fields["by_length"]))
 
 
 def _pairs(by_length: dict[int, int]) -> list[list[int]]:

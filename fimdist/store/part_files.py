@@ -85,7 +85,7 @@ def _checked_metadata(reader: "pq.ParquetFile") -> "pq.FileMetaData":
 
 
 def _read_group(form: Form[Rows], group: int, reader: "pq.ParquetFile") -> Rows:
-    table = reader.read_row_group(group, form.stored, use_threads=False)
+    table: pa.Table = reader.read_row_group(group, form.stored, use_threads=False)
     table.validate(full=True)
     lists = sum(map(pa.types.is_list, table.schema.types))
     rows = reader.metadata.row_group(group).num_rows

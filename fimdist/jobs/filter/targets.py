@@ -70,7 +70,7 @@ def _write_survivors(write: Write[T], name: str, survivors: Iterator[Families]) 
 def _spill(storage: Storage, name: str, batches: Iterable[CodedItemsets]) -> Spill:
     with (
         storage.spill(f"survivors-{name}") as writer,
-        Batcher(lambda rows: writer.add(0, *to_block(rows)), BATCH_CODES) as batcher,
+        Batcher[CodedItemsets](lambda rows: writer.add(0, *to_block(rows)), BATCH_CODES) as batcher,
     ):
         for rows in batches:
             batcher.add(rows)

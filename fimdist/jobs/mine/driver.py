@@ -65,8 +65,8 @@ def mine_encoded(
         named = query.include + query.exclude
         frequent = find_frequent(encoded.label_counts, goal.min_count, run, "count 2", named)
         job, root = make_job(query, goal, frequent, encoded.totals, run)
-        parts = _mine_in_partitions(job, root, encoded, query, run)
-        parts = parts or _mine_at_threshold(job, root, encoded, run, last_use)
+        partitioned = _mine_in_partitions(job, root, encoded, query, run)
+        parts = partitioned or _mine_at_threshold(job, root, encoded, run, last_use)
     job.check_size(total_of(parts))
     catalog, histogram = encoded.named(job.catalog, run.storage), frequent.histogram
     if whole := encoded.whole_counts:  # A result tells of its items in all of the data.

@@ -127,11 +127,11 @@ def _mine_partition(shared: _Partitioning, blocks: Spill) -> tuple[Spill, int] |
         own = encode_partitions([SpilledBatches(storage, blocks)], shared.encoded.about, run)
         share = job.wanted.min_count * own.totals.weight / shared.encoded.totals.weight
         threshold = max(1, int(share - _DEVIATIONS * math.sqrt(share)))
-        limits = {"min_support": None, "min_count": threshold, "max_itemsets": shared.most_itemsets}
+        query = replace(
+            shared.query, min_support=None, min_count=threshold, max_itemsets=shared.most_itemsets
+        )
         try:
-            _, catalog, parts = shared.mine(
-                own, replace(shared.query, **limits), run, last_use=True
-            )
+            _, catalog, parts = shared.mine(own, query, run, last_use=True)
         except (TooLarge, TooManyToCount):
             return None
         reuse.release()  # The miner's buffers make way for the shuffle's.
