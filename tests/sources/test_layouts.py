@@ -9,7 +9,10 @@ import pytest
 
 import fimdist
 from fimdist.cli.main import run
-from fimdist.errors import AmbiguousInput, InputError
+from fimdist.errors import AmbiguousInput, InputError, OptionError
+from fimdist.sources.hints import Hints
+from fimdist.sources.infer.columns import typed_layout
+from fimdist.sources.prepare.row_options import checked_condition
 from tests.sources.layouts import LAYOUTS, Shop
 from tests.sources.reading import bag, baskets
 
@@ -104,6 +107,13 @@ def test_parquet_and_frames(tmp_path, layout, seed, form):
         ('"","order","products"\n"1",1,"t;j"\n"2",2,"t"\n"3",3,"j;o;t"\n', ["tj", "t", "jot"]),
         ('"t,j"\n"t,o"\n"j,o,t"\n', ["tj", "to", "jot"]),
         ("id,items\n1,\"['t', 'j']\"\n2,['t']\n3,\"['j', 'o']\"\n", ["tj", "t", "jo"]),
+        ("Oslo,INV1,m,t\nOslo,INV2,t\nBergen,INV3,j,t\nOslo,INV4,m\n", ["mt", "t", "jt", "m"]),
+        ("1/2/2024 3:15 PM,m,t\n1/2/2024 3:40 PM,t\n1/3/2024 9:05 AM,j\n", ["mt", "t", "j"]),
+        ("products bought\nm,t\nt,j,o\nm\n", ["mt", "tjo", "m"]),
+        ("1 2 3 4 5 6 7 8\n" + "1 2\n3\n2 5 8\n4 7\n" * 2, ["12", "3", "258", "47"] * 2),
+        ("order,products\n1,t & j\n2,t\n3,j & t\n4,j\n", ["tj", "t", "jt", "j"]),
+        ("t\nm:t\nt:j:m\nj\n", ["mt", "t", "tjm", "j"]),
+        ("till,order,item\n7,1,a\n7,1,b\n,2,a\n8,3,b\n7,4,a\n7,4,c\n", ["ab", "a", "b", "ac"]),
         ("member,date,item\n1,May,a\n1,June,b\n1,May,c\n2,May,a\n", ["ac", "b", "a"]),
     ],
 )
@@ -124,6 +134,10 @@ def test_the_first_offer_is_the_likeliest(write, text, expected):
         ("t,j\n1,0\n\ufefft,j\n1,1\nt,j\n0,1\n", "a.csv", ["t", "tj", "j"]),
         ("\ufeffa,b\nb\n\ufeffa\n", "a.csv", ["ab", "b", "a"]),
         ("V1,V2\na,b\nb,\n\ufeffV1,V2\na,\n", "a.csv", ["ab", "b", "a"]),
+        ("t,j,.\nt,.,.\nj,o,t\n", "a.csv", ["tj", "t", "jot"]),
+        ("5,7,-999\n5,-999,-999\n7,3,5\n", "a.csv", ["57", "5", "735"]),
+        ("6 5 3\n1 2 3\n1 6 5\n", "a.txt", ["653", "123", "165"]),
+        ("m b e\nm b t\nr b e\nm b e\n", "a.txt", ["mbe", "mbt", "rbe", "mbe"]),
         # From textbooks.
         ("1 3 4\n2 3 5\n1 2 3 5\n2 5\n", "a.dat", ["134", "235", "1235", "25"]),
         ("a,b,c\na,b\na,c\nb,c\n", "a.csv", ["abc", "ab", "ac", "bc"]),
@@ -140,11 +154,82 @@ def test_needs_no_options(write, text, name, expected):
         ("T1: t, j\nT2: t\nT3: j, o\n", "an id and an item in one cell"),
         ("10 t,j\n20 t\n30 j,o\n", "an id and an item in one cell"),
         ('"order,item"\n"1,t"\n"1,j"\n"2,t"\n', "one quoted cell"),
+        ("m,t,INV1\nt,INV2\nj,o,t,INV3\nm,INV4\n", "ends in a number or id, such as 'INV1'"),
+        ("".join(f"{'40,' * (n % 2)}50,{n}\n" for n in range(8)), "ends in a number or id"),
+        ("[1,1,0]\n[1,0,0]\n", "seem to be flags"),
+        ('[["T1","m","t"],["T2","t"],["T3","j"],["T4","m"]]', "seem to start with ids"),
+        ('{"T1": ["m", "t"], "T2": ["t"]}', "one object that holds all"),
+        ('{"baskets": [["m", "t"], ["t"]]}', "one object that holds all"),
+        ('{"order": {"0": 1, "1": 1}, "sku": {"0": "m", "1": "t"}}', "one object that holds all"),
     ],
 )
 def test_what_no_option_can_read_is_refused(write, text, message):
     with pytest.raises(InputError, match=message):
         baskets(write(text))
+
+
+def test_three_numbers_a_line_are_baskets_unless_their_columns_differ(write):
+    draw = random.Random(0)
+    rows = [list(map(str, draw.sample(range(50), 3))) for _ in range(100)]
+    assert baskets(write("\n".join(map(" ".join, rows)), "a.txt")) == bag(rows)
+    ratings = [f"{user} {film} {draw.randint(1, 5)}" for user, film, _ in rows]
+    with pytest.raises(AmbiguousInput):
+        baskets(write("\n".join(ratings), "b.txt"))
+
+
+def test_a_table_is_offered_with_its_columns_of_numbers(write):
+    rows = [("f", 30, "cat"), ("m", 41, "dog"), ("f", 30, "dog"), ("m", 25, "cat")]
+    path = write("sex,age,pet\n" + "".join(f"{s},{a},{p}\n" for s, a, p in rows))
+    assert bag([f"sex={s}", f"age={a}", f"pet={p}"] for s, a, p in rows) in outcomes(path)
+
+
+def test_a_last_column_of_ids_can_be_left_out(write):
+    path = write("m,t,INV1\nt,j,INV2\nj,m,INV3\nt,m,INV4\n")
+    assert bag(["mt", "tj", "jm", "tm"]) in outcomes(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("t,j\no,t\nt\nj,o\n", {"ignore": "t"}),
+        ("t,j\no,f\no\nj,o\nf,j\n", {"ignore": "t"}),
+        ("o,f\nj,o\no\nt,j\nf,j\nf\n", {"ignore": "T", "layout": "baskets"}),
+        ("t,j\no,t\nt\nj,o\n", {"where": "t <> 'x'"}),
+        ("1 2 3\n2 3\n1 3\n3\n", {"ignore": "3"}),
+    ],
+)
+def test_an_item_is_not_taken_for_a_column(write, text, options):
+    with pytest.raises(InputError, match=r"an item, not a column.*exclude="):
+        baskets(write(text, "a.txt"), **options)
+
+
+@pytest.mark.parametrize(("header", "column"), [("id,items\n", "id"), ("", 1)])
+def test_ids_before_baskets_can_be_ignored(write, header, column):
+    path = write(f"{header}1,2,7\n2,7\n3,1,7,9\n4,9\n")
+    assert baskets(path, ignore=column) == bag(["27", "7", "179", "9"])
+
+
+def test_positions_are_refused_where_files_differ_in_their_order_of_columns(write, tmp_path):
+    write("order,sku\n1,a\n2,a\n3,b\n", "in/a.csv")
+    write("sku,order\nb,1\nc,2\n", "in/b.csv")
+    assert baskets(tmp_path / "in", transaction="order", item="sku") == bag(["ab", "ac", "b"])
+    with pytest.raises(InputError, match="different orders"):
+        baskets(tmp_path / "in", transaction=1, item=2)
+
+
+def test_the_number_of_names_settles_the_separator(write):
+    path = write("1,x,a;b\n2,y,b;c\n", "a.txt")
+    found = baskets(path, names=["order", "till", "sku"], item="sku", item_sep=";")
+    assert found == bag(["ab", "bc"])
+
+
+def test_a_condition_is_checked_against_the_schema_before_any_row_is_read():
+    def rows():
+        raise AssertionError("a row was read")
+
+    schema = pa.schema({"day": pa.date32(), "items": pa.list_(pa.string())})
+    with pytest.raises(OptionError, match="5 is not a date"):
+        typed_layout("sales", schema, rows, Hints(where=checked_condition("day > 5")))
 
 
 @pytest.mark.parametrize("name", ["itemsets.parquet", "itemsets.csv", "itemsets.jsonl"])

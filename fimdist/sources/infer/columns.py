@@ -35,7 +35,9 @@ def typed_layout(
     lists = [at for at, kind in enumerate(schema.types) if is_list(kind)]
     cells = cache(lambda at: _as_text(arrays()[at][:SAMPLE_ROWS]))
     sample = Sample(where, schema.names, cells, lists)
-    return settle(where, lambda hints: (choose_layout(sample, hints), sample), hints)[0]
+    layout = settle(where, lambda hints: (choose_layout(sample, hints), sample), hints)[0]
+    layout.preparation.check_types(schema)
+    return layout
 
 
 def python_layout(

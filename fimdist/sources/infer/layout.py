@@ -111,9 +111,16 @@ def _certain_kind(sample: Sample, hints: Hints, items: list[int], left_out: list
             rows = signs.unpadded(rows)
             is_table = signs.are_table(sample.text if hints.transaction else rows, sample.spaced)
             cause = "its rows are equally long, as in a table"
-        if not is_table and not signs.start_with_ids(rows):
-            return "baskets"
-        cause = cause if is_table else "its first column may hold ids"
+        if not is_table and not signs.leading_ids(rows):
+            if not signs.end_with_ids(rows):
+                return "baskets"
+            if not signs.are_even(rows):
+                raise InputError(
+                    f"{sample.where}: each row ends in a number or id, such as "
+                    f"{signs.filled(rows[0])[-1][:60]!r}; move those to the first column. Only if "
+                    'they are items, pass layout="baskets"'
+                )
+        cause = cause if is_table else "a column may hold ids"
     raise Doubt(cause, possible_layouts(sample, hints, items))
 
 
@@ -147,7 +154,7 @@ def _refuse_joined(sample: Sample, layout: Layout) -> None:
         cause = (
             f'cells such as {example!r} seem to hold several items (if not, add item_sep="none")'
         )
-        raise Doubt(cause, [{"item_sep": mark.replace(" ", "space")}])
+        raise Doubt(cause, [{"item_sep": "space" if mark == " " else mark}])
 
 
 def _with_padding(sample: Sample, layout: Layout) -> Layout:

@@ -51,6 +51,7 @@ def find_separator(file: File, sample: list[str], hints: Hints, usual: str, know
         return usual or _late_separator(file, text, hints, expected, spaced=bool(spread[" "]))
     most = spread[present[0]]
     for passes in (  # Each test keeps the separators that pass it, if any does.
+        lambda sep: lines[0].count(sep) + 1 == len(hints.column_names),
         lambda sep: sep == expected == "\t" or sep == usual,
         lambda sep: sep != "," or "," in _DECIMAL_IN_NAME.sub("", text),
         lambda sep: len({line.count(sep) for line in lines}) == 1,

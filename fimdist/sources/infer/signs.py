@@ -11,12 +11,16 @@ _FEW = 4  # fewer rows show no pattern
 _MANY = 8  # so many repeats, or rising numbers, are no accident
 _MOSTLY, _SELDOM = 0.8, 0.05
 _COMPARED = 200  # cells, for how they are written
-# The share of the later parts of cells that must also start a cell. Names hold the last three too.
-_JOINERS = {";": 0.2, "|": 0.2, ",": 0.2, "+": 0.6, "/": 0.6, " ": 0.6}
+# The share of the later parts of cells that must also start a cell. Names hold the second kind too.
+_JOINERS = dict.fromkeys(";|,", 0.2) | dict.fromkeys(["+", "/", ":", "&", " - ", " "], 0.6)
 _FLAGS = {"0", "1", "0.0", "1.0", "0,0", "1,0", "true", "false", "?"}
-_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "?", "-"}
-_USUAL_NAME = r"(?i)(item|product|article|sku|good|purchase|basket|transaction|order)s?(.?id)?|t?id"
-_is_code = re.compile(r"(?=.*\d)[\w#.,/:-]+( [\d:]+)?").fullmatch  # a number, id, date or time
+_MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "\\n", "?", "-", "."}
+_USUAL_NAME = (
+    r"(?i)t?id|(item|product|article|sku|good|purchase|basket|transaction|order)s?"
+    r"(.?(id|item|list|name|set|bought|purchased)s?)?"
+)
+# A number, an id, a date or a time.
+_is_code = re.compile(r"(?=.*\d)[\w#.,/:+-]+( [\d:.+-]+( ?[AP]M)?)?").fullmatch
 _is_integer = re.compile(r"\d{1,19}").fullmatch
 
 
@@ -38,7 +42,8 @@ def are_even(rows: SampleRows) -> bool:
 
 def are_padded(rows: SampleRows) -> bool:
     """Whether the rows differ in length once the empty cells at their ends are cut."""
-    return len(set(map(len, map(filled, rows)))) > 1 and _mostly(map(_is_packed, rows))
+    lengths = {len(filled(row)) for row in rows if _is_packed(row)}
+    return len(lengths) > 1 and _mostly(map(_is_packed, rows))
 
 
 def is_header(names: list[str], data: SampleRows) -> bool:
@@ -92,7 +97,7 @@ def may_be_header(rows: SampleRows, spaced: bool) -> bool:
 def may_be_catalogue(rows: SampleRows, spaced: bool) -> bool:
     """Whether the first row numbers the columns, or lists all items as no other row does."""
     first, below = filled(rows[0]), rows[1:]
-    if len(rows) < 3 or (spaced and first[0].isdecimal()):
+    if len(rows) < 3 or (spaced and first[0].isdecimal() and min(len(rows), len(first)) < _MANY):
         return False
     if are_even(rows) and first == list(map(str, range(len(first)))):
         return True
@@ -128,6 +133,35 @@ def start_with_ids(rows: SampleRows) -> bool:
     return counts or never_repeats or (apart and chance < _SELDOM**2) or start_with_codes(rows)
 
 
+def leading_ids(rows: SampleRows) -> int:
+    """How many of the first three columns give no items: a shop may stand before an order's id."""
+    count = 0
+    for at in range(3):
+        rest = [row[at:] or [""] for row in rows]
+        if start_with_ids(rest) if at == count else start_with_sure_ids(rest):
+            count = at + 1
+    return count
+
+
+def end_with_ids(rows: SampleRows) -> bool:
+    return start_with_sure_ids([filled(row)[::-1] or [""] for row in rows])
+
+
+def start_with_sure_ids(rows: SampleRows) -> bool:
+    """The two signs of ids that sorted baskets do not show in any place: codes, and counting."""
+    firsts = [row[0] for row in rows]
+    counts = len(rows) >= _MANY and rises(firsts) and int(firsts[-1]) - int(firsts[0]) < len(rows)
+    return counts or (len(rows) >= _FEW and start_with_codes(rows))
+
+
+def holds_items(rows: SampleRows, column: int) -> bool:
+    """Whether the rows differ in length, and a column's cells are found in the others too."""
+    cells = {cell for row in rows for cell in row[column : column + 1] if cell}
+    others = (cell for row in rows for at, cell in enumerate(row) if at != column)
+    is_ragged = not _mostly(len(row) == len(rows[0]) for row in rows) or are_padded(rows)
+    return is_ragged and not cells.isdisjoint(others) and column >= leading_ids(rows)
+
+
 def rises(cells: list[str]) -> bool:
     """Whether the numbers count up by one, or are many and all rise."""
     if len(cells) < _FEW or not all(map(_is_integer, cells)):
@@ -155,13 +189,18 @@ def are_table(rows: SampleRows, spaced: bool) -> bool:
         len(set(column)) > 1 and sum(places[cell] > 1 for cell in column) <= _SELDOM * len(column)
         for column in columns
     ]
+    recur = len(places) < _MOSTLY * len(rows) * len(columns)
+    # Between spaces, rows of three or more are usually baskets, so it takes more to doubt them.
+    is_usual, keys = spaced and len(columns) > 2, runs(columns[0])
+    if is_usual and not (keys and apart[0]) and not (recur and len(rows) >= _MANY):
+        apart = [False] * len(columns)
     if all(map(_is_integer, places)):
         if spaced and all(sorted(filled(row), key=int) == row for row in rows):  # as in FIMI's
-            return is_narrow and (apart[0] or runs(columns[0]) > 2)
-        if is_narrow or not spaced:
+            return is_narrow and (apart[0] or keys > 2)
+        sizes = [len(set(column)) for column in columns]  # uneven in user, item, rating
+        if not is_usual or (is_narrow and max(sizes) > 2 * min(sizes) and len(rows) >= _FEW):
             return True
-    recur = len(places) < _MOSTLY * len(rows) * len(columns)
-    return runs(columns[0]) > 2 or (any(apart) and (recur or not spaced))
+    return keys > 2 or (any(apart) and (recur or not spaced))
 
 
 def joiner(cells: list[str], one_a_basket: bool, known: Iterable[str] = ()) -> str | None:
@@ -183,7 +222,7 @@ def joiner(cells: list[str], one_a_basket: bool, known: Iterable[str] = ()) -> s
 def padding(rows: SampleRows, numbers: bool) -> str | None:
     """The mark, such as R's NA, that fills up the short ones of even rows."""
     for mark in sorted({row[-1] for row in rows}) if are_even(rows) else ():
-        if mark.lower() in _MISSING or (numbers and mark in ("0", "-1")):
+        if mark.lower() in _MISSING or (numbers and re.fullmatch("0|-1|-9+", mark)):
             repeats = any(row.count(mark) > 1 for row in rows)
             trails = all(mark not in row[: len(row) - row.count(mark)] for row in rows)
             if (repeats or trails) if mark.lower() in _MISSING else (repeats and trails):

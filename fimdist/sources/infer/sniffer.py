@@ -74,6 +74,8 @@ def _attempt(head: Head, like: Dialect | None, hints: Hints) -> _Reading | None:
     top = _header_row(file, rows, sep, hints, like, set_apart=list(parsed)[:3] == [0, 2, 3])
     header, below = ([], rows) if top is None else (rows[top], rows[top + 1 :])
     others = [row for row in below if row != header]
+    if hints.header is None and hints.item is None and hints.layout in (None, "baskets"):
+        _refuse_items_as_columns(file, header, [row for row in rows if row != header], hints)
     is_data = not set(signs.filled(header)).isdisjoint(chain(*others))
     is_data |= len(header) == 1 and not signs.are_usual_names(header)
     if not (data := below if is_data else others):
@@ -140,6 +142,24 @@ def _header_row(
     return None
 
 
+def _refuse_items_as_columns(file: File, header: list[str], rows: SampleRows, hints: Hints) -> None:
+    """`ignore="tea"` would make a header of the first basket with tea, and drop a column."""
+    if not rows or signs.is_header(header, rows):
+        return
+    names = list(map(fold, header))
+    for name in map(fold, [*hints.ignore, *(hints.where.columns if hints.where else ())]):
+        places = {at for row in rows for at, cell in enumerate(row) if fold(cell) == name}
+        if name in names:
+            is_item = places - {names.index(name)} or signs.holds_items(rows, names.index(name))
+        else:
+            is_item = places and (not name.isdecimal() or signs.holds_items(rows, int(name) - 1))
+        if is_item:
+            raise InputError(
+                f"{file.name}: {name!r} seems to be an item, not a column; leave an item out with "
+                f"exclude=... when mining. If it is a column, pass header={bool(header)}"
+            )
+
+
 def _add_header_options(doubt: Doubt, rows: SampleRows, has_columns: bool) -> None:
     """The rows were taken to have no header, which a doubt about their layout reopens."""
     is_new = len(rows[0]) > 1 and set(rows[0]).isdisjoint(chain(*rows[1:]))
@@ -181,6 +201,12 @@ def _sample(
                 f"with {', '.join(like.header)[:80]!r}; give all the files the same header"
             )
         names = [spelled.get(fold(name), name) for name in names]
+        for at in (int(c) - 1 for c in hints.columns if str(c).isdecimal() and c not in names):
+            if (own := names[at : at + 1]) != like.header[at : at + 1] and {*own} & {*like.header}:
+                raise InputError(
+                    f"{file.name} and {like.data.file.name} have their columns in different "
+                    "orders; give columns by name, not by position"
+                )
     constants = [(key, value) for key, value in file.constants.items() if key not in names]
 
     @cache

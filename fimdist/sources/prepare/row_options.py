@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import pyarrow as pa
+
 from fimdist.errors import InputError, OptionError
 
 if TYPE_CHECKING:
@@ -30,6 +32,14 @@ class Preparation(NamedTuple):
     @property
     def no_items(self) -> list[int]:
         return [*self.groups, *self.ignored]
+
+    def check_types(self, schema: pa.Schema) -> None:
+        """Tries the expressions on no rows, so that a wrong type is an error before any scan."""
+        columns = {schema.names[at]: pa.nulls(0, schema.types[at]) for at in self.consulted}
+        if self.where:
+            self.where.holds(columns)
+        if self.value:
+            self.value.numbers(columns)
 
 
 def preparation_of(sample: "Sample", hints: "Hints") -> Preparation:

@@ -20,7 +20,8 @@ from fimdist.sources.formats.file import File
 from fimdist.sources.formats.text.json_array import as_lines
 from fimdist.sources.formats.text.lines import Extent, TextPiece, decode
 from fimdist.sources.hints import Hints
-from fimdist.sources.infer.columns import python_layout
+from fimdist.sources.infer import signs
+from fimdist.sources.infer.columns import SAMPLE_ROWS, python_layout
 from fimdist.sources.infer.head import Head
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.infer.sample import fold
@@ -30,6 +31,10 @@ _SUFFIXES = (".jsonl", ".ndjson", ".json")
 # JSON spends more bytes on an item than delimited text does, and a call of its parser costs more.
 _CHUNK_BYTES, _CHUNK_BYTES_PER_ITEM = 2 << 20, 2
 _SAMPLE_BYTES = 1 << 16
+_SHAPES = (
+    "A file holds an array or object on each line, or one array of them, as pandas writes with "
+    'orient="records"'
+)
 
 
 def is_jsonl(head: Head) -> bool:
@@ -67,6 +72,8 @@ def _piece(
 ) -> "JsonPiece":
     """`rows` are the first of the extent, and `text` their lines."""
     file = extent.file
+    if hints.item is None and hints.layout is None:
+        _refuse_other_shapes(file, rows)
     records = [row if isinstance(row, dict) else {"items": row} for row in rows]
     layout, schema = _columns(file, records, hints)
     commas = 0 if layout.kind == "long" else text.count(b",")
@@ -75,6 +82,21 @@ def _piece(
     if not layout.open_ended:
         schema = pa.schema(map(schema.field, layout.columns))
     return kind_of_piece(layout, kind, size, extent, schema, isinstance(rows[0], list))
+
+
+def _refuse_other_shapes(file: File, rows: list) -> None:
+    if len(rows) == 1 and isinstance(rows[0], dict):
+        nested = [value for value in rows[0].values() if isinstance(value, list | dict)]
+        if len(nested) > 1 or any(isinstance(part, list | dict) for part in chain(*nested)):
+            raise InputError(f"{file.name} is one object that holds all the data. {_SHAPES}")
+    if all(isinstance(row, list) for row in rows):
+        cells = [list(map(str, row)) for row in rows[:SAMPLE_ROWS] if row]
+        are_flags = signs.are_even(cells) and all(map(signs.is_flag, chain(*cells)))
+        if (are_flags and len(cells[0]) > 2) or signs.start_with_sure_ids(cells):
+            raise InputError(
+                f"{file.name}: its arrays seem to {'be flags' if are_flags else 'start with ids'}; "
+                'save the rows as objects, or as CSV. Only if all are items, pass layout="baskets"'
+            )
 
 
 def _columns(file: File, records: list[dict], hints: Hints) -> tuple[Layout, pa.Schema]:
@@ -195,10 +217,7 @@ def _parse_line(line: str, where: str) -> list | dict:
         cause = getattr(error, "msg", str(error))
     except RecursionError:
         cause = "it is nested too deeply"
-    raise InputError(
-        f"{where}: not a whole JSON array or object ({cause}). A file holds one on each line, "
-        'or one array of them, as pandas writes with orient="records"'
-    )
+    raise InputError(f"{where}: not a whole JSON array or object ({cause}). {_SHAPES}")
 
 
 def _refuse(constant: str) -> None:
