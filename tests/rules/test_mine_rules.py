@@ -257,3 +257,12 @@ def test_dense_data_is_searched_on_bitmaps_and_large_sparse_data_is_not():
 def test_bad_options(options, message):
     with pytest.raises(OptionError, match=message):
         fimdist.mine_rules([["a", "b"]], **options)
+
+
+@pytest.mark.parametrize("options", [{"min_count": 1, "min_confidence": 0.5}, {"top_k": 5}])
+def test_items_that_were_not_searched_still_count_as_popular(options):
+    baskets = [["bun", "milk"]] * 5 + [["tea", "jam", "milk"]] * 2 + [["tea"]]
+    rules = fimdist.mine_rules(baskets, antecedent_from="tea", consequent="jam", **options)
+    picks = rules.recommend(["tea"], n=3, fill="popular")
+    assert picks["item"].to_pylist() == ["jam", "milk", "bun"]
+    assert rules.score(baskets, n=1)["popular_hit_rate"] == 12 / 16

@@ -50,5 +50,5 @@ def find_rules(encoded: EncodedTransactions, query: RuleQuery, run: Run) -> Cont
         min_count = int(best.counts.min()) if n_rows(best) else found.floor.min_count
     parts, by_length = parts_of(found.request, found.written, run, best)
     summary = summarize(encoded, query.itemsets, min_count, found.histogram, [])
-    catalog = encoded.named(found.request.form.catalog, run.storage)
+    catalog = encoded.named(found.request.result_catalog, run.storage)
     return Contents("rules", options, summary, catalog, by_length, parts, extras=selection.extras)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fimdist.core.coded import (
     CodedRules,
+    Lists,
     concatenate,
     lengths,
     n_rows,
@@ -25,7 +26,7 @@ from fimdist.rules.subrules import Criteria
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.batches import read_batches, spill_batches
 from fimdist.runtime.spill.storage import Storage
-from fimdist.store.catalog import Catalog
+from fimdist.store.catalog import Catalog, positions
 from fimdist.store.parts import Part, WrittenPart, gather_parts, write_counted
 from fimdist.store.rows import ranking
 from fimdist.store.rows.forms import RuleForm
@@ -49,6 +50,7 @@ class Request(NamedTuple):
     max_itemsets: int  # that a search for the rules may visit
     storage: Storage
     task_bytes: int
+    result_catalog: Catalog  # all frequent items, where `form` may have only those searched
 
     @classmethod
     def of(
@@ -62,7 +64,7 @@ class Request(NamedTuple):
         include = [form.label_index.mask([label]) for label in selection.include]
         criteria = Criteria.of(selection, catalog.transactions, distinct_items)
         masks = antecedent, antecedent_from, consequent, include
-        return cls(selection, criteria, form, *masks, limit, run.storage, run.task_bytes)
+        return cls(selection, criteria, form, *masks, limit, run.storage, run.task_bytes, catalog)
 
     @property
     def item_counts(self) -> np.ndarray:
@@ -175,4 +177,16 @@ def parts_of(
 
 
 def _write(request: Request, name: str, batches: Iterable[CodedRules]) -> WrittenPart:
-    return write_counted(request.form, request.storage, name, batches)
+    form, catalog = request.form, request.result_catalog
+    if len(catalog.labels) > len(form.catalog.labels):
+        codes = positions(form.catalog.labels, catalog.labels).astype(np.uint32)
+        batches = (_recoded(rules, codes) for rules in batches)
+        form = RuleForm(catalog, request.selection.measures, request.selection.extras)
+    return write_counted(form, request.storage, name, batches)
+
+
+def _recoded(rules: CodedRules, codes: np.ndarray) -> CodedRules:
+    antecedents, consequents = (
+        Lists(side.offsets, codes[side.codes]) for side in (rules.antecedents, rules.consequents)
+    )
+    return rules._replace(antecedents=antecedents, consequents=consequents)

@@ -39,12 +39,13 @@ def search(
     labels, counts, histogram = find_frequent(
         encoded.label_counts, floor.min_count, run, "count 3", exclude
     )
+    searched = catalog = catalog_of(labels, counts, totals.transactions)
     if selection.antecedent_from and selection.consequent and selection.max_consequent == 1:
         needed = LabelIndex(labels).mask(selection.antecedent_from + selection.consequent)
         exclude += tuple(labels.filter(from_numpy(~needed)).to_pylist())
-        labels, counts = take((labels, counts), needed)
-    catalog = catalog_of(labels, counts, totals.transactions)
-    request = Request.of(selection, catalog, histogram.total(), limit or NO_LIMIT, run)
+        searched = catalog_of(*take((labels, counts), needed), totals.transactions)
+    request = Request.of(selection, searched, histogram.total(), limit or NO_LIMIT, run)
+    request = request._replace(result_catalog=catalog)
     itemsets = replace(
         query.itemsets,
         min_support=None,
