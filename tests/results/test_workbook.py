@@ -1,6 +1,7 @@
 """The workbook, as two independent readers see it."""
 
 import openpyxl
+import pyarrow as pa
 import pytest
 from python_calamine import CalamineWorkbook
 
@@ -80,3 +81,15 @@ def test_only_our_own_workbook_is_replaced(tmp_path):
     openpyxl.Workbook().save(file)
     with pytest.raises(fimdist.OptionError, match="not a fimdist result"):
         itemsets.write(file, overwrite=True)
+
+
+@pytest.mark.parametrize("name", ["group", "value", "p", "paid_before"])
+def test_a_group_column_keeps_its_name_and_comes_first(tmp_path, name):
+    visits = fimdist.read(pa.table({name: [*"nnnss"], "items": BASKETS}), group_by=name)
+    fimdist.mine(visits, min_count=3, out=(file := tmp_path / "groups.xlsx"))
+    assert [row[:3] for row in rows_of(file)[:2]] == [
+        [name, "Items", "Transactions"],
+        ["n", "jam", 3],
+    ]
+    about = str(list(openpyxl.load_workbook(file)["About"].values))
+    assert f"grouped by {name}." in about and "60" not in about

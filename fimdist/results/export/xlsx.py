@@ -68,7 +68,8 @@ def write_workbook(
     catalog = contents.catalog
     names = None if catalog.names is None else (catalog.labels, catalog.names)
     _require_few_rows(rows)
-    readable = (_for_people(batch, names) for batch in batches)
+    own_columns = contents.form().schema().names
+    readable = (_for_people(batch, own_columns, names) for batch in batches)
     first = next(readable)
     with (
         ZipFile(_without_rows(contents, rows, first)) as template,
@@ -83,10 +84,13 @@ def write_workbook(
                 )
 
 
-def _for_people(batch: pa.RecordBatch, names: LabelsAndNames | None) -> SheetColumns:
+def _for_people(
+    batch: pa.RecordBatch, own: list[str], names: LabelsAndNames | None
+) -> SheetColumns:
     """Columns of text and of numbers, with the names of items beside their codes."""
     cells = {}
-    for column in sorted(columns_of(batch.schema.names), key=_is_group_column, reverse=True):
+    keys = [ResultColumn(n, n, "", "number", True) for n in batch.schema.names if n not in own]
+    for column in keys + columns_of(own):
         values = batch[column.name]
         if pa.types.is_list(values.type):
             cells[column] = joined(values)
