@@ -203,7 +203,7 @@ def compare(
     resources = Resources(**{f.name: how.pop(f.name) for f in fields(Resources) if f.name in how})
     query = query_of(how)
     sources = read(before), read(after)
-    return Comparison.produce(
+    comparison = Comparison.produce(
         partial(compare_sources, *sources, query),
         resources,
         out=out,
@@ -213,6 +213,9 @@ def compare(
             "options": query.as_record(),
         },
     )
+    if isinstance(query, RuleQuery):
+        query.remark_on_defaults(comparison.options, len(comparison))
+    return comparison
 
 
 def run_mine(

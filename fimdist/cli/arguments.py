@@ -1,6 +1,7 @@
 """From the flags that commands share to the library's arguments."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -47,3 +48,23 @@ def destination(flags: dict[str, Any]) -> dict[str, Any]:
     if flags["json"] and flags["out"] == "-":
         raise OptionError("--json and --out - both need standard output; give --out a path")
     return WHERE.given(flags)
+
+
+def workbook_order(flags: dict[str, Any]) -> str | None:
+    """The column by which to rank the rows of `--out`, which only a workbook can do."""
+    if not (flags["by"] and flags["out"]):
+        return None
+    if not flags["out"].lower().endswith(".xlsx"):
+        display.say(f"--by can rank an .xlsx workbook, but {flags['out']} will have no order.")
+        return None
+    return flags["by"]
+
+
+def made_at_out(make: Callable[..., Any], flags: dict[str, Any], by: str | None) -> Any:
+    """The result that `make` gives, which is also put at `--out`; in a workbook, ranked `by`."""
+    where = destination(flags)
+    if by is None:
+        return make(**where)
+    result = make()
+    result.write(**where, by=by)
+    return result

@@ -115,7 +115,9 @@ def _shortest_support(support: float, count: int) -> str:
     return next(text for text in texts if Query(min_support=text).threshold(transactions) == count)
 
 
-def recommendations(batches: Iterable[pa.RecordBatch], rows: int, flags: dict[str, Any]) -> None:
+def recommendations(
+    batches: Iterable[pa.RecordBatch], rows: int, names: dict, flags: dict[str, Any]
+) -> None:
     """Holds only the first `rows` rows, however many there are."""
     import pyarrow as pa
 
@@ -134,7 +136,7 @@ def recommendations(batches: Iterable[pa.RecordBatch], rows: int, flags: dict[st
         return say(f"{counted(total, 'recommendation')} in {flags['out']}.")
     if not total:
         return say("No rule applies.")
-    _print_table(pa.Table.from_batches(leading))
+    _print_table(pa.Table.from_batches(leading), names)
     return _print_total("recommendation", total, rows) if total > rows else None
 
 
@@ -201,7 +203,8 @@ def _describe(
         say(f"Merged {counted(summary.repeated_items, 'repeat')} of an item in its transaction.")
     if report and report.tasks_resumed:
         say(f"Resumed: {report.tasks_resumed:,} of {report.tasks:,} tasks were already done.")
-    if flags.get("include") and not summary.by_length and "significance" not in flags:
+    mines_itemsets = "antecedent" not in flags  # The summary of rules may count no itemsets.
+    if flags.get("include") and mines_itemsets and not summary.by_length:
         say("No frequent itemset holds every --include item.")
     elif summary.largest_item_count and not summary.frequent_items:
         say(

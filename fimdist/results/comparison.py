@@ -42,7 +42,7 @@ class Comparison(Table[Rows]):
         rows = "rule" if "antecedent" in self._form.lists else "itemset"
         return (
             f"{counted(len(self), rows)} compared, "
-            f"in {self.n_before:,} transactions before and {self.n_after:,} after"
+            f"in {counted(self.n_before, 'transaction')} before and {self.n_after:,} after"
         )
 
     def _scores(self, by: str | None) -> Scores[Rows]:

@@ -38,6 +38,10 @@ if TYPE_CHECKING:
     from fimdist.jobs.filter.conditions import Conditions
 
 _BYTES_PER_ITEM = 40  # that a job takes for each item in a group's rows
+_FOR_ONE_GROUP = {
+    *("count_of", "evaluate", "matches", "match_batches", "transform"),
+    *("recommend", "recommend_batches", "score"),
+}
 _ROW_GROUP_BYTES = 16 << 20
 
 
@@ -74,6 +78,13 @@ class Groups(Result, Mapping):
             table = self._table(group)
             self._opened[group] = self._standing_for(key, table) if self._checksum else table
         return self._opened[group]
+
+    if not TYPE_CHECKING:  # Or any attribute would pass the type check.
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _FOR_ONE_GROUP:
+                raise AttributeError(f"{name}() takes one group, as in groups[key].{name}(...)")
+            return super().__getattr__(name)
 
     def overview(self) -> pa.Table:
         """A row for each group: its key, `transactions`, `min_count` and the number of its rows."""

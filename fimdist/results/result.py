@@ -27,6 +27,7 @@ from fimdist.runtime.records import pack
 from fimdist.runtime.run import Run, RunReport, open_run
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
+from fimdist.store.coverage import is_evaluated
 from fimdist.store.manifest import COMMIT_FIELDS, DamagedManifest, Manifest
 from fimdist.store.output import OutputFolder
 from fimdist.store.parts import PartReader
@@ -223,12 +224,12 @@ class Result(Following, ABC):
         return f"<p>{html.escape(self._title())}</p>{rows}"
 
     def _title(self) -> str:
+        rows = counted(self._contents.rows(), self._contents.kind[:-1])
+        data = counted(self.n_transactions, "transaction")
+        if is_evaluated(self._contents):  # The threshold and the target held in other data.
+            return f"{rows}, evaluated on {data}"
         target = "" if self.summary.target == "all" else f", {self.summary.target}"
-        title = (
-            f"{counted(self._contents.rows(), self._contents.kind[:-1])} from "
-            f"{counted(self.n_transactions, 'transaction')} "
-            f"(min_count={self.summary.min_count}{target})"
-        )
+        title = f"{rows} from {data} (min_count={self.summary.min_count}{target})"
         if not self.summary.frequent_items:
             return f"{title}; the largest item count is {self.summary.largest_item_count:,}"
         return title

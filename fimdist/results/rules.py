@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pyarrow as pa
 
 from fimdist.core.coded import CodedRules
@@ -91,12 +92,17 @@ class Rules(Evaluable[CodedRules]):
     def _scores(self, by: str | None) -> Scores[CodedRules]:
         if by is None and "by" in self.options:
             return partial(top_k_scores, self.options["by"], self.n_transactions)
-        check_choice("by", by := by or "lift", ("count", *MEASURES, *self._form.extras))
-        if by in self._form.extras:
-            at, sign = list(self._form.extras).index(by), -1 if by == "productive_p" else 1
-            ties = partial(ranked_by, "leverage", self.n_transactions)
-            return lambda rules: [sign * e for e in rules.extras[at : at + 1]] + list(ties(rules))
-        return partial(ranked_by, by, self.n_transactions)
+        stored = ("antecedent_count", "consequent_count", *self._form.extras)
+        check_choice("by", by := by or "lift", ("count", *MEASURES, *stored))
+        if by not in stored:
+            return partial(ranked_by, by, self.n_transactions)
+        at, sign = stored.index(by), -1 if by == "productive_p" else 1
+
+        def scores(rules: CodedRules) -> list[np.ndarray]:
+            column = (rules.antecedent_counts, rules.consequent_counts, *rules.extras)[at]
+            return [sign * column, *ranked_by("leverage", self.n_transactions, rules)]
+
+        return scores
 
     @cached_property
     def _recommender(self) -> "Recommender":

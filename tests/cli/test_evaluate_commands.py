@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
@@ -47,3 +48,33 @@ def test_filled_recommendations_for_order_lines(cli, rules):
         f"recommend rules --baskets lines.csv {LINES} -n 2 --fill popular --out r.parquet"
     ).status
     assert sorted(pq.read_table("r.parquet")["basket"].to_pylist()) == [*"xxyyzz"]
+
+
+@pytest.mark.parametrize(
+    ("command", "column"),
+    [
+        (f"evaluate rules lines.csv {LINES} --value price --by value", "Value"),
+        ("show rules --by antecedent_count", "With If"),
+        ("rules itemsets --min-confidence 0.5 --by confidence", "Confidence"),
+    ],
+)
+def test_by_ranks_a_workbook_and_is_remarked_on_for_a_file_with_no_order(
+    cli, rules, command, column
+):
+    assert cli(f"{command} --out best.xlsx").status == 0
+    header, *rows = openpyxl.load_workbook("best.xlsx")["Rules"].values
+    values = [row[header.index(column)] for row in rows]
+    assert values == sorted(values, reverse=True) and values[0] > values[-1]
+    assert "no order" in cli(f"{command} --out best.csv").err
+
+
+def test_recommendations_show_names(cli):
+    Path("named.csv").write_text("order,sku,name\nx,T1,tea\nx,J2,jam\ny,T1,tea\ny,J2,jam\n")
+    cli(f"rules named.csv {LINES} --item-name name --min-count 2 --out named")
+    assert cli("recommend named T1").out.splitlines()[1].startswith("J2 jam  {T1 tea}")
+
+
+def test_show_does_not_deny_the_rules_that_it_shows(cli):
+    cli("rules baskets.csv --min-count 2 --out found")
+    _, out, err = cli("show found --include oil")
+    assert "{oil}" in out and "No frequent itemset" not in err

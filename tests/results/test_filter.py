@@ -160,3 +160,20 @@ def test_show_takes_the_filters_and_an_order(tmp_path, capsys):
     for out in ("bags.xlsx", "bags.csv", "bags"):
         assert run([*show, "--out", str(tmp_path / out)]) == 0
     assert fimdist.load(tmp_path / "bags").history[0]["include"] == ["c"]
+
+
+def test_a_threshold_below_any_that_was_applied_is_refused():
+    itemsets = fimdist.mine(BASKETS, min_count=1)
+    rules = itemsets.rules(min_confidence=0.1)
+    for result, lower in [
+        (fimdist.mine(BASKETS, top_k=99, min_count=2), {"min_count": 1}),
+        (fimdist.mine_rules(BASKETS, top_k=99, min_support=0.3), {"min_count": 1}),
+        (rules.filter(min_count=3), {"min_count": 2}),
+        (rules.filter(min_lift=1.2), {"min_lift": 1}),
+        (itemsets.evaluate(BASKETS).rules(min_confidence=0.9), {"min_confidence": 0.5}),
+    ]:
+        with pytest.raises(OptionError, match="are not among them"):
+            result.filter(**lower)
+    evaluated = itemsets.rules(min_confidence=1).evaluate(BASKETS)
+    assert rows(evaluated.filter(min_confidence=0.5)) == rows(evaluated)
+    assert len(fimdist.mine(BASKETS, top_k=2).filter(min_count=1)) == 2

@@ -149,3 +149,9 @@ def test_open_groups_follow_an_overwrite(tmp_path):
     mine(["b", "c"], out=out, overwrite=True)
     assert (list(groups), b.count_of(["own 0"])) == (["b", "c"], 1)
     assert sorted(path.name[-1] for path in out.glob("*=*")) == ["b", "c"]
+
+
+def test_a_method_for_one_group_says_so(tmp_path):
+    for groups in (mine(["a", "b"]), mine(["a", "b"], out=tmp_path / "out")):
+        with pytest.raises(AttributeError, match=r"groups\[key\].evaluate"):
+            groups.evaluate([["tea"]])

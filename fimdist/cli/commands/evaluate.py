@@ -1,12 +1,21 @@
 """The commands that count given rows on other data: `evaluate` and `compare`."""
 
+from functools import partial
 from typing import Any
 
 import click
 
 import fimdist
 from fimdist.cli import display
-from fimdist.cli.arguments import RESULT, SOURCES, destination, how_to_run, read_sources
+from fimdist.cli.arguments import (
+    RESULT,
+    SOURCES,
+    destination,
+    how_to_run,
+    made_at_out,
+    read_sources,
+    workbook_order,
+)
 from fimdist.cli.flags import DISPLAY, HOW, INPUT, MINE, RULES_ONLY, WHERE
 from fimdist.errors import OptionError
 
@@ -14,18 +23,21 @@ from fimdist.errors import OptionError
 @click.command()
 @RESULT
 @SOURCES
-@click.option("--by", metavar="COLUMN", help="Rank the rows shown by this column, such as value.")
+@click.option(
+    "--by", metavar="COLUMN", help="Rank the rows shown, or a workbook's, by this column."
+)
 @INPUT
 @HOW
 @WHERE
 @DISPLAY
 def evaluate(result: str, **flags: Any) -> None:
     """Count the itemsets or rules of a stored result on other data."""
-    where, stored = destination(flags), fimdist.load(result)
+    by, stored = workbook_order(flags), fimdist.load(result)
     if not isinstance(stored, fimdist.Itemsets | fimdist.Rules):
         held = "a comparison" if isinstance(stored, fimdist.Comparison) else "groups"
         raise OptionError(f"{result} holds {held}; give a folder of one set of itemsets or rules")
-    display.result(stored.evaluate(read_sources(flags), **how_to_run(flags), **where), flags)
+    recount = partial(stored.evaluate, read_sources(flags), **how_to_run(flags))
+    display.result(made_at_out(recount, flags, by), flags)
 
 
 @click.command()

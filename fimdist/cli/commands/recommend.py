@@ -46,7 +46,7 @@ def recommend(result: str, items: tuple[str, ...], baskets: str | None, **flags:
     shown = flags["rows"] if baskets else flags["n"]
     batches = saved(batches, file) if file else batches
     try:
-        display.recommendations(batches, shown, flags)
+        display.recommendations(batches, shown, stored.names, flags)
     except BrokenPipeError:
         if file:  # The reader of --json has left, but the file is still wanted whole.
             deque(batches, maxlen=0)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import fimdist
 from fimdist.cli import display
-from fimdist.cli.arguments import SOURCES, destination, how_to_run, read_sources
+from fimdist.cli.arguments import SOURCES, how_to_run, made_at_out, read_sources, workbook_order
 from fimdist.cli.flags import DISPLAY, HOW, INPUT, MINE_RULES, RULES, WHERE
 from fimdist.errors import OptionError
 
@@ -34,11 +35,12 @@ def rules(**flags: Any) -> None:
     `fimdist mine` wrote. From data, with no threshold and no --top-k, it finds the 100 significant
     rules of highest leverage.
     """
-    options = RULES.given(flags) | how_to_run(flags) | destination(flags)
+    by = None if flags["top_k"] else workbook_order(flags)
     if _is_result(flags["sources"]):
-        found = _stored_itemsets(flags).rules(**options)
+        find = _stored_itemsets(flags).rules
     else:
-        found = fimdist.mine_rules(read_sources(flags), **MINE_RULES.given(flags), **options)
+        find = partial(fimdist.mine_rules, read_sources(flags), **MINE_RULES.given(flags))
+    found = made_at_out(partial(find, **RULES.given(flags), **how_to_run(flags)), flags, by)
     display.result(found, flags, lambda rows: _readable(rows, flags["measures"]))
     if not flags["json"]:
         _explain(found, flags)
@@ -61,7 +63,10 @@ def _stored_itemsets(flags: dict[str, Any]) -> Any:
         )
     itemsets = fimdist.load(result)
     if not hasattr(itemsets, "rules") or "antecedent" in itemsets.schema.names:
-        raise OptionError(f"{result} holds rules; give data, or a folder that `fimdist mine` wrote")
+        held = "a comparison" if isinstance(itemsets, fimdist.Comparison) else "rules"
+        raise OptionError(
+            f"{result} holds {held}; give data, or a folder that `fimdist mine` wrote"
+        )
     return itemsets
 
 

@@ -6,7 +6,7 @@ import click
 
 import fimdist
 from fimdist.cli import display
-from fimdist.cli.arguments import RESULT, destination, how_to_run
+from fimdist.cli.arguments import RESULT, destination, how_to_run, workbook_order
 from fimdist.cli.flags import DISPLAY, FILTER, HOW, WHERE
 
 
@@ -21,11 +21,11 @@ from fimdist.cli.flags import DISPLAY, FILTER, HOW, WHERE
 @DISPLAY
 def show(result: str, **flags: Any) -> None:
     """Show a stored result or some of its rows, or copy them to another format."""
-    where, table = destination(flags), fimdist.load(result)
+    where, by, table = destination(flags), workbook_order(flags), fimdist.load(result)
     if conditions := FILTER.given(flags):
         table = table.filter(**conditions, **how_to_run(flags))
-    if out := flags["out"]:
-        table.write(**where, by=flags["by"] if out.lower().endswith(".xlsx") else None)
+    if flags["out"]:
+        table.write(**where, by=by)
     display.result(table, flags)
 
 

@@ -1,9 +1,11 @@
 """What a filtered result says of itself, and the filters that a result cannot answer."""
 
 from fractions import Fraction
+from itertools import takewhile
 
 from fimdist.errors import OptionError
 from fimdist.jobs.filter.conditions import Conditions
+from fimdist.options import as_threshold, least_count
 from fimdist.store.contents import Contents
 from fimdist.store.coverage import is_evaluated, unlike_mining
 
@@ -18,11 +20,13 @@ def describe(before: Contents, wanted: Conditions) -> Contents:
     step = {"step": "filter", **wanted.given()}
     after = before
     if not is_evaluated(before):
-        _require_reachable(before, wanted)
+        _require_reachable_count(before, wanted)
+    _require_reachable_measures(before, wanted)
     if wanted.target:
         _require_supersets(before, wanted)
-    if before.kind == "itemsets" and not is_evaluated(before):
-        after = _as_if_mined(before, wanted)
+    if not is_evaluated(before):
+        after = _as_if_mined(before, wanted) if before.kind == "itemsets" else before
+        after = _with_least_count(after, wanted.least_count(before.summary.transactions))
     if option := _unlike_mining(before, wanted):
         step["unlike_mining"] = option
     return after._replace(history=(*before.history, step))
@@ -35,13 +39,17 @@ def _unlike_mining(before: Contents, wanted: Conditions) -> str | None:
     return "exclude" if wanted.exclude and before.options.get("target", "all") != "all" else None
 
 
-def _require_reachable(before: Contents, wanted: Conditions) -> None:
+def _require_reachable_count(before: Contents, wanted: Conditions) -> None:
     """Refuse a threshold that would keep rows which were never found."""
     options, summary = before.options, before.summary
     least = wanted.least_count(summary.transactions)
-    if least and least < summary.min_count and not options.get("top_k"):
+    start = summary.min_count
+    if options.get("top_k"):  # The k best are the same down to the threshold that was given.
+        support = as_threshold("min_support", options["min_support"])
+        start = min(start, least_count(support, options["min_count"], summary.transactions))
+    if least and least < start:
         raise OptionError(
-            f"these {before.kind} start at a count of {summary.min_count:,}, so those down to "
+            f"these {before.kind} start at a count of {start:,}, so those down to "
             f"{least:,} are not among them; mine again with the lower threshold"
         )
     if least > summary.min_count and options.get("target") == "maximal":
@@ -49,8 +57,15 @@ def _require_reachable(before: Contents, wanted: Conditions) -> None:
             "which itemsets are maximal depends on the threshold, and those of a higher one are "
             'not among these; mine again, or keep the most frequent with where="count >= ..."'
         )
+
+
+def _require_reachable_measures(before: Contents, wanted: Conditions) -> None:
+    """A threshold from before an evaluation says nothing of the new counts."""
+    steps = takewhile(lambda step: step["step"] != "evaluate", reversed(before.history))
+    applied = [*steps, *([] if is_evaluated(before) else [before.options])]
     for name in ("min_confidence", "min_lift"):
-        bound, mined = getattr(wanted, name), Fraction(options.get(name) or 0)
+        bound = getattr(wanted, name)
+        mined = max((Fraction(step.get(name) or 0) for step in applied), default=0)
         if bound is not None and float(bound) < float(mined):
             raise OptionError(
                 f"these rules start at {name}={float(mined):g}, so those down to "
@@ -88,8 +103,6 @@ def _as_if_mined(before: Contents, wanted: Conditions) -> Contents:
     least = wanted.least_count(summary.transactions)
     if least > summary.min_count:
         options |= {name: given.get(name) for name in ("min_support", "min_count", "top_k")}
-        frequent = int((before.catalog.item_counts >= least).sum())
-        summary = summary._replace(min_count=least, frequent_items=frequent)
     for name in ("include", "exclude") if options["target"] == "all" else ("include",):
         options[name] = sorted({*options[name], *given.get(name, ())})
     options["min_length"] = max(options["min_length"], wanted.min_length or 1)
@@ -98,3 +111,11 @@ def _as_if_mined(before: Contents, wanted: Conditions) -> Contents:
     )
     options["target"] = wanted.target or options["target"]
     return before._replace(options=options, summary=summary._replace(target=options["target"]))
+
+
+def _with_least_count(contents: Contents, least: int) -> Contents:
+    if least <= contents.summary.min_count:
+        return contents
+    frequent = int((contents.catalog.item_counts >= least).sum())
+    summary = contents.summary._replace(min_count=least, frequent_items=frequent)
+    return contents._replace(summary=summary)

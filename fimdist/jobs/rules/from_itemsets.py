@@ -28,7 +28,10 @@ def derive(
     stored = StoredItemsets(read, itemsets.parts, itemsets.by_length)
     written = rules_of(request, stored, itemsets.options["target"] == "closed", run)
     parts, by_length = parts_of(request, written, run)
+    # The options alone do not show that the rules came after a filter or an evaluation.
+    step = {"step": "rules", **selection.as_record()}
     return itemsets._replace(
+        history=itemsets.history and (*itemsets.history, step),
         kind="rules",
         options=_joined(itemsets.options, selection.as_record()),
         by_length=by_length,

@@ -48,10 +48,12 @@ _SENTENCES = {
     "consequent": "Only rules whose Then side holds one of: {}.",
     "drop_redundant": "No rule for which a shorter If side gives as much confidence.",
     "min_improvement": "Only rules that beat each shorter If side's confidence by {} or more.",
+    "min_leverage": "Rules with a leverage under {} were too many to search, and were left out.",
     "significance": "Only rules in which every If item matters beyond chance (risk of error: {}).",
 }
+_STEPS = {"filter": "Filtered afterwards", "rules": "Rules derived from those"}
 _TOO_STRICT = "Nothing meets all the conditions that are listed here. Looser ones may find some."
-_SHARES = ("min_support", "min_confidence", "min_improvement", "significance")
+_SHARES = ("min_support", "min_confidence", "min_improvement", "min_leverage", "significance")
 _DEFAULTS = {"target": "all", "min_count": 1, "min_length": 1, "min_confidence": "0"}
 # These do not change which rows there are.
 _NO_CONDITION = ("step", "algorithm", "measures", "item_name", "by", "unlike_mining")
@@ -84,7 +86,7 @@ def conditions(contents: Contents, group_by: Sequence[str] = ()) -> list[Stateme
     one_size = not (group_by or contents.after)
     transactions, reading = contents.summary.transactions, _of_reading(contents)
     later: list[Statement] = []
-    filters: list[Statement] = []
+    of_steps: list[Statement] = []
     for step in reversed(contents.history):
         if step["step"] == "evaluate":
             transactions = step["transactions_before"]
@@ -93,14 +95,14 @@ def conditions(contents: Contents, group_by: Sequence[str] = ()) -> list[Stateme
             later[:0] = [recount, *_prefixed("In the new data", reading)]
             reading = _of_options(step.get("prepared_before", {}))
         else:
-            filters += (stated := _of_options(step, contents.kind, transactions * one_size))
-            later[:0] = _prefixed("Filtered afterwards", stated)
+            of_steps += (stated := _of_options(step, contents.kind, transactions * one_size))
+            later[:0] = _prefixed(_STEPS[step["step"]], stated)
     if contents.after:
         later[:0] = [Statement("What met these conditions before or after was counted in both.")]
     options = {**contents.options, "group_by": ", ".join(group_by)}
     mining = _of_options(options, contents.kind, transactions * one_size)
-    # A filter that equals mining again has also changed the options.
-    return reading + [statement for statement in mining if statement not in filters] + later
+    # Deriving rules, or a filter that equals mining again, has also changed the options.
+    return reading + [statement for statement in mining if statement not in of_steps] + later
 
 
 def _of_reading(contents: Contents) -> list[Statement]:
@@ -128,7 +130,7 @@ def why_empty(contents: Contents) -> str:
     summary = contents.summary
     if not summary.transactions:
         return "There were no transactions to mine."
-    if any(step["step"] == "filter" for step in contents.history):
+    if contents.history and contents.history[-1]["step"] == "filter":
         return "Nothing is left under the filters that are listed here."
     if contents.after or is_evaluated(contents):  # The summary is not of the data that was mined.
         return _TOO_STRICT

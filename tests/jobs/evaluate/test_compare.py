@@ -115,3 +115,8 @@ def test_numbers_on_one_side_and_text_on_the_other():
 
 def test_the_halves_of_groceries(halves):
     assert len(fimdist.compare(*halves, min_count=10)) == 6186
+
+
+def test_options_that_were_chosen_for_the_user_are_remarked_on():
+    with pytest.warns(fimdist.FimdistWarning, match="top_k=100 and significance=0.05"):
+        fimdist.compare([["a", "b"]], [["a", "b"]], min_confidence=0.5)

@@ -117,3 +117,14 @@ def test_every_measure_is_explained():
 )
 def test_shares_are_rounded_down(share, text):
     assert format_number(share, "percent") == text
+
+
+def test_rules_of_evaluated_itemsets_are_stated_after_the_evaluation():
+    evaluated = fimdist.mine(BASKETS, min_count=2).evaluate(BASKETS[:6])
+    assert said(evaluated.rules(min_confidence=0.5))[1:] == [
+        "That was on 10 transactions. All was then counted on new data.",
+        "Rules derived from those: only rules with a confidence of at least 50% "
+        "(how often a rule comes true).",
+        "Rules derived from those: each rule has one item on its Then side.",
+    ]
+    assert repr(evaluated).startswith("8 itemsets, evaluated on 6 transactions\n")
