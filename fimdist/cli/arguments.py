@@ -8,7 +8,7 @@ import click
 
 import fimdist
 from fimdist.cli import display
-from fimdist.cli.flags import HOW, INPUT, WHERE
+from fimdist.cli.flags import HOW, INPUT, OUT
 from fimdist.errors import OptionError, RunError
 
 SOURCES = click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
@@ -40,14 +40,14 @@ def _connect(address: str) -> Any:
         raise OptionError(f"--scheduler takes an address like tcp://HOST:8786: {error}") from None
     except OSError as error:
         raise RunError(
-            f"no Dask scheduler answers; start one, or mend the address: {error}"
+            f"no Dask scheduler answers; start one, or correct the address: {error}"
         ) from None
 
 
 def destination(flags: dict[str, Any]) -> dict[str, Any]:
     if flags["json"] and flags["out"] == "-":
         raise OptionError("--json and --out - both need standard output; give --out a path")
-    return WHERE.given(flags)
+    return OUT.given(flags)
 
 
 def workbook_order(flags: dict[str, Any]) -> str | None:

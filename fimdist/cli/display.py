@@ -14,7 +14,7 @@ import fimdist
 from fimdist.cli.flags import in_flags
 from fimdist.core.wording import counted, printable
 from fimdist.errors import show_items
-from fimdist.options import Query, rounded_down
+from fimdist.options import as_threshold, least_count, rounded_down
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -112,7 +112,11 @@ def _shortest_support(support: float, count: int) -> str:
     """A percentage that gives this very count when it is typed."""
     transactions = round(count / support)
     texts = (f"{rounded_down(support, digits):%}" for digits in range(1, 18))
-    return next(text for text in texts if Query(min_support=text).threshold(transactions) == count)
+    return next(
+        text
+        for text in texts
+        if least_count(as_threshold("min_support", text), None, transactions) == count
+    )
 
 
 def recommendations(

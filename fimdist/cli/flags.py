@@ -219,7 +219,7 @@ HOW = Flags(
 )
 
 OVERWRITE = click.option("--overwrite", is_flag=True, help="Replace another result at --out.")
-WHERE = Flags(
+OUT = Flags(
     click.option(
         "--out",
         metavar="PATH",
@@ -262,7 +262,7 @@ def as_flags(options: dict[str, Any]) -> str:
 
 def in_flags(message: str) -> str:
     """Reword the Python options in a message as flags: `min_count=5` as `--min-count 5`."""
-    names = Flags(INPUT, MINE, RULES, FILTER, HOW, WHERE).names
+    names = Flags(INPUT, MINE, RULES, FILTER, HOW, OUT).names
 
     def reword(match: re.Match) -> str:
         name, value = match[1] or match[3], match[2]

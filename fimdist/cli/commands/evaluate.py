@@ -16,7 +16,7 @@ from fimdist.cli.arguments import (
     read_sources,
     workbook_order,
 )
-from fimdist.cli.flags import DISPLAY, HOW, INPUT, MINE, RULES_ONLY, WHERE
+from fimdist.cli.flags import DISPLAY, HOW, INPUT, MINE, OUT, RULES_ONLY
 from fimdist.errors import OptionError
 
 
@@ -28,7 +28,7 @@ from fimdist.errors import OptionError
 )
 @INPUT
 @HOW
-@WHERE
+@OUT
 @DISPLAY
 def evaluate(result: str, **flags: Any) -> None:
     """Count the itemsets or rules of a stored result on other data."""
@@ -47,7 +47,7 @@ def evaluate(result: str, **flags: Any) -> None:
 @RULES_ONLY
 @INPUT
 @HOW
-@WHERE
+@OUT
 @DISPLAY
 def compare(before: str, after: str, **flags: Any) -> None:
     """Show what changed between two sources: itemsets, or with --min-confidence rules.

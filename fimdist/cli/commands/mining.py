@@ -7,7 +7,7 @@ import click
 import fimdist
 from fimdist.cli import display
 from fimdist.cli.arguments import SOURCES, destination, how_to_run, read_sources
-from fimdist.cli.flags import DISPLAY, HOW, INPUT, JSON, MINE, QUERY, SHAPE, WHERE
+from fimdist.cli.flags import DISPLAY, HOW, INPUT, JSON, MINE, OUT, QUERY, SHAPE
 from fimdist.options import Query, Resources
 
 
@@ -16,21 +16,21 @@ from fimdist.options import Query, Resources
 @MINE
 @INPUT
 @HOW
-@WHERE
+@OUT
 @DISPLAY
 def mine(**flags: Any) -> None:
     """Find the frequent itemsets.
 
     A SOURCE is a file, a folder, a glob, a URL, or - for standard input.
     """
-    query, resources, where = (
+    query, resources, saving = (
         Query(**MINE.given(flags)),
         Resources(**how_to_run(flags)),
         destination(flags),
     )
     from fimdist.api import run_mine
 
-    display.result(run_mine(read_sources(flags), query, resources, **where), flags)
+    display.result(run_mine(read_sources(flags), query, resources, **saving), flags)
 
 
 @click.command()

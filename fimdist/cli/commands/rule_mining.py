@@ -10,7 +10,7 @@ import click
 import fimdist
 from fimdist.cli import display
 from fimdist.cli.arguments import SOURCES, how_to_run, made_at_out, read_sources, workbook_order
-from fimdist.cli.flags import DISPLAY, HOW, INPUT, MINE_RULES, RULES, WHERE
+from fimdist.cli.flags import DISPLAY, HOW, INPUT, MINE_RULES, OUT, RULES
 from fimdist.errors import OptionError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _MINOR_COLUMNS = ("antecedent_count", "consequent_count", "conviction", "product
 @MINE_RULES
 @INPUT
 @HOW
-@WHERE
+@OUT
 @DISPLAY
 def rules(**flags: Any) -> None:
     """Find association rules in data, or in stored itemsets.

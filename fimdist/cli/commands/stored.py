@@ -7,7 +7,7 @@ import click
 import fimdist
 from fimdist.cli import display
 from fimdist.cli.arguments import RESULT, destination, how_to_run, workbook_order
-from fimdist.cli.flags import DISPLAY, FILTER, HOW, WHERE
+from fimdist.cli.flags import DISPLAY, FILTER, HOW, OUT
 
 
 @click.command()
@@ -17,15 +17,15 @@ from fimdist.cli.flags import DISPLAY, FILTER, HOW, WHERE
     "--by", metavar="COLUMN", help="Rank the rows shown, or a workbook's, by this column."
 )
 @HOW
-@WHERE
+@OUT
 @DISPLAY
 def show(result: str, **flags: Any) -> None:
     """Show a stored result or some of its rows, or copy them to another format."""
-    where, by, table = destination(flags), workbook_order(flags), fimdist.load(result)
+    saving, by, table = destination(flags), workbook_order(flags), fimdist.load(result)
     if conditions := FILTER.given(flags):
         table = table.filter(**conditions, **how_to_run(flags))
     if flags["out"]:
-        table.write(**where, by=by)
+        table.write(**saving, by=by)
     display.result(table, flags)
 
 

@@ -1,4 +1,4 @@
-"""What a filtered result says of itself, and the filters that a result cannot answer."""
+"""The options and summary of a filtered result, and the filters that its rows cannot answer."""
 
 from fractions import Fraction
 from itertools import takewhile

@@ -14,7 +14,7 @@ from fimdist.core.arrow import from_numpy
 from fimdist.core.labels.encoding import is_list
 from fimdist.errors import InputError
 from fimdist.sources.hints import Hints
-from fimdist.sources.infer.doubts import settle
+from fimdist.sources.infer.doubts import resolve_doubts
 from fimdist.sources.infer.layout import Layout, choose_layout
 from fimdist.sources.infer.sample import Sample
 
@@ -35,7 +35,7 @@ def typed_layout(
     lists = [at for at, kind in enumerate(schema.types) if is_list(kind)]
     cells = cache(lambda at: _as_text(arrays()[at][:SAMPLE_ROWS]))
     sample = Sample(where, schema.names, cells, lists)
-    layout = settle(where, lambda hints: (choose_layout(sample, hints), sample), hints)[0]
+    layout = resolve_doubts(where, lambda hints: (choose_layout(sample, hints), sample), hints)[0]
     layout.preparation.check_types(schema)
     return layout
 

@@ -20,7 +20,7 @@ Attempted = TypeVar(
 _MOST_READINGS = 12
 
 
-def settle(where: str, attempt: Callable[[Hints], Attempted], hints: Hints) -> Attempted:
+def resolve_doubts(where: str, attempt: Callable[[Hints], Attempted], hints: Hints) -> Attempted:
     """What `attempt` finds. Each offer has been attempted, so it leaves no further doubt."""
 
     def readings(given: Options, options: list[Options]) -> Iterator[tuple[Options, list[str]]]:

@@ -19,7 +19,7 @@ _ITEM_NAME = re.compile(r"(?i)item|product|sku|code|article|description|good|mov
 
 
 class Doubt(Exception):
-    """Each of the options would settle it. `settle` turns it into an error for the user."""
+    """Each of the options would settle it. `resolve_doubts` turns it into an error for the user."""
 
     def __init__(self, cause: str, options: list[Options]) -> None:
         self.cause, self.options = cause, options

@@ -12,7 +12,7 @@ from fimdist.sources.formats.text import orange
 from fimdist.sources.formats.text.lines import Extent
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer import signs
-from fimdist.sources.infer.doubts import settle
+from fimdist.sources.infer.doubts import resolve_doubts
 from fimdist.sources.infer.head import Head
 from fimdist.sources.infer.layout import Layout, choose_layout
 from fimdist.sources.infer.readings import Doubt
@@ -51,7 +51,7 @@ def sniff(head: Head, hints: Hints, like: Dialect | None) -> Dialect | None:
             'encoding, such as encoding="utf-16-le"'
         )
     hints = hints._replace(folders=tuple(map(str.lower, head.file.constants)))
-    found = settle(head.file.name, partial(_attempt, head, like), hints)
+    found = resolve_doubts(head.file.name, partial(_attempt, head, like), hints)
     return found[2] if found else None
 
 
