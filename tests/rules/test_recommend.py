@@ -207,3 +207,10 @@ def test_the_score_hides_each_item_in_turn(database, baskets, n, by, in_turns, c
         "hit_rate": hits / trials if trials else None,
         "popular_hit_rate": popular_hits / trials if trials else None,
     }
+
+
+def test_one_basket_is_spelled_as_the_rules_are():
+    baskets = fimdist.read([["Tea", "Jam"], ["Tea", "jam"], ["tea", "Jam"]], normalize=True)
+    rules = fimdist.mine_rules(baskets, min_count=2)
+    assert rules.recommend(["TEA "])["item"].to_pylist() == ["Jam"]
+    assert not len(rules.recommend(["tea", "JAM"])) and not len(rules.recommend([]))

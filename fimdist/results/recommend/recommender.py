@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from fimdist.core.arrow import from_strings
 from fimdist.core.coded import Batcher, CodedRules, Lists, concatenate, no_rows, rows_in, runs, take
 from fimdist.jobs.named_items import remark_on_infrequent
 from fimdist.options import Resources, as_labels, check_choice, whole_number
@@ -66,6 +67,7 @@ class Recommender:
         if labels is None:
             batches, naming = read_baskets(self._contents, baskets, resources)
         else:
+            labels = self._respelled(labels)
             codes = self._form.label_index.codes(labels)
             if self._remarks_left and len(codes) < len(named := as_labels(labels)):
                 self._remarks_left -= 1
@@ -98,6 +100,19 @@ class Recommender:
         trials, *hits = sum(self._answers(tried, tally, search), np.zeros(3, np.int64)).tolist()
         hit_rate, popular_hit_rate = (each / trials if trials else None for each in hits)
         return {"trials": trials, "hit_rate": hit_rate, "popular_hit_rate": popular_hit_rate}
+
+    def _respelled(self, labels: tuple) -> tuple:
+        """As the rules spell them, if they were mined with `normalize`."""
+        if not self._spellings:
+            return labels
+        keys = _folded(from_strings([str(label) for label in labels]))
+        return tuple(map(self._spellings.get, keys, labels))
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        if not self._contents.summary.prepared.get("normalize") or self._labels.type != pa.string():
+            return {}
+        return dict(zip(_folded(self._labels), self._labels.to_pylist(), strict=True))
 
     @cached_property
     def _popular(self) -> Popular:
@@ -176,3 +191,9 @@ class Recommender:
         # An evaluated rule may have no confidence or lift. It ranks last.
         ranked = [np.fmax(score, -1) for score in scores]
         return RuleIndex.build(rules, ranked, catalog.item_counts, catalog.transactions)
+
+
+def _folded(labels: pa.Array) -> list[str]:
+    from fimdist.core.labels.folding import folded  # It imports Arrow's compute functions.
+
+    return folded(labels).to_pylist()
