@@ -1,4 +1,4 @@
-"""Finds the formulas of an xlsx sheet that have no stored value, which calamine takes for empty.
+"""Finds the formulas of a sheet that have no stored value, which calamine takes for empty.
 
 A program that writes workbooks cannot compute them. openpyxl leaves the value out, and XlsxWriter
 stores 0 and asks for a full calculation on loading.
@@ -17,11 +17,37 @@ _FORMULA = rb"<(?:\w+:)?c\b([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*</[^>]*
 _NO_VALUE = rb"</(?:\w+:)?c>|(?P<empty><(?:\w+:)?v(?:\s*/>|></))"
 _ZERO = rb"|<(?:\w+:)?v>0<"
 _ANY_FORMULA = re.compile(rb"f[ />](?<=[<:]f.)")
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_EMPTY_ODS_FORMULA = re.compile(rb"<table:table-cell [^<]*?:formula=[^<]*(?:/>|</table)")
 _REFERENCE = re.compile(rb'\br="([A-Z]+)(\d+)"')
 
 
-def formulas_without_value(content: IO[bytes], sheet: str) -> dict[int, str]:
-    """By column from 0, the first such cell, as in "C2"."""
+def formulas_without_value(content: IO[bytes], suffix: str, sheet: str) -> dict[int, str]:
+    """By column from 0, the first such cell, as in "C2". The binary formats always hold a value."""
+    if suffix == ".ods":
+        return _in_ods(content, sheet)
+    return _in_xlsx(content, sheet) if suffix in (".xlsx", ".xlsm") else {}
+
+
+def _in_ods(content: IO[bytes], sheet: str) -> dict[int, str]:
+    found: dict[int, str] = {}
+    with zipfile.ZipFile(content) as book:
+        xml = book.read("content.xml")
+    if not any(b"value-type=" not in cell for cell in _EMPTY_ODS_FORMULA.findall(xml)):
+        return found
+    tables, number = ElementTree.fromstring(xml).iter(f"{_ODS}table"), 1
+    for row in next(t for t in tables if t.get(f"{_ODS}name") == sheet).iter(f"{_ODS}table-row"):
+        column = 0
+        for cell in row:
+            has_value = len(cell) or any(key.endswith("value-type") for key in cell.attrib)
+            if cell.get(f"{_ODS}formula") and not has_value:
+                found.setdefault(column, f"R{number}C{column + 1}")
+            column += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+        number += int(row.get(f"{_ODS}number-rows-repeated", 1))
+    return found
+
+
+def _in_xlsx(content: IO[bytes], sheet: str) -> dict[int, str]:
     found: dict[int, str] = {}
     with zipfile.ZipFile(content) as book:
         path, is_uncalculated = _find_sheet(book, sheet)

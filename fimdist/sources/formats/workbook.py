@@ -46,8 +46,7 @@ def read_sheet(file: File) -> Sheet:
     try:
         sheet = _choose(calamine.CalamineWorkbook.from_filelike(content), file)
         with file.reading():
-            is_xml = file.suffix in (".xlsx", ".xlsm")
-            found = formulas_without_value(content, sheet.name) if is_xml else {}
+            found = formulas_without_value(content, file.suffix, sheet.name)
         first = sheet.start[1] if sheet.start else 0
         formulas = {column - first: cell for column, cell in found.items()}
         return Sheet(copy_to_file(_as_csv(sheet), file.name, ".csv"), formulas)

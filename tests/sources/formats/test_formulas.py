@@ -40,3 +40,36 @@ def test_a_formula_without_its_value_is_an_error_where_it_is_read(tmp_path, stor
 
 def test_a_stored_value_is_read(tmp_path):
     assert baskets(workbook(tmp_path / "a.xlsx", "D", b"<v>7</v>"), **LINES) == bag(["a7"])
+
+
+def ods(path, formula):
+    """Order lines, whose last item is a formula cell with these attributes."""
+
+    def text(value):
+        cell = f"<text:p>{value}</text:p>"
+        return f'<table:table-cell office:value-type="string">{cell}</table:table-cell>'
+
+    last = f'<table:table-cell table:formula="of:=7" {formula}/>'
+    rows = [text("order") + text("sku"), text(1) + text("a"), text(1) + last]
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(path, "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            '<table:table table:name="May">'
+            + "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+            + "</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    return path
+
+
+def test_formulas_in_an_opendocument_sheet(tmp_path):
+    stored = ods(tmp_path / "a.ods", 'office:value-type="float" office:value="7"')
+    assert baskets(stored, **LINES) == bag(["a7"])
+    with pytest.raises(InputError, match="cell R3C2 was saved without its value"):
+        baskets(ods(tmp_path / "b.ods", ""), **LINES)

@@ -215,3 +215,11 @@ def test_numbers_are_zero_for_null(columns):
         0,
         1000,
     ]
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.time64("us")])
+def test_hour_and_minute_take_a_time_of_day(kind):
+    typed = [datetime.time(9, 30), datetime.time(9, 5), datetime.time(13, 30), None]
+    cells = pa.array(["9:30", "09:05:00", "13:30", ""] if kind == pa.string() else typed, kind)
+    condition = Expression.parse("where", "hour(t) < 12 AND minute(t) = 30")
+    assert condition.holds({"t": cells}).tolist() == [True, False, False, False]

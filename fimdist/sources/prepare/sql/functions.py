@@ -199,6 +199,17 @@ def _on(kind: str, function: Callable, *types: type) -> Callable[..., Operand]:
     return apply
 
 
+def _of_time(function: Callable, operand: Operand) -> Operand:
+    """A time of day, such as 9:30, is given a date first."""
+
+    def dated(texts: pa.Array) -> pa.Array:
+        padded = pc.replace_substring_regex(texts, r"^(\d:)", r"0\1")
+        return pc.replace_substring_regex(padded, r"^(\d\d:[\d:.]+)$", r"1970-01-01 \1")
+
+    moments = operand if kind_of(operand.type) == DATE else operand.to(TEXT).each(dated)
+    return moments.to(DATE).each(function)
+
+
 def _setting(operand: Operand, kind: type) -> Any:
     if not operand.is_constant or type(value := operand.cells[0].as_py()) is not kind:
         wanted = "text in quotes" if kind is str else "a whole number"
@@ -240,7 +251,7 @@ _FUNCTIONS: dict[str, Callable[..., Operand]] = {
     "date": _on(DATE, lambda moments: pc.floor_temporal(moments, unit="day").cast(pa.date32())),
     "strptime": _strptime,
     **{part: _on(DATE, getattr(pc, part)) for part in ("year", "quarter", "month", "day")},
-    **{part: _on(DATE, getattr(pc, part)) for part in ("hour", "minute")},
+    **{part: partial(_of_time, getattr(pc, part)) for part in ("hour", "minute")},
     "dayofweek": _on(DATE, partial(pc.day_of_week, week_start=7)),
     "isodow": _on(DATE, partial(pc.day_of_week, count_from_zero=False)),
     "length": _length,
