@@ -1,10 +1,11 @@
-"""Closed and maximal itemsets with no merge, where each task can afford to read whole rows.
+"""Closed itemsets with no merge, where each task can afford to read whole rows.
 
 A shard then sees the items of all other shards as eliminated items, so what it finds is final.
+Maximal itemsets need a count of each of those items, and measured slower that way.
 """
 
 from fimdist.engines.database.rows import HEADER, is_dense
-from fimdist.engines.search.state import ALL
+from fimdist.engines.search.state import CLOSED
 from fimdist.engines.task import Node
 from fimdist.jobs.encode.encoded import Totals
 from fimdist.jobs.mine.job import Job
@@ -19,7 +20,12 @@ _TASK_BYTES_PER_CELL = 24  # all rows and their queues fit a third of a task's m
 def without_merge(job: Job, root: Node, totals: Totals, run: Run) -> tuple[Job, Node]:
     """The job and its root, which is no longer partitioned if whole rows suit the data."""
     # The other engines' trees cannot hold eliminated items.
-    if job.wanted.target == ALL or job.setup.algorithm != "afopt" or root.head or not root.n_tail:
+    if (
+        job.wanted.target != CLOSED
+        or job.setup.algorithm != "afopt"
+        or root.head
+        or not root.n_tail
+    ):
         return job, root
     occurrences = int(root.counts.sum())
     cells = totals.rows * (HEADER + occurrences / totals.weight)
