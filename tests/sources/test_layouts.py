@@ -158,6 +158,8 @@ def test_needs_no_options(write, text, name, expected):
         ("".join(f"{'40,' * (n % 2)}50,{n}\n" for n in range(8)), "ends in a number or id"),
         ("[1,1,0]\n[1,0,0]\n", "seem to be flags"),
         ('[["T1","m","t"],["T2","t"],["T3","j"],["T4","m"]]', "seem to start with ids"),
+        ('[["1","m"],["1","t"],["2","t"]]', "seem to start with ids"),
+        ('[["order","sku"],["1","m"],["1","t"]]', "seem to start with a header"),
         ('{"T1": ["m", "t"], "T2": ["t"]}', "one object that holds all"),
         ('{"baskets": [["m", "t"], ["t"]]}', "one object that holds all"),
         ('{"order": {"0": 1, "1": 1}, "sku": {"0": "m", "1": "t"}}', "one object that holds all"),
@@ -215,6 +217,18 @@ def test_positions_are_refused_where_files_differ_in_their_order_of_columns(writ
     assert baskets(tmp_path / "in", transaction="order", item="sku") == bag(["ab", "ac", "b"])
     with pytest.raises(InputError, match="different orders"):
         baskets(tmp_path / "in", transaction=1, item=2)
+
+
+def test_no_offer_reads_one_files_header_as_data_to_suit_another(write, tmp_path):
+    write("order,sku\n1,a\n2,a\n3,b\n", "in/a.csv")
+    write("1,b\n2,c\n", "in/b.csv")
+    with pytest.raises(AmbiguousInput, match=r"b\.csv.*not the header of") as error:
+        baskets(tmp_path / "in", transaction=1, item=2)
+    assert not error.value.readings
+
+
+def test_cells_with_commas_may_be_split_though_no_item_recurs(write):
+    assert bag(["mt", "jo"]) in outcomes(write('order,products\n1,"m,t"\n2,"j,o"\n'))
 
 
 def test_the_number_of_names_settles_the_separator(write):

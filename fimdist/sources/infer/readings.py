@@ -52,8 +52,9 @@ def possible_layouts(sample: Sample, hints: Hints, columns: list[int]) -> list[O
         tables = [table for table in tables if table != layout("table", columns[:ids])]
     if joined := [at for at in columns if signs.joiner(sample.column(at), len(columns) < 3)]:
         return lines + [{"layout": "baskets", "item": name} for name in sample.named(*joined[:2])]
-    if len(columns) == 2 and " " in "".join(sample.column(columns[1])):
-        options.append({"item": sample.named(columns[1])[0], "item_sep": "space"})
+    for name, mark in {",": ",", "space": " "}.items() if len(columns) == 2 else ():
+        if mark in "".join(sample.column(columns[1])):
+            options.append({"item": sample.named(columns[1])[0], "item_sep": name})
     left_out = sorted({*columns[:ids], *(at for at in columns if holds_ids(sample, at))})
     counts = [parse_sign(c) for at in columns if at not in left_out for c in sample.column(at)]
     onehot = [layout("onehot", left_out)] * (2 * len(left_out) <= len(columns) and 0 in counts)

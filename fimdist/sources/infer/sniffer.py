@@ -137,6 +137,9 @@ def _header_row(
         is_doubtful = (
             is_title or signs.may_be_header(rows, spaced) or signs.may_be_catalogue(rows, spaced)
         )
+    if is_doubtful and like and like.header:  # header=False would misread the other file.
+        cause = f"{shown} is not the header of {like.data.file.name}; give all files the same one"
+        raise Doubt(cause, [{"header": True}])
     if is_doubtful:
         raise Doubt(f"{shown} may be a header or title", _EITHER)
     return None

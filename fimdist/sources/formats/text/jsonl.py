@@ -89,14 +89,19 @@ def _refuse_other_shapes(file: File, rows: list) -> None:
         nested = [value for value in rows[0].values() if isinstance(value, list | dict)]
         if len(nested) > 1 or any(isinstance(part, list | dict) for part in chain(*nested)):
             raise InputError(f"{file.name} is one object that holds all the data. {_SHAPES}")
-    if all(isinstance(row, list) for row in rows):
-        cells = [list(map(str, row)) for row in rows[:SAMPLE_ROWS] if row]
-        are_flags = signs.are_even(cells) and all(map(signs.is_flag, chain(*cells)))
-        if (are_flags and len(cells[0]) > 2) or signs.start_with_sure_ids(cells):
-            raise InputError(
-                f"{file.name}: its arrays seem to {'be flags' if are_flags else 'start with ids'}; "
-                'save the rows as objects, or as CSV. Only if all are items, pass layout="baskets"'
-            )
+    cells = [list(map(str, row)) for row in rows[:SAMPLE_ROWS] if row and isinstance(row, list)]
+    if signs.are_even(cells) and len(cells[0]) > 2 and all(map(signs.is_flag, chain(*cells))):
+        sign = "be flags"
+    elif signs.start_with_codes(cells) or signs.start_with_sure_ids(cells):
+        sign = "start with ids"
+    elif cells and signs.is_header(cells[0], cells[1:]):
+        sign = "start with a header"
+    else:
+        return
+    raise InputError(
+        f"{file.name}: its arrays seem to {sign}; save the rows as objects, or as CSV. Only if "
+        'all are items, pass layout="baskets"'
+    )
 
 
 def _columns(file: File, records: list[dict], hints: Hints) -> tuple[Layout, pa.Schema]:
