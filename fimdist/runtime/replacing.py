@@ -5,8 +5,13 @@ import shutil
 import stat
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 # How long Windows may refuse a rename because a reader or a virus scanner has a file open.
 _BUSY_SECONDS = 10.0
@@ -44,10 +49,14 @@ def copy_access(old: Path, new: Path) -> None:
 
 
 def rename(source: Path, target: Path) -> None:
+    when_not_busy(partial(source.replace, target))
+
+
+def when_not_busy(call: Callable[[], T]) -> T:
+    """`call()`, again for as long as Windows refuses it because another process is at the file."""
     deadline = time.monotonic() + (_BUSY_SECONDS if sys.platform == "win32" else 0)
     while time.monotonic() < deadline:
         with suppress(PermissionError):
-            source.replace(target)
-            return
+            return call()
         time.sleep(0.002)
-    source.replace(target)
+    return call()

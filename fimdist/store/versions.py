@@ -20,6 +20,7 @@ from typing import IO, TypeVar
 from fimdist.errors import InputError
 from fimdist.runtime.locations import Location, cause_of, unique_token
 from fimdist.runtime.locks import delete_unless_in_use, mark_in_use
+from fimdist.runtime.replacing import when_not_busy
 from fimdist.store.manifest import CHECKSUM_BYTES, MANIFEST, Manifest, decode_manifest
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ class Pin:
 
     def __init__(self, folder: Location) -> None:
         self._folder = folder
-        self._file = _open_current_manifest(folder)
+        self._file = when_not_busy(lambda: _open_current_manifest(folder))
         self.release = weakref.finalize(self, _release, self._file, folder)
 
     def checksum(self) -> bytes:
@@ -82,6 +83,10 @@ def pin_result(folder: Location) -> tuple[Pin, Manifest]:
 
 def read_part(folder: Location, name: str, read: Callable[[Location], T]) -> T:
     """`read(file)` for a part of any version that is still kept. No two parts share a name."""
+    return when_not_busy(lambda: _read_where_it_lies(folder, name, read))
+
+
+def _read_where_it_lies(folder: Location, name: str, read: Callable[[Location], T]) -> T:
     try:
         return read(folder / name)
     except OSError:
