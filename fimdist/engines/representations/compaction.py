@@ -16,6 +16,7 @@ from fimdist.engines.search.state import MAXIMAL, PLANES, Record, Search
 
 _NARROWEST = 4 * WORD_LANES  # the new bitmaps may well take two vectors, and must halve the old
 _FEWEST_ITEMS = 4  # fewer have at most four counts below them
+_FEWEST_NARROW_ITEMS = 12  # narrow bitmaps repay only thousands of counts, and asking takes time
 _LIST_WORD, _PICK_BIT = 4, 1  # rough costs, in steps of one bitmap vector
 _AT_ONCE = 4  # bits listed without a branch; a thin prefix seldom has more in a word
 
@@ -23,7 +24,8 @@ _AT_ONCE = 4  # bits listed without a branch; a thin prefix seldom has more in a
 @inline
 def shrink(search: Search, parent: Record, node: Record) -> None:
     """Compact or reduce the node's bitmaps, if either would save more than it costs."""
-    if node.bitmaps.size >= _NARROWEST and node.n_tail >= _FEWEST_ITEMS:
+    fewest = _FEWEST_ITEMS if node.bitmaps.size >= bitmaps.WIDE else _FEWEST_NARROW_ITEMS
+    if node.bitmaps.size >= _NARROWEST and node.n_tail >= fewest:
         _shrink(search, parent, node)
 
 
