@@ -83,7 +83,7 @@ def mine_in_partitions(
     """The parts of the result, or None if a partition has too many itemsets for this to pay."""
     totals, blocks = encoded.totals, Spill.join(encoded.blocks)
     n = min(n, len(blocks.keys))
-    items = job.catalog.item_counts.sum() * totals.rows / totals.weight
+    items = job.catalog.item_counts.sum() * (totals.rows / totals.weight)
     most = math.ceil(items / n / _ITEMS_PER_ITEMSET)
     usual = n * most // 3
     first, buckets = run.remember("adding up", lambda: (run.workers, _count_buckets(usual, run)))
