@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fimdist
-from tests.jobs.test_groups import rows_of, shop
+from tests.jobs.groups.test_groups import rows_of, shop
 from tests.runtime.shop import journal_entries
 from tests.runtime.waiting import wait_until
 

@@ -13,7 +13,7 @@ import pytest
 
 import fimdist
 from fimdist.errors import OptionError
-from tests.jobs.test_groups import rows_of, shop
+from tests.jobs.groups.test_groups import rows_of, shop
 
 AWKWARD = [
     *("a", "A", "", None, ".", "..", "../up", "/root", "a\\b", "a.", "a ", "%41", "50%s", "k=v"),

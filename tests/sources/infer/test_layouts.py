@@ -13,7 +13,7 @@ from fimdist.errors import AmbiguousInput, InputError, OptionError
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer.columns import typed_layout
 from fimdist.sources.prepare.row_options import checked_condition
-from tests.sources.layouts import LAYOUTS, Shop
+from tests.sources.infer.layouts import LAYOUTS, Shop
 from tests.sources.reading import bag, baskets
 
 NEED_NO_OPTIONS = ["plain", "padded", "numbered_header", "onehot"]

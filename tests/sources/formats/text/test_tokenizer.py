@@ -136,7 +136,7 @@ def fuzz(cases):
 
 
 def test_fuzz_with_bounds_checks():
-    script = "from tests.sources.test_tokenizer import fuzz; fuzz(500)"
+    script = "from tests.sources.formats.text.test_tokenizer import fuzz; fuzz(500)"
     subprocess.run(
         [sys.executable, "-c", script], env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, check=True
     )
