@@ -24,6 +24,7 @@ from fimdist.results.export.room import require_disk
 from fimdist.results.itemsets import Itemsets
 from fimdist.results.result import Result
 from fimdist.results.rules import Rules
+from fimdist.results.table import Table
 from fimdist.rules.selection import Selection
 from fimdist.runtime.locations import Location
 from fimdist.runtime.memory.budget import local_budget
@@ -271,7 +272,7 @@ class Groups(Result, Mapping):
     def _copy(self, run: Run) -> GroupedContents:
         run.remember("it fits", lambda: self._require_parquet_room(run.storage.parts))
         self._described.keys.folders()  # A key that no folder can name is refused before the work.
-        return self._on_each(_copy, run)
+        return self._on_each(Table._copy, run)
 
     def _filter(self, wanted: "Conditions", run: Run) -> GroupedContents:
         from fimdist.jobs.filter.outcome import describe
@@ -331,10 +332,6 @@ def _tables_of(members: dict[int, Contents], home: Any) -> Iterator[tuple[int, A
 
 def _derive(selection: Selection, itemsets: Itemsets, run: Run) -> Contents:
     return itemsets._derive(selection, run)
-
-
-def _copy(table: Itemsets | Rules, run: Run) -> Contents:
-    return table._copy(run)
 
 
 def _filter(wanted: "Conditions", table: Itemsets | Rules, run: Run) -> Contents:

@@ -50,6 +50,8 @@ OnEnd = Callable[[str, Outcome], Sequence[Task]]
 
 
 class Backend(Protocol):
+    """A back end whose tasks run in this process inherits the checks, which then do nothing."""
+
     budget: Budget
     local: bool
     """Whether tasks run in this process."""
@@ -59,11 +61,14 @@ class Backend(Protocol):
 
     def require_shared(self, storage: Storage) -> None:
         """Raise an error unless every worker can use the storage."""
+        return
 
     def require_visible(self, files: Iterable[Location]) -> None:
         """Raise an error unless every worker sees these files."""
+        return
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        return
 
 
 class Setting(NamedTuple):

@@ -16,7 +16,7 @@ from fimdist.rules.measures import MEASURES
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.catalog import Catalog
 from fimdist.store.contents import Contents
-from fimdist.store.parts import Part
+from fimdist.store.parts import Part, total_by_length
 from fimdist.store.summary import Summary
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -121,9 +121,9 @@ class GroupedContents(NamedTuple):
             target=summaries[0].target,
             min_count=min(each.min_count for each in summaries),
             largest_item_count=max(each.largest_item_count for each in summaries),
-            by_length=_total_by_length(summaries),
+            by_length=total_by_length(summaries),
         )
-        totals = {"by_length": _total_by_length(members), "summary": summary, "catalog": catalog}
+        totals = {"by_length": total_by_length(members), "summary": summary, "catalog": catalog}
         return cls(members[0]._replace(parts=[], **totals), keys, members)  # type: ignore[arg-type]
 
     @property
@@ -164,10 +164,3 @@ class GroupedContents(NamedTuple):
             tuple(manifest["group_by"]), tuple(map(from_bytes, manifest["group_keys"]))
         )
         return cls(Contents.from_manifest(manifest | {"parts": []}), keys, members)
-
-
-def _total_by_length(tallied: Iterable[Contents | Summary]) -> dict[int, int]:
-    total: Counter[int] = Counter()
-    for each in tallied:
-        total.update(each.by_length)
-    return dict(sorted(total.items()))

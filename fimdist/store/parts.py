@@ -18,6 +18,7 @@ from fimdist.runtime.cancel import check_cancelled
 from fimdist.runtime.locations import Location
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run
+from fimdist.runtime.spill.batches import spill_joined
 from fimdist.runtime.spill.blocks import Block
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import SpillWriter, Storage
@@ -80,15 +81,7 @@ def write_part(form: Form[Rows], storage: Storage, name: str, rows: Iterable[Row
         return None
     if storage.durable:
         return write_file(form, storage, name, chain([first], filled))
-    writer = storage.spill(name)
-
-    def emit(batch: Rows) -> None:
-        writer.add(0, *to_block(batch))
-
-    with writer, Batcher(emit, form.batch_codes) as batcher:
-        for batch in chain([first], filled):
-            batcher.add(batch)
-    return writer.spill
+    return spill_joined(storage, name, chain([first], filled), form.batch_codes)
 
 
 def write_counted(
@@ -108,8 +101,15 @@ def write_counted(
 
 def gather_parts(written: Sequence[WrittenPart]) -> tuple[list[Part], dict[int, int]]:
     """The parts that some tasks wrote, and the number of their rows of each length."""
-    by_length = sum((Counter(each.by_length) for each in written), Counter())
-    return [each.part for each in written if each.part], dict(sorted(by_length.items()))
+    return [each.part for each in written if each.part], total_by_length(written)
+
+
+def total_by_length(tallied: Iterable[Any]) -> dict[int, int]:
+    """The sum of their `by_length`."""
+    total: Counter[int] = Counter()
+    for each in tallied:
+        total.update(each.by_length)
+    return dict(sorted(total.items()))
 
 
 def rows_by_length(rows: tuple) -> Counter[int]:

@@ -19,12 +19,12 @@ from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.encode.vocabulary import counts_of
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.storage import Storage
+from fimdist.sources.prepare.conversion import NUMBER_PATTERN
 from fimdist.sources.read import read
 from fimdist.sources.transactions import Transactions
 from fimdist.store.catalog import Catalog, positions
 from fimdist.store.summary import Summary
 
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d*)$"
 
 
@@ -90,7 +90,7 @@ def _refuse_other_spellings(known: pa.Array, labels: pa.Array) -> None:
     others = text.filter(pc.invert(pc.is_in(text, typed.cast(pa.string()))))
     if pa.types.is_integer(typed.type):
         others = others.filter(pc.invert(pc.match_substring_regex(others, _PLAIN_INTEGER)))
-        others = others.filter(pc.match_substring_regex(others, _NUMBER))
+        others = others.filter(pc.match_substring_regex(others, NUMBER_PATTERN))
         same = to_mask(pc.is_in(others.cast(pa.float64()), typed.cast(pa.float64(), safe=False)))
     else:
         same = positions(others, typed) >= 0

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fimdist.core.coded import BATCH_CODES, Batcher, CodedItemsets, take, to_block
+from fimdist.core.coded import BATCH_CODES, CodedItemsets, take
 from fimdist.engines.closure.anti_join import AntiJoin, Candidates
 from fimdist.engines.counting import counter
 from fimdist.engines.counting.itemset_trie import NODE_BYTES, build_tries
@@ -19,7 +19,7 @@ from fimdist.engines.families import Families
 from fimdist.jobs.filter.conditions import RowTest
 from fimdist.jobs.mine.merge import SpilledCandidates, run_anti_join, spill_candidates
 from fimdist.runtime.run import Run, Task
-from fimdist.runtime.spill.batches import read_batches
+from fimdist.runtime.spill.batches import read_batches, spill_joined
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.store.parts import Part, PartReader
@@ -46,7 +46,7 @@ def keep_target(
     join = AntiJoin(0, targets[1] == "closed", len(catalog.labels))
     if targets[0] == "all":
         return run_anti_join(candidates, join, partial(_write_survivors, write), run, "merge")
-    spill = partial(_write_survivors, partial(_spill, run.storage))
+    spill = partial(_write_survivors, partial(spill_joined, run.storage, max_codes=BATCH_CODES))
     survivors = run_anti_join(candidates, join, spill, run, "merge")
     args = survivors, catalog.item_counts / catalog.transactions, write, run.storage, run.task_bytes
     tasks = (Task(f"{n:05}", _write_maximal, (n, *args)) for n in range(len(survivors)))
@@ -65,16 +65,6 @@ def _as_candidates(
 
 def _write_survivors(write: Write[T], name: str, survivors: Iterator[Families]) -> T:
     return write(name, (CodedItemsets(each.items, each.counts) for each in survivors))
-
-
-def _spill(storage: Storage, name: str, batches: Iterable[CodedItemsets]) -> Spill:
-    with (
-        storage.spill(f"survivors-{name}") as writer,
-        Batcher[CodedItemsets](lambda rows: writer.add(0, *to_block(rows)), BATCH_CODES) as batcher,
-    ):
-        for rows in batches:
-            batcher.add(rows)
-    return writer.spill
 
 
 def _write_maximal(

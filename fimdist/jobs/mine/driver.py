@@ -26,18 +26,13 @@ from fimdist.store.summary import Summary
 
 
 def mine(transactions: Transactions, query: Query, run: Run, tally_only: bool = False) -> Mined:
-    encoded = encode_for(query, transactions, run)
+    prepare_engine(query.algorithm, run)
+    encoded = encode(
+        transactions, run, include=query.include, named=query.exclude, threshold=query.threshold
+    )
     mined = mine_encoded(encoded, query, run, tally_only, last_use=True)
     transactions.check_unchanged()
     return mined
-
-
-def encode_for(query: Query, transactions: Transactions, run: Run) -> EncodedTransactions:
-    """Scan 1, for this query alone."""
-    prepare_engine(query.algorithm, run)
-    return encode(
-        transactions, run, include=query.include, named=query.exclude, threshold=query.threshold
-    )
 
 
 def prepare_engine(algorithm: str, run: Run) -> None:

@@ -4,6 +4,7 @@ Only the transactions with an anchor are mined. The join also needs each itemset
 and the counter takes those counts from all the transactions.
 """
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -64,16 +65,12 @@ def join_anchored(
             by_length[length] += n
             by_length[max(length - 1, 1)] += n
     if max(by_length, default=0) > 1:
-        counted = recount(subsets, _call, labels, encoded, spill_batches, run, "subsets")
+        counted = recount(subsets, operator.call, labels, encoded, spill_batches, run, "subsets")
         parts += [partial(read_batches, run.storage, CodedItemsets, [spill]) for spill in counted]
         spills += counted
-    written = join(request, StoredItemsets(_call, parts, by_length), run)
+    written = join(request, StoredItemsets(operator.call, parts, by_length), run)
     run.storage.delete(spills)
     return written
-
-
-def _call(read: ReadItemsets) -> Iterable[CodedItemsets]:
-    return read()
 
 
 def _recoded(read: Callable, part: Any, codes: UInt32s) -> Iterator[CodedItemsets]:

@@ -1,20 +1,19 @@
 """The back end for a small job that runs whole inside one task of a larger run."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from fimdist.runtime.locations import Location
 from fimdist.runtime.memory.budget import Budget
 from fimdist.runtime.progress import Progress
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.storage import Storage
-from fimdist.runtime.tasks import OnEnd, Outcome, Task
+from fimdist.runtime.tasks import Backend, OnEnd, Outcome, Task
 
 _HELD_SHARE = 1 / 4  # of the job's memory, for its spill
 
 
-class InTask:
+class InTask(Backend):
     """Calls each task in turn. The task around them sees to cancelling, retries and memory."""
 
     local = True
@@ -27,15 +26,6 @@ class InTask:
         while waiting:
             name, function, args = waiting.popleft()
             waiting.extendleft(reversed(on_end(name, Outcome(function(*args), 0.0, 0, {}))))
-
-    def require_shared(self, storage: Storage) -> None:
-        pass
-
-    def require_visible(self, files: Iterable[Location]) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
 
 
 @contextmanager

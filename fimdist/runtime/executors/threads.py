@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
@@ -10,11 +10,9 @@ import dask
 import dask.threaded
 from dask.task_spec import DataNode
 
-from fimdist.runtime.locations import Location
 from fimdist.runtime.memory import reuse
 from fimdist.runtime.memory.budget import Budget
-from fimdist.runtime.spill.storage import Storage
-from fimdist.runtime.tasks import OnEnd, Outcome, Setting, Task, build_graph
+from fimdist.runtime.tasks import Backend, OnEnd, Outcome, Setting, Task, build_graph
 
 # How long a stopped stage waits for its tasks. One that is compiling cannot notice sooner.
 _STOP_SECONDS = 1.0
@@ -22,7 +20,7 @@ _STOP_SECONDS = 1.0
 _WAIT_SECONDS = 0.2
 
 
-class Threads:
+class Threads(Backend):
     """Passes `cache` and `chunksize` to Dask, or they would come from the user's configuration."""
 
     local = True
@@ -40,12 +38,6 @@ class Threads:
             stopped.set()
             self._replace_pool()
             raise
-
-    def require_shared(self, storage: Storage) -> None:
-        pass
-
-    def require_visible(self, files: Iterable[Location]) -> None:
-        pass
 
     def close(self) -> None:
         self._pool.shutdown(wait=False)

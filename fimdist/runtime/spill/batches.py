@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from fimdist.core.coded import Columns, from_block, n_rows, to_block
+from fimdist.core.coded import Batcher, Columns, from_block, n_rows, to_block
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 
@@ -11,6 +11,17 @@ def spill_batches(storage: Storage, name: str, batches: Iterable[tuple]) -> Spil
     with storage.spill(name) as writer:
         for rows in filter(n_rows, batches):
             writer.add(0, *to_block(rows))
+    return writer.spill
+
+
+def spill_joined(storage: Storage, name: str, batches: Iterable[tuple], max_codes: int) -> Spill:
+    """As `spill_batches`, with small batches joined into blocks of up to `max_codes`."""
+    with (
+        storage.spill(name) as writer,
+        Batcher[tuple](lambda rows: writer.add(0, *to_block(rows)), max_codes) as batcher,
+    ):
+        for rows in batches:
+            batcher.add(rows)
     return writer.spill
 
 

@@ -14,7 +14,7 @@ from fimdist.core.labels.encoding import filled_mask, is_text, plain
 TEXT, NUMBER, DATE, BOOLEAN = "text", "a number", "a date", "true or false"
 _MOMENT = pa.timestamp("us")
 
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+NUMBER_PATTERN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # What leaves no doubt, with the marks of thousands to remove. 1,234 could be either.
 _THOUSANDS = {
     r"^[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})$": ",",
@@ -69,13 +69,13 @@ def _numbers(texts: pa.Array) -> pa.Array:
     if not pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-")).false_count:
         with suppress(pa.ArrowInvalid):  # such as for more than 64 bits
             return texts.cast(pa.int64())
-    if (valid := pc.match_substring_regex(texts, _NUMBER)).false_count:
+    if (valid := pc.match_substring_regex(texts, NUMBER_PATTERN)).false_count:
         texts = pc.replace_substring(texts, "\N{MINUS SIGN}", "-")
         for form, mark in _THOUSANDS.items():
             if (grouped := pc.match_substring_regex(texts, form)).true_count:
                 texts = pc.if_else(grouped, pc.replace_substring_regex(texts, mark, ""), texts)
         texts = pc.replace_substring_regex(texts, _DECIMAL_COMMA, r"\1\3.\2\4")
-        valid = pc.match_substring_regex(texts, _NUMBER)
+        valid = pc.match_substring_regex(texts, NUMBER_PATTERN)
     return only(texts, valid).cast(pa.float64())
 
 
