@@ -18,7 +18,7 @@ from benchmarks.timing import Stopwatch
 
 BUDGET = {"memory": "512MB"}
 FORMS = {"lists.parquet": {}, "names.csv": {}, "lines.parquet": ORDER_LINES | BUDGET}
-COFI_MOST_ITEMSETS = 2_000_000
+ALGORITHMS, MOST_FOR_OTHER_ENGINES = ("afopt", "cofi", "afopt-classic"), 2_000_000
 LARGE = cases("T10I4D10M 1000, T40I10D1M 2000, Z20D5M 500")
 MEMORY = [
     *cases("T10I4D10M 1000, T10I4D100M 10000, one-common-item 20000, dense 8000000"),
@@ -129,8 +129,9 @@ def expected(bench: Bench) -> Iterator[Row]:
     """Every known answer, checked by digest"""
     answers = expected_answers(bench.data.public)
     for case in bench.select(Case(*key) for key in answers):
-        row = {"case": case, "itemsets": answers[case].itemsets, "afopt, s": "", "cofi, s": ""}
-        for algorithm in ("afopt", "cofi")[: 2 if row["itemsets"] < COFI_MOST_ITEMSETS else 1]:
+        row = {"case": case, "itemsets": answers[case].itemsets}
+        row |= {f"{algorithm}, s": "" for algorithm in ALGORITHMS}
+        for algorithm in ALGORITHMS[: None if row["itemsets"] < MOST_FOR_OTHER_ENGINES else 1]:
             row[f"{algorithm}, s"] = _once(bench).mine(case, algorithm=algorithm).seconds
             bench.check(case)
         yield row
