@@ -4,6 +4,7 @@ import json
 import time
 from functools import partial
 
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -17,6 +18,9 @@ from benchmarks.peers import files
 from benchmarks.tables import Ratio, beside, markdown
 from benchmarks.timing import Stopwatch
 
+needs_polars_2 = pytest.mark.skipif(
+    int(pl.__version__.partition(".")[0]) < 2, reason="the benchmarks need Polars 2"
+)
 RIGHT = pa.table({"items": [[1], [1, 2]], "count": [3, 2]})
 
 
@@ -71,6 +75,7 @@ def test_a_slow_peer_is_stopped_and_runs_again_only_under_a_higher_limit(bench):
         "onehot.arff",
     ],
 )
+@needs_polars_2
 def test_peers_read_the_baskets_that_fimdist_reads(form, bench):
     source = bench.data.form("tiny", form)
     baskets = files.read(source).series().cast(list[str]).to_list()
@@ -80,6 +85,7 @@ def test_peers_read_the_baskets_that_fimdist_reads(form, bench):
 
 
 @pytest.mark.parametrize("name", ["x.parquet", "x.csv", "x.jsonl", "x.txt"])
+@needs_polars_2
 def test_results_in_every_format_read_back(name, tmp_path):
     ours, theirs = tmp_path / name, tmp_path / f"peer-{name}"
     fimdist.mine([["1", "2"], ["1", "2"], ["1"]], min_count=2, target="closed", out=ours)

@@ -17,7 +17,7 @@ ORDERS, FILES, MIN_COUNT = 60_000, 4, 12
 
 
 class Shop(NamedTuple):
-    """Shuffled order lines in several files, and the closed itemsets that they hold."""
+    """Shuffled order lines in several files, and their maximal itemsets, which need a merge."""
 
     folder: Path
     answer: Answer
@@ -29,16 +29,16 @@ class Shop(NamedTuple):
         lines = pa.table({"order": np.arange(baskets.size) // 14, "sku": baskets.ravel()})
         for number, rows in enumerate(np.array_split(rng.permutation(len(lines)), FILES)):
             pq.write_table(lines.take(rows), folder / f"{number}.parquet")
-        closed = fimdist.mine(baskets.tolist(), min_count=MIN_COUNT, target="closed")
-        return cls(folder, digest(closed.batches()))
+        maximal = fimdist.mine(baskets.tolist(), min_count=MIN_COUNT, target="maximal")
+        return cls(folder, digest(maximal.batches()))
 
-    def mine(self, **options):
+    def mine(self, target="maximal", **options):
         lines = fimdist.read(self.folder, transaction="order", item="sku")
-        return fimdist.mine(lines, min_count=MIN_COUNT, target="closed", **options)
+        return fimdist.mine(lines, min_count=MIN_COUNT, target=target, **options)
 
     def arguments(self, out, *flags):
         columns = ["--transaction=order", "--item=sku"]
-        query = [f"--min-count={MIN_COUNT}", "--target=closed"]
+        query = [f"--min-count={MIN_COUNT}", "--target=maximal"]
         return ["mine", str(self.folder), *columns, *query, f"--out={out}", "--json", *flags]
 
     def start(self, out, *flags, **options):

@@ -157,8 +157,9 @@ def test_every_task_may_run_twice_at_once(shop, tmp_path, monkeypatch):
             copies = [pool.submit(copy_context().run, attempt, *args) for _ in range(2)]
         return copies[1].result()
 
-    rules = len(shop.mine().rules(min_confidence=0.8))
+    rules = len(shop.mine("closed").rules(min_confidence=0.8))
     monkeypatch.setattr(tasks, "_attempt", twice)
-    closed = shop.mine(out=tmp_path / "out")
+    shop.mine(out=tmp_path / "out")
     assert digest(tmp_path / "out") == shop.answer
+    closed = shop.mine("closed", out=tmp_path / "closed")
     assert len(closed.rules(min_confidence=0.8, out=tmp_path / "rules").to_arrow()) == rules > 0

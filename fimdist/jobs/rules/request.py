@@ -26,7 +26,7 @@ from fimdist.rules.subrules import Criteria
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.batches import read_batches, spill_batches
 from fimdist.runtime.spill.storage import Storage
-from fimdist.store.catalog import Catalog
+from fimdist.store.catalog import Catalog, positions
 from fimdist.store.parts import Part, WrittenPart, gather_parts, write_counted
 from fimdist.store.rows import ranking
 from fimdist.store.rows.forms import RuleForm
@@ -148,7 +148,7 @@ def keep(
     """Write those of a task's rules that are wanted. For top-k, only spill the task's best."""
     batches = map(request.wanted, batches)
     if not request.selection.top_k:
-        return write_counted(request.form, request.storage, name, batches)
+        return _write(request, name, batches)
     best = best or BestRules(request)
     for rules in batches:
         best.add(rules)
@@ -170,14 +170,20 @@ def parts_of(
     """The result's parts, and its rules by length. For top-k, the `best` may be known already."""
     if request.selection.top_k:
         spills, rules = [each.part for each in written], best or best_of(request, written).rules()
-        written = [
-            run.remember(
-                "best rules", lambda: write_counted(request.form, request.storage, "best", [rules])
-            )
-        ]
+        written = [run.remember("best rules", lambda: _write(request, "best", [rules]))]
         if not run.storage.durable:  # A resumed run would read them again.
             run.storage.delete(spills)
     return gather_parts(written)
+
+
+def _write(request: Request, name: str, batches: Iterable[CodedRules]) -> WrittenPart:
+    """A part of the result, whose codes are those of all the frequent items."""
+    form, catalog = request.form, request.result_catalog
+    if len(catalog.labels) > len(form.catalog.labels):
+        codes = positions(form.catalog.labels, catalog.labels).astype(np.uint32)
+        batches = (_recoded(rules, codes) for rules in batches)
+        form = RuleForm(catalog, request.selection.measures, request.selection.extras)
+    return write_counted(form, request.storage, name, batches)
 
 
 def _recoded(rules: CodedRules, codes: np.ndarray) -> CodedRules:

@@ -1,5 +1,6 @@
 """The page can send nothing anywhere. A server on loopback stands for the outside."""
 
+import re
 import socket
 from contextlib import suppress
 
@@ -67,4 +68,4 @@ def test_the_policy_refuses_every_request(page, outside, tmp_path):
 def test_nothing_invites_the_reader_to_leave_the_page(page):
     """A policy cannot stop a link or a new window, so the page must have neither."""
     assert page.locator("a[href]:not([href^='#']), form").count() == 0
-    assert page.get_by_role("button", name="share").count() == 0
+    assert page.get_by_role("button", name=re.compile("^share", re.IGNORECASE)).count() == 0

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -30,12 +31,17 @@ class DieOnceInEachStage(WorkerPlugin):
     def __init__(self, folder):
         self.folder = folder
 
+    def setup(self, worker):
+        self.started = time.monotonic()
+
     def transition(self, key, start, finish, **_):
         if finish == "memory":
             try:
                 (self.folder / key[0].partition("-")[0]).touch(exist_ok=False)
             except FileExistsError:
                 return
+            # A nanny gives up on a worker that dies before it has been seen to start.
+            time.sleep(max(0, self.started + 2 - time.monotonic()))
             os.kill(os.getpid(), signal.SIGKILL)
 
 
@@ -59,9 +65,9 @@ def test_a_worker_that_joins_late_takes_over(shop):
                 client.retire_workers([first], close_workers=True)
 
         with when_a_task_ends("mine", replace_the_first):
-            closed = shop.mine(client=client)
+            maximal = shop.mine(client=client)
         assert first not in client.nthreads()
-    assert digest(closed.batches()) == shop.answer
+    assert digest(maximal.batches()) == shop.answer
 
 
 def test_input_work_and_result_on_s3_hold_no_credentials(shop, s3, resources, caplog):
