@@ -1,5 +1,6 @@
 """Draw docs/speed.png from the tables in docs/benchmarks.md: python -m benchmarks.chart"""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +12,7 @@ PANELS = {
     "Closed itemsets": "Count closed, against pyfim (C)",
     "Maximal itemsets": "Count maximal, against pyfim (C)",
     "Table in hand": "Mine to a table, against rusket (Rust)",
-    "Large files": "Large files, against the faster of them",
+    "Rules from data": "Rules from data, against pyfim (C)",
 }
 
 
@@ -22,7 +23,8 @@ def speed_ups(page: str, heading: str) -> Iterator[tuple[str, float]]:
     names, _, *rows = (line.strip("| ").split(" | ") for line in table.splitlines())
     for row in rows:
         if row[0] != "geometric mean":
-            yield row[0].rsplit(" ", 1)[0], float(row[names.index("speed-up")].removesuffix("x"))
+            ratio = row[names.index("speed-up")].removeprefix("over ").removesuffix("x")
+            yield re.sub(" (all|closed|maximal)$", "", row[0]), float(ratio)
 
 
 def main() -> None:
@@ -39,6 +41,7 @@ def main() -> None:
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     spare.axis("off")
     spare.text(0, 0.5, "Times as fast, on 2 cores.\nThe line marks the peer.")
+    spare.text(0, 0.4, "Where it was stopped, the bar is a lower bound.")
     figure.savefig(DOCS / "speed.png", dpi=90)
 
 
