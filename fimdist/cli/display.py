@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import math
 import os
+import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +25,13 @@ if TYPE_CHECKING:
     from fimdist.store.summary import Summary
 
 MOST_ITEMSETS_SPELLED_OUT = 10**15
+
+
+def is_closed_pipe(error: Exception) -> bool:
+    """Windows reports a write to a pipe that its reader has closed as an invalid argument."""
+    if sys.platform == "win32" and isinstance(error, OSError) and not error.filename:
+        return error.errno in (errno.EINVAL, errno.EPIPE)
+    return isinstance(error, BrokenPipeError)
 
 
 def debugging() -> bool:

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import click
 
-from fimdist.cli.display import debugging, say
+from fimdist.cli.display import debugging, is_closed_pipe, say
 from fimdist.cli.flags import as_flags, in_flags
 from fimdist.cli.program import program
 from fimdist.errors import AmbiguousInput, FimdistError, FimdistWarning, InputError, OptionError
@@ -69,10 +69,11 @@ def run(arguments: Sequence[str]) -> int:
         resumes = "A run with a folder as --out goes on when it is started again."
         say(f"Interrupted. {_notes(interrupt) or resumes}")
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader has all it wants, as with `| head`. Python flushes once more when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
+        if is_closed_pipe(error):
+            # The reader has all it wants, as with `| head`. Python flushes once more when it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return DONE
         if debugging():
             raise
         say(f"Error: {_explain(error)} {_notes(error)}".rstrip())

@@ -47,8 +47,9 @@ def recommend(result: str, items: tuple[str, ...], baskets: str | None, **flags:
     batches = saved(batches, file) if file else batches
     try:
         display.recommendations(batches, shown, stored.names, flags)
-    except BrokenPipeError:
-        if file:  # The reader of --json has left, but the file is still wanted whole.
+    except OSError as error:
+        # The reader of --json has left, but the file is still wanted whole.
+        if file and display.is_closed_pipe(error):
             deque(batches, maxlen=0)
         raise
 
