@@ -13,7 +13,7 @@ from fimdist.errors import InputError
 from fimdist.sources.batch import kept_offsets
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.memory.tables import RowsPiece
-from fimdist.sources.prepare.frame import true_cells
+from fimdist.sources.prepare.onehot import true_cells
 
 _LAYOUT = Layout("onehot", ["items"], keys=[], items=[0], weight=None)
 

@@ -1,13 +1,12 @@
 """A frame, some rows of a table in any format, becomes a batch. Order lines go another way."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from fimdist.core.arrow import from_numpy, from_strings, to_mask, to_numpy
+from fimdist.core.arrow import from_numpy, from_strings, to_numpy
 from fimdist.core.labels.encoding import (
     Encoded,
     common_type,
@@ -15,14 +14,14 @@ from fimdist.core.labels.encoding import (
     filled_mask,
     is_list,
     label_type,
-    plain,
     relabel,
 )
 from fimdist.errors import InputError
 from fimdist.sources.batch import Batch, check_lengths, from_rows, weigh
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.prepare.labels import cut
-from fimdist.sources.prepare.quantities import to_quantities, to_weights
+from fimdist.sources.prepare.onehot import from_onehot
+from fimdist.sources.prepare.quantities import to_weights
 
 
 class Frame(NamedTuple):
@@ -61,7 +60,7 @@ def to_batch(frame: Frame, layout: Layout) -> Batch:
     if is_list(frame.items[0].type):
         batch = _from_lists(frame.items[0])
     elif layout.kind == "onehot":
-        batch = _from_onehot(frame, layout.names_of(layout.items))
+        batch = from_onehot(frame.items, layout.names_of(layout.items), frame.locate)
     elif layout.kind == "table":
         batch = _from_table(frame, layout.names_of(layout.items))
     else:
@@ -161,44 +160,3 @@ def _from_columns(rows: int, columns: list[Encoded], labels: list[pa.Array]) -> 
         first += len(column.labels)
     cells = Encoded(codes.T.ravel(), merged.labels, None if filled.all() else filled.T.ravel())
     return from_rows(np.arange(rows + 1) * len(columns), cells)
-
-
-def _from_onehot(frame: Frame, names: list[str]) -> Batch:
-    shape, present, done = (frame.rows, len(names)), np.empty(frame.rows * len(names), bool), 0
-    order: Literal["C", "F"] = "C" if len(frame.items) == 1 else "F"
-    for _, arrays in groupby(frame.items, key=lambda array: array.type):
-        cells = pa.concat_arrays(list(arrays))
-        quantities = to_quantities(cells)
-        np.greater(quantities, 0, out=present[done : done + len(cells)])
-        if not (quantities >= 0).all():
-            odd = np.flatnonzero(~(quantities >= 0))
-            rows, columns = np.unravel_index(done + odd, shape, order)
-            values = cells.take(from_numpy(odd))
-            if not (named := _are_names(values, from_strings(names), columns)).all():
-                at = int(named.argmin())
-                raise InputError(
-                    f"{frame.locate(int(rows[at]))}: the column {names[columns[at]]!r} holds "
-                    f"{values[at].as_py()!r}, but a one-hot cell is 0 or 1, true or false, or a "
-                    "quantity that is not negative; correct the cell"
-                )
-            present[done + odd] = True
-        done += len(cells)
-    offsets, columns = true_cells(present.reshape(shape, order=order))
-    return from_rows(offsets, Encoded(columns.view(np.uint32), from_strings(names), None))
-
-
-def _are_names(values: pa.Array, names: pa.Array, columns: np.ndarray) -> np.ndarray:
-    """Which values repeat the name of their column."""
-    import pyarrow.compute as pc
-
-    return to_mask(pc.equal(plain(values).cast(pa.string()), names.take(from_numpy(columns))))
-
-
-def true_cells(present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The row offsets and the columns of the true cells of a Boolean matrix."""
-    rows, columns = present.shape
-    cells = np.flatnonzero(present)
-    row_starts = np.arange(rows + 1) * columns
-    offsets = np.searchsorted(cells, row_starts)
-    cells -= np.repeat(row_starts[:-1], np.diff(offsets))
-    return offsets, cells.astype(np.int32)
