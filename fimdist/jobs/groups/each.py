@@ -22,8 +22,8 @@ from fimdist.store.contents import Contents
 from fimdist.store.grouped_contents import GroupKeys
 from fimdist.store.parts import PartReader, write_file
 
-# More tasks even out the load, and a stopped run loses less.
-_TASKS_PER_WORKER = 8
+# More tasks even out the load, but each shares fewer searches and takes a block of every batch.
+_TASKS_PER_WORKER = 3
 # Of a task's memory: the input of its groups. The job on one group gets the rest.
 _INPUT_SHARE = 1 / 3
 # A job costs some time however small its group is: about as much as so many bytes of input.
@@ -110,13 +110,13 @@ def _run_bundle(
     found: dict[int, Contents] = {}
 
     def keep(group: int, contents: Contents, home: Storage | None) -> None:
-        reader: PartReader = PartReader(contents.form(), home)
         if storage.durable and contents.parts:
+            reader: PartReader = PartReader(contents.form(), home)
             rows = chain.from_iterable(map(reader.read, contents.parts))
             contents = contents._replace(parts=[write_file(reader.form, storage, "group", rows)])
         else:
             spilled: list = contents.parts
-            for block in chain.from_iterable(map(reader.blocks, spilled)):
+            for block in home.read(spilled) if home else chain(*spilled):
                 writer.add(group, *block)
         found[group] = contents
 

@@ -38,13 +38,13 @@ def in_groups(table, column="store"):
 @pytest.fixture
 def searches(monkeypatch):
     """The number of groups in each search that several groups share."""
-    sizes, mine = [], together._mine
+    sizes, mine = [], together._by_group
 
     def counted(*args):
         sizes.append(len(found := mine(*args)))
         return found
 
-    monkeypatch.setattr(together, "_mine", counted)
+    monkeypatch.setattr(together, "_by_group", counted)
     return sizes
 
 
