@@ -1,10 +1,10 @@
 """The result of mining."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from fimdist.jobs.named_items import remark_on_infrequent
 from fimdist.options import as_labels, check_choice
 from fimdist.results import lookup
 from fimdist.results.evaluable import Evaluable
+from fimdist.results.result import Result
 from fimdist.results.rules import Rules
 from fimdist.rules.selection import Ranking, Selection
 from fimdist.runtime.run import Run
@@ -22,6 +23,8 @@ from fimdist.store.contents import Contents
 from fimdist.store.coverage import filtered_out, is_evaluated, subsets_lacking_since_evaluation
 from fimdist.store.parts import Part, PartReader
 from fimdist.store.rows.ranking import Scores
+
+R = TypeVar("R", bound=Result)
 
 
 @checks_keywords
@@ -90,16 +93,29 @@ class Itemsets(Evaluable[CodedItemsets]):
                 that mined the itemsets are the defaults, except for its client.
         """
         selection = Selection(**fields_in(locals(), Selection))
+        return self._rules(self, Rules, self._derive, selection, out, overwrite, how)
+
+    def _rules(
+        self,
+        origin: Result,
+        kind: type[R],
+        derive: Callable[[Selection, Run], Any],
+        selection: Selection,
+        out: str | os.PathLike | None,
+        overwrite: bool,
+        how: dict[str, Any],
+    ) -> R:
+        """The rules of `origin`: these itemsets, or the groups whose totals they are."""
         self._require_subset_counts()
         remark_on_infrequent(selection.named, self.catalog.labels)
-        rules = Rules.produce(
-            partial(self._derive, selection),
+        rules = kind.produce(
+            partial(derive, selection),
             replace(self._resources, **how),
             out=out,
             overwrite=overwrite,
-            identity=lambda: self._identity() | {"options": selection.as_record()},
+            identity=lambda: origin._identity() | {"options": selection.as_record()},
         )
-        if not len(rules) and max(self.by_length, default=0) > 1:
+        if not rules.by_length and max(self.by_length, default=0) > 1:
             selection.remark_on_default_confidence()
         return rules
 

@@ -1,13 +1,11 @@
-"""What all results share: how one is made and stored, and the ways to take its rows out."""
+"""What all results offer: filtering, and the ways to take their rows out."""
 
-import hashlib
 import html
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pyarrow as pa
@@ -15,108 +13,27 @@ import pyarrow as pa
 from fimdist.core.extras import import_extra
 from fimdist.core.keywords import checks_keywords, fields_in
 from fimdist.core.wording import counted
-from fimdist.errors import InputError, OptionError
-from fimdist.options import Resources, Target, check_choice
+from fimdist.errors import OptionError
+from fimdist.jobs.named_items import remark_on_infrequent
+from fimdist.options import Target, check_choice
 from fimdist.results.export import data_frames, preview
 from fimdist.results.export.destination import SingleFile
 from fimdist.results.export.text import TEXT_FORMATS
-from fimdist.results.following import Following
+from fimdist.results.persistence import Persistent
 from fimdist.results.report.section import page_at
 from fimdist.runtime.locations import Location
-from fimdist.runtime.records import pack
-from fimdist.runtime.run import Run, RunReport, open_run
-from fimdist.runtime.spill.storage import Storage
-from fimdist.store.contents import Contents
+from fimdist.runtime.run import Run
 from fimdist.store.coverage import is_evaluated
-from fimdist.store.manifest import COMMIT_FIELDS, DamagedManifest, Manifest
-from fimdist.store.output import OutputFolder
-from fimdist.store.parts import PartReader
 
 if TYPE_CHECKING:
-    from fimdist.jobs.filter.conditions import Conditions
+    from fimdist.jobs.filter.filtering import Filter
 
 _REPR_ROWS = 10
 
 
 @checks_keywords
-class Result(Following, ABC):
+class Result(Persistent, ABC):
     """A finished result. Its rows stay in their parts until a method asks for them."""
-
-    _manifest_type: Any = Contents  # what the constructor takes
-    _as_stored: Manifest | None = None  # The manifest as read; `as_manifest` varies by release.
-
-    def __init__(
-        self,
-        contents: Any,
-        home: Location | Storage,
-        resources: Resources,
-        run_report: RunReport | None = None,
-    ) -> None:
-        self._described = contents
-        self._contents: Contents = contents.whole
-        self.summary = self._contents.summary
-        self.options = self._contents.options
-        self.history = self._contents.history
-        self.by_length = self._contents.by_length
-        self.n_transactions = self.summary.transactions
-        self.run_report = run_report
-        self._reader: PartReader = PartReader(self._contents.form(), home)
-        # Later work runs as the job did, but the job's client may have been closed by then.
-        self._resources = replace(resources, client=None)
-
-    @classmethod
-    def produce(
-        cls,
-        job: Callable[[Run], Any],
-        resources: Resources,
-        *,
-        out: str | os.PathLike | None,
-        overwrite: bool,
-        identity: Callable[[], dict[str, Any]],
-    ) -> Self:
-        """Run `job`, and put its result at `out`; or find that this very result is there."""
-        file = None if out is None else SingleFile.at(out, overwrite)
-        if out is None or file:
-            with open_run(resources) as run:
-                table = cls(job(run), run.storage, resources, run.report())
-            if file:
-                table._write_file(file)
-            return table
-        output = OutputFolder(out, identity(), overwrite)
-        if manifest := output.finished():
-            return cls._stored(output.location, manifest, resources)
-        with open_run(resources, out=output) as run:
-            contents = job(run).for_folder(run.storage)
-            manifest = output.commit(contents.as_manifest(), contents.parts)
-        table = cls(contents, output.location, resources, run.report())
-        return table._following(output.location, manifest["checksum"])
-
-    @classmethod
-    def _stored(cls, folder: Location, manifest: Manifest, resources: Resources) -> Self:
-        """The result in a folder, now and after an overwrite."""
-        table = cls._from_manifest(folder, manifest, resources)
-        return table._following(folder, manifest["checksum"])
-
-    @classmethod
-    def _from_manifest(cls, folder: Location, manifest: Manifest, resources: Resources) -> Self:
-        try:
-            result = cls(cls._manifest_type.from_manifest(manifest), folder, resources)
-        except (KeyError, TypeError, ValueError, OSError):  # Format version 1 has no checksum.
-            raise DamagedManifest.of(folder) from None
-        result._as_stored = {key: manifest[key] for key in manifest if key not in COMMIT_FIELDS}
-        return result
-
-    def _version_of(self, manifest: Manifest) -> Self:
-        is_grouped = self._described is not self._contents
-        if (manifest.get("kind"), "group_by" in manifest) != (self._contents.kind, is_grouped):
-            raise InputError(f"{self._reader.home} no longer holds {self._contents.kind}")
-        return self._from_manifest(self._reader.home, manifest, self._resources)
-
-    def __reduce__(self) -> tuple:
-        """A pickle names the result's folder, or else holds the rows: spill ends with its owner."""
-        reader, contents = self._reader, self._described
-        parts = (p if isinstance(p, str) else list(reader.blocks(p)) for p in contents.parts)
-        return type(self), (contents.with_parts(parts), reader.home, self._resources)
 
     @property
     def names(self) -> dict[Any, str]:
@@ -154,12 +71,13 @@ class Result(Following, ABC):
             target: Of itemsets, keep the "closed" or the "maximal" ones.
         """
         from fimdist.jobs.filter.conditions import Conditions
-        from fimdist.jobs.filter.filtering import check_filter
+        from fimdist.jobs.filter.filtering import Filter
 
         wanted = Conditions(**fields_in(locals(), Conditions))
-        check_filter(self._contents, self._reader, wanted)
+        checked = Filter(self._contents, self._reader, wanted)
+        remark_on_infrequent(wanted.named, self._contents.catalog.labels)
         return self.produce(
-            partial(self._filter, wanted),
+            partial(self._filter, checked),
             replace(self._resources, **how),
             out=out,
             overwrite=overwrite,
@@ -252,17 +170,6 @@ class Result(Following, ABC):
         data_frames.require_room(self._contents, schema := self.schema, library)
         return pa.Table.from_batches(self.batches(), schema)
 
-    def _identity(self) -> dict[str, Any]:
-        """Tells these rows, in these parts, from any others. A part file's name is unique."""
-        digest = hashlib.sha256(pack(self._as_stored or self._described.as_manifest()))
-        for part in self._described.parts:
-            if isinstance(part, str):
-                digest.update(part.encode())
-            else:
-                for array in chain.from_iterable(self._reader.blocks(part)):
-                    digest.update(array)
-        return {"input": digest.hexdigest(), "options": self.options}
-
     @property
     @abstractmethod
     def schema(self) -> pa.Schema: ...
@@ -299,5 +206,5 @@ class Result(Following, ABC):
     def _copy(self, run: Run) -> Any:
         """The same rows, as parts of this run."""
 
-    @abstractmethod
-    def _filter(self, wanted: "Conditions", run: Run) -> Any: ...
+    def _filter(self, checked: "Filter", run: Run) -> Any:
+        return checked.run(run)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
@@ -30,9 +30,6 @@ from fimdist.store.part_files import parquet_bytes, write_rows
 from fimdist.store.parts import Part, PartReader, write_part
 from fimdist.store.rows import ranking
 from fimdist.store.rows.forms import Form
-
-if TYPE_CHECKING:
-    from fimdist.jobs.filter.conditions import Conditions
 
 T = TypeVar("T")
 
@@ -135,11 +132,6 @@ class Table(Result, Generic[Rows]):
         with write_rows(stream, self._form) as batcher:
             for rows in self._scan(lambda rows: rows):
                 batcher.add(rows)
-
-    def _filter(self, wanted: "Conditions", run: Run) -> Contents:
-        from fimdist.jobs.filter.filtering import Filter
-
-        return Filter(self._contents, self._reader, wanted).run(run)
 
     def _require_disk(self, place: Location | None, size_of: Callable[[list[Rows]], int]) -> None:
         if place:

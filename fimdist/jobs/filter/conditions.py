@@ -22,7 +22,7 @@ from fimdist.store.rows.forms import Form
 if TYPE_CHECKING:
     from fimdist.sources.prepare.sql.expression import Expression
 
-ITEM_OPTIONS = ("include", "exclude", "antecedent", "consequent")
+_ITEM_OPTIONS = ("include", "exclude", "antecedent", "consequent")
 
 # The column that each option looks at, where not every kind of result has one.
 _COLUMNS = {
@@ -60,6 +60,10 @@ class Conditions:
         if self.max_length and (self.min_length or 1) > self.max_length:
             raise OptionError(f"min_length={self.min_length} is above max_length={self.max_length}")
 
+    @property
+    def named(self) -> list:
+        return [label for name in _ITEM_OPTIONS for label in getattr(self, name)]
+
     def given(self) -> dict[str, Any]:
         """The options that were given, in plain types for a manifest."""
         return {
@@ -90,7 +94,7 @@ class RowTest:
         self._conditions, self._form = conditions, form
         self._named = {
             name: form.label_index.mask(labels)
-            for name in ITEM_OPTIONS
+            for name in _ITEM_OPTIONS
             if (labels := getattr(conditions, name))
         }
         self._where = None if conditions.where is None else _parsed(conditions.where, form)
