@@ -20,6 +20,11 @@ def to_numpy(array: pa.Array) -> np.ndarray:
     return values
 
 
+def pooled(n: int, dtype: type[np.generic]) -> np.ndarray:
+    """As `np.empty`, from Arrow's pool, which takes huge pages and uses freed ones again."""
+    return np.frombuffer(pa.allocate_buffer(n * np.dtype(dtype).itemsize), dtype)
+
+
 def to_mask(array: pa.Array) -> np.ndarray:
     """Booleans, which Arrow keeps as bits, unpacked."""
     return to_numpy(array.cast(pa.uint8())).view(bool)

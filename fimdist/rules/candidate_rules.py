@@ -11,10 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.coded import CodedRules, Lists, list_at, runs
-from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s, UInt64s
+from fimdist.core.arrow import pooled
+from fimdist.core.coded import CodedRules, Lists, ListsBuffer, list_at
+from fimdist.core.jit.arrays import ConstInt64s, ConstUInt32s, Int64s, UInt32s, UInt64s, unsigned
 from fimdist.core.jit.compiler import inline, kernel
 from fimdist.core.jit.hashing import bucket_of, mix
+from fimdist.core.jit.runs import copy_run
+from fimdist.core.jit.vectors import SLACK
 
 # A task holds a few arrays with an entry for each candidate of a batch.
 CANDIDATE_CODES = 1 << 17
@@ -41,25 +44,52 @@ def hash_buckets(subsets: Subsets, buckets: int) -> Int64s:
     return bucket_of(subsets.hashes, buckets).view(np.int64)
 
 
+def with_slack(lists: Lists) -> Lists:
+    """A copy that a vector can be loaded from at any code, or just after the last."""
+    codes = pooled(len(lists.codes) + 1 + SLACK, np.uint32)
+    codes[: len(lists.codes)] = lists.codes
+    return Lists(lists.offsets, codes)
+
+
 def child_antecedents(parents: CodedRules, bucket: int = 0, buckets: int = 1) -> Subsets:
     """The antecedents of the parents' children, as far as they lie in this bucket."""
     room = len(parents.antecedents.codes)
-    out = Subsets(np.empty(room, np.int64), np.empty(room, np.uint32), np.empty(room, np.uint64))
+    out = Subsets(pooled(room, np.int64), pooled(room, np.uint32), pooled(room, np.uint64))
     return out.select(slice(_list_children(parents, bucket, buckets, out)))
 
 
-def children(
-    parents: CodedRules, antecedents: Subsets, antecedent_counts: Int64s, item_counts: Int64s
+class _Children(NamedTuple):
+    antecedents: ListsBuffer
+    consequents: ListsBuffer
+    counts: Int64s
+    antecedent_counts: Int64s
+    consequent_counts: Int64s
+
+
+def confident_children(
+    parents: CodedRules,
+    antecedents: Subsets,
+    antecedent_counts: Int64s,
+    min_confidence: float,
+    item_counts: Int64s,
+    max_codes: int,
 ) -> Iterator[CodedRules]:
-    """Write out those children. `consequent_counts` is right for one-item consequents only."""
-    kept = parents.antecedents.lengths()[antecedents.rows] - 1
-    moved = parents.consequents.lengths()[antecedents.rows] + 1
-    for run in runs(kept + moved, CANDIDATE_CODES):
-        left, right = Lists.allocate(kept[run]), Lists.allocate(moved[run])
-        _move_items(parents, antecedents.select(run), left.codes, right.codes)
-        counts = parents.counts[antecedents.rows[run]]
-        last = right.codes[right.offsets[1:] - 1]
-        yield CodedRules(left, right, counts, antecedent_counts[run], item_counts[last])
+    """Write out those of the children that are confident, in batches of up to `max_codes`.
+
+    `consequent_counts` is right for one-item consequents only.
+    """
+    parents = parents._replace(antecedents=with_slack(parents.antecedents))
+    chosen = pooled(len(antecedent_counts), np.int64)
+    start = 0
+    while start < len(chosen):
+        start, n, kept, moved = _choose(
+            parents, antecedents.rows, antecedent_counts, min_confidence, max_codes, start, chosen
+        )
+        left, right = ListsBuffer.allocate(n, kept + SLACK), ListsBuffer.allocate(n, moved)
+        out = _Children(left, right, *(np.empty(n, np.int64) for _ in range(3)))
+        _move_items(parents, antecedents, antecedent_counts, item_counts, chosen[:n], out)
+        left.codes.resize(kept, refcheck=False)  # A spill would copy a slice.
+        yield CodedRules(Lists(*left), Lists(*right), *out[2:])
 
 
 @inline
@@ -92,16 +122,57 @@ def _list_children(parents: CodedRules, bucket: int, buckets: int, out: Subsets)
 
 
 @kernel
-def _move_items(parents: CodedRules, subsets: Subsets, left: UInt32s, right: UInt32s) -> None:
-    one = np.uint64(1)
-    left_end = right_end = np.uint64(0)
-    for child, row in enumerate(subsets.rows):
-        items, skip = list_at(parents.antecedents, row), subsets.skips[child]
-        for at in range(len(items) - 1):
-            left[left_end] = items[np.uint64(at + (at >= skip))]
-            left_end += one
-        for code in list_at(parents.consequents, row):
-            right[right_end] = code
-            right_end += one
-        right[right_end] = items[skip]
-        right_end += one
+def _choose(
+    parents: CodedRules,
+    rows: ConstInt64s,
+    antecedent_counts: ConstInt64s,
+    min_confidence: float,
+    max_codes: int,
+    start: int,
+    chosen: Int64s,
+) -> tuple[int, int, int, int]:
+    """List the next batch's children. Returns where it stopped, their number, and the codes on
+    each of their sides.
+    """
+    n = kept = moved = 0
+    for child in range(start, len(rows)):
+        row = unsigned(rows[unsigned(child)])
+        left, right = _length(parents.antecedents, row) - 1, _length(parents.consequents, row) + 1
+        if kept + moved + left + right > max_codes and n:
+            return child, n, kept, moved
+        is_confident = parents.counts[row] / antecedent_counts[unsigned(child)] >= min_confidence
+        chosen[unsigned(n)] = child
+        n, kept, moved = n + is_confident, kept + left * is_confident, moved + right * is_confident
+    return len(rows), n, kept, moved
+
+
+@kernel
+def _move_items(
+    parents: CodedRules,
+    subsets: Subsets,
+    antecedent_counts: ConstInt64s,
+    item_counts: ConstInt64s,
+    chosen: ConstInt64s,
+    out: _Children,
+) -> None:
+    (offsets, codes), left, right = parents.antecedents, out.antecedents, out.consequents
+    kept = moved = left.offsets[0] = right.offsets[0] = 0
+    for at, number in enumerate(chosen):
+        child = unsigned(number)
+        row, skip = unsigned(subsets.rows[child]), subsets.skips[child]
+        start, length = offsets[row], _length(parents.antecedents, row) - 1
+        copy_run(codes, start, skip, left.codes, kept)
+        copy_run(codes, start + skip + 1, length - skip, left.codes, kept + skip)
+        if _length(parents.consequents, row):
+            for code in list_at(parents.consequents, int(subsets.rows[child])):
+                right.codes[moved], moved = code, moved + 1
+        item = right.codes[unsigned(moved)] = codes[unsigned(start + skip)]
+        kept, moved = kept + length, moved + 1
+        left.offsets[unsigned(at + 1)], right.offsets[unsigned(at + 1)] = kept, moved
+        out.counts[at], out.antecedent_counts[at] = parents.counts[row], antecedent_counts[child]
+        out.consequent_counts[at] = item_counts[item]
+
+
+@inline
+def _length(lists: Lists, row: np.uint64) -> int:
+    return lists.offsets[row + unsigned(1)] - lists.offsets[row]

@@ -1,9 +1,11 @@
 """A hash table from itemsets to their counts, for one bucket of the join.
 
     records:  | length | count, low | count, high | code | code | ... | length | ...
-    slots:    the low half of a hash, above the position of its record; 0 is a free slot
+    lines:    | 8 tags | the 8 positions of their records | 8 tags | ...
 
-A hash only finds the record. The whole itemset is compared before its count is used.
+A line is one vector and one cache line, so a look-up tries its eight slots at once. A tag is half of
+a hash, or 0 in a free slot. It only finds the record: the whole itemset is compared before its
+count is used.
 """
 
 from collections.abc import Iterable
@@ -12,23 +14,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fimdist.core.arrow import pooled
 from fimdist.core.coded import CodedItemsets, Lists, list_at
-from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s, UInt64s
-from fimdist.core.jit.compiler import inline, kernel, view
+from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s, signed, unsigned
+from fimdist.core.jit.compiler import inline, kernel
 from fimdist.core.jit.hashing import HALF, bucket_of
-from fimdist.core.jit.vectors import prefetch
-from fimdist.rules.candidate_rules import Subsets, hash_itemset
+from fimdist.core.jit.runs import copy_run
+from fimdist.core.jit.vectors import CELL_LANES, SLACK, below, load, prefetch, splat, trailing_zeros
+from fimdist.rules.candidate_rules import Subsets, hash_itemset, with_slack
 from fimdist.runtime.cancel import check_cancelled
 
 _HEAD = 3
-_SLOTS_PER_ITEMSET = 2
-# How many look-ups ahead a record is fetched, and its slot twice as many, to overlap cache misses.
-_AHEAD = 8
+_SLOTS = CELL_LANES // 2  # in a line
+_SLOTS_PER_ITEMSET = 2  # Under one itemset in a hundred then finds its line full.
+# How many look-ups ahead a record is fetched, and its line twice as many, to overlap cache misses.
+_AHEAD = 16
 
 
 class CountTable(NamedTuple):
     records: UInt32s
-    slots: UInt64s
+    lines: UInt32s
 
     @staticmethod
     def bytes_for(length: int) -> int:
@@ -39,12 +44,13 @@ class CountTable(NamedTuple):
     def build(cls, batches: Iterable[CodedItemsets], batch_bytes: int) -> "CountTable":
         """An itemset that is given several times keeps its largest count."""
         # A record is as large as its row in a batch. Position 0 stays unused.
-        records = np.empty(1 + batch_bytes // 4, np.uint32)
+        records = pooled(1 + batch_bytes // 4 + SLACK, np.uint32)
         ends, n = [1], 0
-        for itemsets in batches:
-            ends.append(_append(itemsets, records, ends[-1]))
-            n += len(itemsets.counts)
-        table = cls(records, np.zeros(_SLOTS_PER_ITEMSET * n + 1, np.uint64))
+        for items, counts, _ in batches:
+            ends.append(_append(CodedItemsets(with_slack(items), counts), records, ends[-1]))
+            n += len(counts)
+        table = cls(records, pooled((_SLOTS_PER_ITEMSET * n // _SLOTS + 1) * CELL_LANES, np.uint32))
+        table.lines[:] = 0
         for start, end in pairwise(ends):
             check_cancelled()
             _link(table, start, end)
@@ -52,86 +58,115 @@ class CountTable(NamedTuple):
 
     def look_up(self, lists: Lists, subsets: Subsets) -> Int64s:
         """The count of each subset, or 0 where the table lacks it."""
-        counts = np.empty(len(subsets.rows), np.int64)
-        _look_up(self, lists, subsets, counts)
+        counts = pooled(len(subsets.rows), np.int64)
+        _look_up(self, with_slack(lists), subsets, counts)
         return counts
 
 
 @kernel
 def _append(itemsets: CodedItemsets, records: UInt32s, end: int) -> int:
     for row, count in enumerate(itemsets.counts):
-        items, record = list_at(itemsets.items, row), records[end:]
-        record[0], record[1], record[2] = len(items), count, count >> 32
-        for at, code in enumerate(items):
-            record[np.uint64(_HEAD + at)] = code
-        end += _HEAD + len(items)
+        length, record = len(list_at(itemsets.items, row)), records[end:]
+        record[0], record[1], record[2] = length, count, count >> 32
+        copy_run(itemsets.items.codes, itemsets.items.offsets[row], length, records, end + _HEAD)
+        end += _HEAD + length
     return end
 
 
 @kernel
 def _link(table: CountTable, position: int, end: int) -> None:
+    records, lines = table
     while position < end:
-        items = _items(table, position)
-        hashed = hash_itemset(items)
-        slot = _find(table, items, len(items), hashed)
-        rival = _position(table.slots[slot])
-        if not rival or _count(table, rival) < _count(table, position):
-            table.slots[slot] = (hashed << HALF) | np.uint64(position)
-        position += _HEAD + len(items)
+        start, length = position + _HEAD, signed(records[unsigned(position)])
+        hashed = hash_itemset(records[start : start + length])
+        slot = _find(table, records, start, length, length, hashed)
+        if not lines[slot] or _count(table, _position(table, slot)) < _count(table, position):
+            lines[slot], lines[slot + _SLOTS] = _tag(hashed), position
+        position = start + length
 
 
 @kernel
 def _look_up(table: CountTable, lists: Lists, subsets: Subsets, out: Int64s) -> None:
-    hashes = subsets.hashes
+    hashes, one = subsets.hashes, unsigned(1)
     for at, row in enumerate(subsets.rows):
         if at + 2 * _AHEAD < len(hashes):
-            prefetch(table.slots, _home(table, hashes[at + 2 * _AHEAD]))
-            prefetch(table.records, _position(table.slots[_home(table, hashes[at + _AHEAD])]))
-        slot = _find(table, list_at(lists, row), subsets.skips[at], hashes[at])
-        position = _position(table.slots[slot])
-        out[at] = _count(table, position) if position else 0
+            prefetch(table.lines, _home(table, hashes[unsigned(at + 2 * _AHEAD)]))
+            soon = hashes[unsigned(at + _AHEAD)]
+            line = _home(table, soon)
+            alike = _tagged(table, line, _tag(soon)) | 1 << _SLOTS - 1
+            prefetch(table.records, _position(table, line + trailing_zeros(alike)))
+        start, skip = signed(lists.offsets[unsigned(row)]), signed(subsets.skips[at])
+        length = lists.offsets[unsigned(row) + one] - start
+        slot = _find(table, lists.codes, start, length - (skip < length), skip, hashes[at])
+        out[at] = _count(table, _position(table, slot)) if table.lines[unsigned(slot)] else 0
 
 
 @inline
-def _find(table: CountTable, items: ConstUInt32s, skip: int, hashed: np.uint64) -> np.uint64:
-    """The slot of `items` less the one at `skip`, or else the free slot where it belongs."""
-    slot = _home(table, hashed)
-    while table.slots[slot]:
-        entry = table.slots[slot]
-        alike = entry >> HALF == np.uint32(hashed)
-        if alike and _matches(table, _position(entry), items, skip):
-            break
-        slot = np.uint64(0) if slot + np.uint64(1) == len(table.slots) else slot + np.uint64(1)
-    return slot
+def _find(
+    table: CountTable, codes: ConstUInt32s, start: int, length: int, skip: int, hashed: np.uint64
+) -> int:
+    """The slot of an itemset, or else the free slot where it belongs.
+
+    The itemset is so many codes from `start` on, passing over the one at `skip`.
+    """
+    line = _home(table, hashed)
+    while True:
+        alike = _tagged(table, line, _tag(hashed))
+        while alike:
+            slot = line + trailing_zeros(alike)
+            if _holds(table.records, _position(table, slot), codes, start, length, skip):
+                return slot
+            alike &= alike - 1
+        free = _tagged(table, line, np.uint32(0))
+        if free:
+            return line + trailing_zeros(free)
+        line = line + CELL_LANES if line + CELL_LANES < len(table.lines) else 0
 
 
 @inline
-def _matches(table: CountTable, position: int, items: ConstUInt32s, skip: int) -> bool:
-    """Whether the record holds exactly `items` less the one at `skip`."""
-    stored = _items(table, position)
-    if len(stored) != len(items) - (skip < len(items)):
+def _holds(
+    records: UInt32s, position: int, codes: ConstUInt32s, start: int, length: int, skip: int
+) -> bool:
+    """Whether the record's codes equal those before `skip`, and from there on the next ones."""
+    if records[unsigned(position)] != length:
         return False
-    difference = 0
-    for at, code in enumerate(stored):
-        difference |= code ^ items[np.uint64(at + (at >= skip))]
-    return difference == 0
+    done = 0
+    while done < length:
+        stored, early = load(records, position + _HEAD + done), _first_lanes(skip - done)
+        equal = below(stored ^ load(codes, start + done), 1) & early
+        equal |= below(stored ^ load(codes, start + done + 1), 1) & ~early
+        if _first_lanes(length - done) & ~equal:
+            return False
+        done += CELL_LANES
+    return True
 
 
 @inline
-def _home(table: CountTable, hashed: np.uint64) -> np.uint64:
-    return bucket_of(hashed << HALF, len(table.slots))
+def _first_lanes(n: int) -> int:
+    return (1 << min(max(n, 0), CELL_LANES)) - 1
 
 
 @inline
-def _position(entry: np.uint64) -> int:
-    return int(np.uint32(entry))
+def _tagged(table: CountTable, line: int, tag: np.uint32) -> int:
+    """A bit for each slot of the line that has this tag."""
+    return below(load(table.lines, line) ^ splat(tag), 1) & _first_lanes(_SLOTS)
 
 
-@view
-def _items(table: CountTable, position: int) -> UInt32s:
-    return table.records[position + _HEAD : position + _HEAD + table.records[position]]
+@inline
+def _home(table: CountTable, hashed: np.uint64) -> int:
+    return signed(bucket_of(hashed << HALF, len(table.lines) // CELL_LANES)) * CELL_LANES
+
+
+@inline
+def _tag(hashed: np.uint64) -> np.uint32:
+    return np.uint32(hashed >> HALF | unsigned(1))
+
+
+@inline
+def _position(table: CountTable, slot: int) -> int:
+    return signed(table.lines[unsigned(slot + _SLOTS)])
 
 
 @inline
 def _count(table: CountTable, position: int) -> int:
-    return table.records[position + 1] + table.records[position + 2] * 2**32
+    return table.records[unsigned(position + 1)] + table.records[unsigned(position + 2)] * 2**32

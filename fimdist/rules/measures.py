@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fimdist.core.arrow import pooled
 from fimdist.core.coded import CodedRules, lengths
 from fimdist.core.jit.arrays import ConstFloat64s, Float64s
-from fimdist.core.jit.compiler import kernel
+from fimdist.core.jit.compiler import inline, kernel
 from fimdist.rules.fisher import log_fisher_p
 
 
@@ -39,8 +41,23 @@ def _association(above: Float64s, below: Float64s, c: Counts, independent: float
     return _ratio(above, below, np.where(c.x * c.y == 0, math.nan, independent))
 
 
-def _conviction(c: Counts) -> Float64s:
-    return _ratio(c.x * (c.n - c.y), c.n * (c.x - c.xy), np.where(c.x, math.inf, math.nan))
+class _Standard(NamedTuple):
+    support: Float64s
+    confidence: Float64s
+    lift: Float64s
+    leverage: Float64s
+    conviction: Float64s
+
+
+def standard_measures(counts: Counts) -> dict[str, Float64s]:
+    """The measures that every rule has. One pass gives all of them as quickly as NumPy one."""
+    out = _Standard._make(pooled(len(counts.xy), np.float64) for _ in _Standard._fields)
+    _measure_rules(counts, out)
+    return out._asdict()
+
+
+def _standard(name: str, counts: Counts) -> Float64s:
+    return standard_measures(counts)[name]
 
 
 def _odds_ratio(c: Counts) -> Float64s:
@@ -57,13 +74,7 @@ def _log_fisher_p(counts: Counts) -> Float64s:
 Measure = Callable[[Counts], Float64s]
 
 # Counts of zero come from evaluating rules on other data. A ratio over zero is NaN.
-STANDARD: dict[str, Measure] = {
-    "support": lambda c: _ratio(c.xy, c.n),
-    "confidence": lambda c: _ratio(c.xy, c.x),
-    "lift": lambda c: _ratio(c.n * c.xy, c.x * c.y),
-    "leverage": lambda c: _ratio(c.excess(), c.n * c.n),
-    "conviction": _conviction,
-}
+STANDARD: dict[str, Measure] = {name: partial(_standard, name) for name in _Standard._fields}
 EXTRA: dict[str, Measure] = {
     "jaccard": lambda c: _ratio(c.xy, c.x + c.y - c.xy),
     "kulczynski": lambda c: (_ratio(c.xy, c.x) + _ratio(c.xy, c.y)) / 2,
@@ -97,6 +108,29 @@ def ranked_by(measure: str, transactions: int, rules: CodedRules) -> Iterator[np
 def top_k_scores(measure: str, transactions: int, rules: CodedRules) -> list[np.ndarray]:
     """The order of top-k, largest first. Ties go to the larger count, then to the shorter rule."""
     return [MEASURES[measure](Counts.of(rules, transactions)), rules.counts, -lengths(rules)]
+
+
+@inline
+def lift(xy: float, x: float, y: float, n: float) -> float:
+    return n * xy / (x * y)
+
+
+@inline
+def leverage(xy: float, x: float, y: float, n: float) -> float:
+    return (n * xy - x * y) / (n * n)
+
+
+@kernel
+def _measure_rules(counts: Counts, out: _Standard) -> None:
+    """Two loops, since one over so many arrays would not be vectorised."""
+    n = counts.n
+    for rule in range(len(counts.xy)):
+        xy, x, y = counts.xy[rule], counts.x[rule], counts.y[rule]
+        out.lift[rule], out.leverage[rule] = lift(xy, x, y, n), leverage(xy, x, y, n)
+    for rule in range(len(counts.xy)):
+        xy, x, y = counts.xy[rule], counts.x[rule], counts.y[rule]
+        out.support[rule], out.confidence[rule] = xy / n, xy / x
+        out.conviction[rule] = math.inf if (x == xy) & (x > 0) else x * (n - y) / (n * (x - xy))
 
 
 @kernel

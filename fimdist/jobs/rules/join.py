@@ -18,7 +18,12 @@ from fimdist.core.coded import CodedItemsets, CodedRules, as_rules, split, take
 from fimdist.jobs.rules import consequents, join_buckets
 from fimdist.jobs.rules.join_plan import JoinPlan, plan_join
 from fimdist.jobs.rules.request import Request, keep
-from fimdist.rules.candidate_rules import CANDIDATE_CODES, child_antecedents, children, whole
+from fimdist.rules.candidate_rules import (
+    CANDIDATE_CODES,
+    child_antecedents,
+    confident_children,
+    whole,
+)
 from fimdist.rules.counts import CountTable
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import Shuffle
@@ -164,8 +169,9 @@ def _confident(job: _JoinJob, bucket: _JoinInput) -> Iterator[CodedRules]:
         for batch in split(block, CANDIDATE_CODES):
             antecedents = child_antecedents(batch, bucket.number, job.plan.buckets)
             found = table.look_up(batch.antecedents, antecedents)
-            kept = np.flatnonzero(batch.counts[antecedents.rows] / found >= least)
-            yield from children(batch, antecedents.select(kept), found[kept], request.item_counts)
+            yield from confident_children(
+                batch, antecedents, found, least, request.item_counts, request.form.batch_codes
+            )
 
 
 def _finish(job: _JoinJob, name: str, bucket: _JoinInput) -> WrittenPart:

@@ -23,6 +23,7 @@ from fimdist.rules.branch_and_bound import Rank
 from fimdist.rules.measures import MEASURES, Counts, top_k_scores
 from fimdist.rules.selection import Selection
 from fimdist.rules.subrules import Criteria
+from fimdist.runtime.memory.budget import AMPLE_TASK_BYTES
 from fimdist.runtime.run import Run
 from fimdist.runtime.spill.batches import read_batches, spill_batches
 from fimdist.runtime.spill.storage import Storage
@@ -35,6 +36,8 @@ from fimdist.store.rows.forms import RuleForm
 _RANKING_BYTES_PER_CODE = 250
 # An itemset has a rule for each of its items: 5 to 15 where itemsets are many.
 _RULES_PER_ITEMSET = 10
+# Where memory is ample. With the usual batches of long rules, threads mostly wait for the GIL.
+_LARGER_BATCHES = 4
 
 
 class Request(NamedTuple):
@@ -57,6 +60,8 @@ class Request(NamedTuple):
         cls, selection: Selection, catalog: Catalog, distinct_items: int, limit: int, run: Run
     ) -> "Request":
         form = RuleForm(catalog, selection.measures, selection.extras)
+        if not run.storage.durable and run.task_bytes >= 2 * AMPLE_TASK_BYTES:
+            form.batch_codes *= _LARGER_BATCHES
         antecedent, antecedent_from, consequent = (
             form.label_index.mask(labels) if labels else None
             for labels in (selection.antecedent, selection.antecedent_from, selection.consequent)

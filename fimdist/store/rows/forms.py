@@ -20,7 +20,7 @@ from fimdist.core.coded import (
     to_block,
 )
 from fimdist.engines.families import Families
-from fimdist.rules.measures import MEASURES, STANDARD, Counts
+from fimdist.rules.measures import EXTRA, Counts, standard_measures
 from fimdist.store.catalog import Catalog, LabelIndex
 from fimdist.store.rows.expansion import cut
 from fimdist.store.rows.spelling import Words, gather
@@ -133,11 +133,11 @@ class RuleForm(Form[CodedRules]):
         self, catalog: Catalog, measures: Sequence[str], extras: Mapping[str, str] | None = None
     ) -> None:
         super().__init__(catalog, extras)
-        self.measure_names = [name for name in (*STANDARD, *measures) if name not in self.extras]
+        self._derived = [name for name in measures if name not in self.extras]
 
     def measures(self, rows: CodedRules) -> dict[str, np.ndarray]:
         counts = Counts.of(rows, self.catalog.transactions)
-        return {name: MEASURES[name](counts) for name in self.measure_names}
+        return standard_measures(counts) | {name: EXTRA[name](counts) for name in self._derived}
 
     def lazy_batches(self, block: Sequence[np.ndarray]) -> Iterator[LazyBatch[CodedRules]]:
         yield partial(from_block, CodedRules, block)
