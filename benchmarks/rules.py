@@ -11,6 +11,7 @@ from typing import NamedTuple
 import fimdist
 from benchmarks.bench import FIMDIST, Bench, Process, flags
 from benchmarks.forms import read_baskets
+from benchmarks.invoices import write_invoices
 from benchmarks.peers import PYFIM_OPTIONS, Call, PeerRun
 from benchmarks.tables import Ratio, Row, beside
 
@@ -100,6 +101,18 @@ def best_rules(bench: Bench) -> Iterator[Row]:
         # At a support of 1 nothing is frequent, so mining is only the first scan.
         one = flags(consequent=_rare_item(bench, dataset), min_count=500, min_confidence=0.1)
         yield row(f"{dataset}, one rare item", dataset, *one, against=flags(min_support=1))
+
+
+def invoices(bench: Bench) -> Iterator[Row]:
+    """The whole process, on half a million synthetic order lines: `forecast`, and the best rules"""
+    write_invoices(source := bench.scratch / "invoices.csv")
+    how = flags(transaction="InvoiceNo", item="StockCode", workers=bench.workers)
+    forecasts = [f"forecast --target {target}" for target in ("all", "closed", "maximal")]
+    for case in bench.select([*forecasts, "rules"]):
+        run = bench.process([*FIMDIST, *case.split(), source, *how, "--json"])
+        answer = json.loads(run.output)
+        rows = answer["rules"] if case == "rules" else len(answer["thresholds"])
+        yield {"case": case, "rows": rows, "seconds": run.seconds, "peak, MB": run.peak_megabytes}
 
 
 def _command(bench: Bench, name: str, dataset: str, *words: object) -> Process:

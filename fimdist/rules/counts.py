@@ -3,8 +3,8 @@
     records:  | length | count, low | count, high | code | code | ... | length | ...
     lines:    | 8 tags | the 8 positions of their records | 8 tags | ...
 
-A line is one vector and one cache line, so a look-up tries its eight slots at once. A tag is half of
-a hash, or 0 in a free slot. It only finds the record: the whole itemset is compared before its
+A line is one vector and one cache line, so a look-up tries its eight slots at once. A tag is half
+of a hash, or 0 in a free slot. It only finds the record: the whole itemset is compared before its
 count is used.
 """
 

@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from fimdist.jobs.encode.count import encode
+from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.encode.vocabulary import find_frequent, find_histogram, most_frequent_items
+from fimdist.jobs.forecast.compiling import with_compile_seconds
 from fimdist.jobs.forecast.long_baskets import describe_long_baskets
 from fimdist.jobs.forecast.probe import Estimate, Prober
 from fimdist.jobs.mine.driver import prepare_engine
@@ -39,37 +41,47 @@ _WRITE_SECONDS, _BYTES_PER_ITEMSET = 1.5e-7, 4
 def forecast_ladder(
     transactions: Transactions, run: Run, *, target: Target, max_length: int | None
 ) -> pa.Table:
-    started = time.perf_counter()
     query = Query(min_count=1, target=target, max_length=max_length, max_itemsets=None)
     prepare_engine(query.algorithm, run)
-    encoded = encode(transactions, run, keys=True)  # to name the long orders by
-    histogram = find_histogram(encoded.label_counts, run, "count 2")
-    ladder = [
-        count
-        for count in _ladder(encoded.totals.transactions)
-        if 0 < sum(n for c, n in histogram.items() if c >= count) <= most_frequent_items(run)
-    ]
-    rows = []
-    if ladder:
-        frequent = find_frequent(encoded.label_counts, ladder[-1], run, "count 3")
-        job, root = make_job(query, goal_of(query, ladder[-1], True), frequent, encoded.totals, run)
-        plan = Plan(*[np.array([0, root.n_tail])] * 3)
-        shards = Shards(root, plan, project(encoded, frequent.labels, plan, run, "project"))
-        scans = time.perf_counter() - started
-        estimates = Prober(job, shards, run).estimates(ladder)
-        for min_count, estimate in zip(ladder, estimates, strict=True):
-            items = int(np.count_nonzero(root.counts >= min_count))
-            seconds = scans + (estimate.seconds + estimate.itemsets * _WRITE_SECONDS) / run.workers
-            support = min_count / encoded.totals.transactions
-            size = _output_bytes(estimate, items)
-            rows.append(
-                (support, min_count, items, estimate.itemsets, estimate.kind, size, seconds)
-            )
-            if estimate.kind == "lower bound" or estimate.itemsets > DEFAULT_MAX_ITEMSETS:
-                break
+    started = time.perf_counter()
+    (encoded, ladder, prober), compiling = with_compile_seconds(
+        lambda: _scan(transactions, query, run)
+    )
+    scans, rows = time.perf_counter() - started - compiling, []
+    for min_count, estimate in zip(
+        ladder, prober.estimates([*ladder]) if prober else (), strict=True
+    ):
+        items, support = ladder[min_count], min_count / encoded.totals.transactions
+        seconds = scans + (estimate.seconds + estimate.itemsets * _WRITE_SECONDS) / run.workers
+        size = _output_bytes(estimate, items)
+        rows.append((support, min_count, items, estimate.itemsets, estimate.kind, size, seconds))
+        if estimate.kind == "lower bound" or estimate.itemsets > DEFAULT_MAX_ITEMSETS:
+            break
     note = describe_long_baskets(encoded, run)
     table = [dict(zip(SCHEMA.names, row, strict=True)) for row in rows]
     return pa.Table.from_pylist(table, SCHEMA.with_metadata({"note": note} if note else {}))
+
+
+def _scan(
+    transactions: Transactions, query: Query, run: Run
+) -> tuple[EncodedTransactions, dict[int, int], Prober | None]:
+    """Both scans. The ladder maps each threshold to its number of frequent items."""
+    encoded = encode(transactions, run, keys=True)  # to name the long orders by
+    histogram = find_histogram(encoded.label_counts, run, "count 2")
+    ladder = {
+        count: items
+        for count in _ladder(encoded.totals.transactions)
+        if 0
+        < (items := sum(n for c, n in histogram.items() if c >= count))
+        <= most_frequent_items(run)
+    }
+    if not ladder:
+        return encoded, ladder, None
+    frequent = find_frequent(encoded.label_counts, min(ladder), run, "count 3")
+    job, root = make_job(query, goal_of(query, min(ladder), True), frequent, encoded.totals, run)
+    plan = Plan(*[np.array([0, root.n_tail])] * 3)
+    shards = Shards(root, plan, project(encoded, frequent.labels, plan, run, "project"))
+    return encoded, ladder, Prober(job, shards, run)
 
 
 def _ladder(transactions: int) -> list[int]:

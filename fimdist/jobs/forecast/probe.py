@@ -21,6 +21,7 @@ from fimdist.engines.miner import Found, Miner
 from fimdist.engines.search.state import ALL, MAXIMAL, NO_LIMIT, Goal
 from fimdist.engines.tally import TooManyToCount, tally
 from fimdist.engines.task import SearchTask, cut
+from fimdist.jobs.forecast.compiling import with_compile_seconds
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.merge import keep_candidates, merge
 from fimdist.jobs.mine.project import Shards
@@ -65,27 +66,26 @@ class Prober:
         while ladder:
             thresholds = self._worth_one_search(ladder[:most], last)
             found = self._estimate(thresholds, self._chances[0], _PROBE_WORK)
-            if found[-1].kind == "lower bound" and len(thresholds) > 1:
+            if found is None and len(thresholds) > 1:
                 most = len(thresholds) // 2
                 continue
-            if found[-1].kind == "lower bound":
+            if found is None:
                 most = 1  # Only the miner's own tally is scaled up by the chance.
-                found = [self._sample_more_thinly(thresholds[0], found[0])]
+                found = self._sample_more_thinly(thresholds)
             yield from _timed_between(last, found)
             last, ladder = found[-1], ladder[len(thresholds) :]
 
-    def _sample_more_thinly(self, min_count: int, bound: Estimate) -> Estimate:
+    def _sample_more_thinly(self, threshold: list[int]) -> list[Estimate]:
         """Find by short trials the largest chance at which the search ends, and keep it."""
-        trials = cache(lambda chance: self._estimate([min_count], chance, _TRIAL_WORK)[0])
+        trials = cache(lambda chance: self._estimate(threshold, chance, _TRIAL_WORK))
         lower = self._chances[1:]
-        at = bisect_left(lower, True, key=lambda chance: trials(chance).kind != "lower bound")
-        if at == len(lower):
-            return max([bound, *map(trials, lower[-1:])])
-        estimate, self._chances = trials(lower[at]), lower[at:]
-        if at and estimate.itemsets < _ROUGH_ENOUGH:  # With all of the work, one step more may end.
-            (closer,) = self._estimate([min_count], lower[at - 1], _PROBE_WORK)
-            estimate = estimate if closer.kind == "lower bound" else closer
-        return estimate
+        at = bisect_left(lower, True, hi=len(lower) - 1, key=lambda chance: bool(trials(chance)))
+        found, self._chances = trials(lower[at]), lower[at:]
+        assert found, "a search at the lowest chance is never abandoned"
+        if at and found[0].kind == "estimate" and found[0].itemsets < _ROUGH_ENOUGH:
+            # With all of the work, one step more may end.
+            return self._estimate(threshold, lower[at - 1], _PROBE_WORK) or found
+        return found
 
     def _worth_one_search(self, ladder: list[int], last: Estimate) -> list[int]:
         """The first threshold; and where reading rows takes most time, those that need few more."""
@@ -98,12 +98,20 @@ class Prober:
             most = min(most, _PROBE_CELLS)
         return ladder[: bisect(ladder, most, key=lambda min_count: self._cells(min_count).sum())]
 
-    def _estimate(self, thresholds: list[int], chance: float, work: int) -> list[Estimate]:
-        """Estimates for all these thresholds from one search at the last, whose time they share."""
+    def _estimate(self, thresholds: list[int], chance: float, work: int) -> list[Estimate] | None:
+        """Estimates for all these thresholds from one search at the last, whose time they share.
+
+        None if it takes more work, and a lower chance is left to try.
+        """
         strata = self._sample_shards(thresholds[-1])
-        probes = self._probe(thresholds, strata, chance, work)
+        try:
+            probes, compiling = with_compile_seconds(
+                lambda: self._probe(thresholds, strata, chance, work)
+            )
+        except _CutShort:
+            return None
         sizes = np.sum([probe.sizes * weight for probe, weight in probes], axis=0)
-        seconds = sum(probe.seconds * weight for probe, weight in probes)
+        seconds = sum(max(probe.seconds - compiling, 0) * weight for probe, weight in probes)
         kind = "estimate"
         if any(probe.cut_short for probe, _ in probes):
             kind = "lower bound"
@@ -142,10 +150,13 @@ class Prober:
         cells = self._shards.root.branch_cells()
         most = max(cells[start:stop].sum() for start, stop in strata)
         keep = partial(_keep_probe, thresholds, work + int(_WORK_PER_CELL * most))
+        strata = dict(reversed(strata.items()))  # The rarest items have the most below them.
         tasks = [SearchTask(self._shards.root, *bounds) for bounds in strata]
-        found = mine_shards(job, self._shards, tasks, keep, self._run, self._stage("forecast"))
+        check = _abandon_if_cut_short if chance > _CHANCES[-1] else None
+        stage = self._stage("forecast")
+        found = mine_shards(job, self._shards, tasks, keep, self._run, stage, check)
         weighted = zip(found, strata.values(), strict=True)
-        return [(kept.tally, weight) for results, weight in weighted for kept in results]
+        return [(kept.data, weight) for results, weight in weighted for kept in results]
 
     def _count_exactly(self, thresholds: list[int], ranges: list[tuple[int, int]]) -> Float64s:
         job, run = self._at(thresholds[-1]), self._run
@@ -178,6 +189,15 @@ class _Probe(NamedTuple):
     cut_short: bool
 
 
+class _CutShort(Exception):
+    """One stratum has used up its work, so the others need not be searched."""
+
+
+def _abandon_if_cut_short(tasks: Counter[int]) -> None:
+    if tasks[True]:
+        raise _CutShort
+
+
 def _keep_probe(
     thresholds: list[int],
     most_work: int,
@@ -186,6 +206,7 @@ def _keep_probe(
     miner: Miner,
     batches: Iterator[Found],
 ) -> TaskOutput:
+    """The probe; and a tally of one task, by whether it was cut short."""
     started = time.thread_time()
     miner.work_per_call = most_work // 4
 
@@ -205,7 +226,7 @@ def _keep_probe(
         miner.handed_back.clear()
     seen, in_all = miner.nodes()
     seconds = time.thread_time() - started + (in_all - seen) * _NODE_SECONDS
-    return TaskOutput(None, _Probe(np.array(sizes, float), seconds, cut_short))
+    return TaskOutput(_Probe(np.array(sizes, float), seconds, cut_short), {cut_short: 1})
 
 
 def _keep_sizes(

@@ -1,7 +1,14 @@
+from collections import Counter
+from itertools import compress
+from unittest import mock
+
+import numba
 import numpy as np
 import pytest
 
 import fimdist
+from fimdist.jobs.forecast import probe
+from fimdist.jobs.forecast.compiling import with_compile_seconds
 from tests.jobs.test_scale import lists, sparse
 
 
@@ -47,6 +54,25 @@ def test_too_many_to_count_is_a_lower_bound():
     ladder = fimdist.forecast([[-1, -2]] * 50 + [list(range(1100))] * 2)
     assert ladder["kind"].to_pylist()[-2:] == ["exact", "lower bound"]
     assert "has 1,100" in ladder.schema.metadata[b"note"].decode()
+
+
+def test_a_search_that_is_too_long_is_abandoned_at_its_first_stratum(caplog):
+    rows = lists(np.random.default_rng(2).integers(0, 44, (1000, 70)))
+    with (
+        caplog.at_level("DEBUG", "fimdist.tasks"),
+        mock.patch.object(probe, "_Probe", wraps=probe._Probe) as probes,
+    ):
+        fimdist.forecast(rows, workers=1)
+    cut_short = [call.args[2] for call in probes.call_args_list]
+    assert any(cut_short)
+    stages = [record.args[0] for record in caplog.records if "forecast" in record.args[0]]
+    assert max(Counter(compress(stages, cut_short)).values()) == 1
+
+
+def test_compiling_is_timed_so_that_it_is_left_out():
+    value, seconds = with_compile_seconds(lambda: numba.njit(lambda: 7)())
+    assert value == 7 and seconds > 0
+    assert with_compile_seconds(lambda: 7) == (7, 0)
 
 
 def test_on_a_cluster(client):
