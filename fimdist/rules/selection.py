@@ -158,7 +158,7 @@ class RuleQuery(NamedTuple):
         if least := options.get("min_leverage"):
             remarks.append(
                 f"Rules with a leverage under {least:.2g} are too many to search quickly, and were "
-                f"left out. To search on, give top_k={DEFAULT_TOP_K} yourself."
+                f"left out. Give max_length=3 for short rules, or top_k={DEFAULT_TOP_K} to go on."
             )
         for remark in remarks:
             warnings.warn(remark, FimdistWarning, stacklevel=4)

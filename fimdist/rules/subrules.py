@@ -7,6 +7,7 @@ A rule with a parent that is not in the trie is not wanted either.
 """
 
 import math
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,12 @@ class Criteria(NamedTuple):
             levels,
             np.maximum.accumulate(levels[::-1])[::-1].copy(),
         )
+
+    def least_count(self) -> int:
+        """No rarer rule is significant: its p is at least one over C(transactions, count)."""
+        n, level = self.transactions, self.log_loosest[2] + _ROUNDING
+        counts = range(1, n // 2 + 1)
+        return 1 + bisect_left(counts, True, key=lambda xy: -log_choose(n, xy) <= level)
 
 
 class RuleTrie(NamedTuple):

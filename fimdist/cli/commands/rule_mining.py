@@ -99,7 +99,8 @@ def _explain(found: Any, flags: dict[str, Any]) -> None:
         )
     if found.by_length and not (flags["min_confidence"] or found.options.get("by")):
         display.say("The least confidence is 80% by default; --min-confidence changes that.")
-    if not found.by_length and found.options.get("significance"):
+    is_complete = "min_leverage" not in found.options
+    if not found.by_length and found.options.get("significance") and is_complete:
         display.say(
             "None of the wanted rules is stronger than chance could make it. To see the strongest "
             "all the same, give --top-k 20 and no --significance."

@@ -20,6 +20,7 @@ from fimdist.jobs.rules.request import best_of
 from fimdist.jobs.rules.routes import FoundRules, search
 from fimdist.rules.branch_and_bound import Rank
 from fimdist.rules.selection import RuleQuery
+from fimdist.rules.subrules import Criteria
 from fimdist.runtime.run import Run
 
 # A round lowers the threshold by at most this factor. Where it is above a twentieth of the
@@ -41,17 +42,22 @@ def descend(encoded: EncodedTransactions, query: RuleQuery, lowest: int, run: Ru
     leverage are then the best of all.
     """
     n, limit = encoded.totals.transactions, query.itemsets.max_itemsets or NO_LIMIT
-    min_count = run.remember("first count", lambda: _first_count(encoded, query, run))
+    min_count, least = run.remember("first count", lambda: _first_counts(encoded, query, run))
     found, rank, allowed, rounds = None, Rank(), min(_QUICK_ITEMSETS, limit), count()
+    lowest, too_low = max(lowest, least), 0
     while True:
         min_count = max(min_count, lowest)
+        if found and min_count <= too_low:
+            return found
         leverage = _most_leverage_below(n, min_count) if min_count > lowest else -math.inf
-        floor, scope = Floor(min_count, leverage, rank), run.scoped(f"round {next(rounds)}")
+        floor = Floor(min_count, leverage, rank, is_trial=allowed < limit)
         try:
-            found = search(encoded, query, floor, allowed, scope)
+            found = search(encoded, query, floor, allowed, run.scoped(f"round {next(rounds)}"))
         except TooLarge:
-            if found and query.is_default:
-                return found
+            if query.is_default and (found or min_count < n // 2):
+                too_low = min_count
+                min_count = min_count if found else min(2 * min_count, n // 2)
+                continue
             if allowed == limit:
                 raise
             advice = f"min_count={found.floor.min_count}" if found else "max_length=3"
@@ -82,14 +88,18 @@ def _least_count_for(transactions: int, leverage: float) -> int:
     return bisect_right(counts, leverage, key=partial(_most_leverage_below, transactions)) - 1
 
 
-def _first_count(encoded: EncodedTransactions, query: RuleQuery, run: Run) -> int:
-    """A guess at the last round's threshold. A wrong one only costs time."""
-    n = encoded.totals.transactions
+def _first_counts(encoded: EncodedTransactions, query: RuleQuery, run: Run) -> tuple[int, int]:
+    """A guess at the last round's threshold, and the least count of a significant rule.
+
+    A wrong guess only costs time.
+    """
+    n, k = encoded.totals.transactions, query.selection.top_k or 1
+    histogram = find_histogram(encoded.label_counts, run, "count 2", query.itemsets.exclude)
+    least = Criteria.of(query.selection, n, histogram.total()).least_count()
     leverage = _leverage_in_sample(encoded, query, run.scoped("sample"))
     if leverage > 0:
-        return _least_count_for(n, leverage * _SAMPLE_MARGIN)
-    histogram = find_histogram(encoded.label_counts, run, "count 2", query.itemsets.exclude)
-    return min(int(_pair_support(histogram, query.selection.top_k or 1, n) * n), n // 4)
+        return _least_count_for(n, leverage * _SAMPLE_MARGIN), least
+    return min(int(_pair_support(histogram, k, n) * n), n // 4), least
 
 
 def _leverage_in_sample(encoded: EncodedTransactions, query: RuleQuery, run: Run) -> float:

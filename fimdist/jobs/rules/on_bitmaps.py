@@ -25,11 +25,16 @@ from fimdist.store.parts import WrittenPart
 # On sparse data, most of a bitmap is wasted. It still pays if trying every pair of items takes at
 # most so many words, a tenth of a second; and if the rows are few, or top-k keeps the search short.
 _MOST_PAIR_WORDS, _FEW_ROWS = 3e8, 20_000
+# Top-k may reach a count at which a few long rows share most of their items. Mining those can take
+# minutes, so then the pairs may take a second or two.
+_LONG_ROW, _MOST_PAIR_WORDS_IF_LONG = 300, 1e10
 # Each task builds all the bitmaps, so there are several for each worker only where that is quick.
 _TASKS_PER_WORKER, _QUICK_CELLS = 4, 5_000_000
 _WEIGHT_BITS = 31
 # Past a second or so, a search with no bound is left to the miner, which counts before it writes.
 _UNBOUNDED_ITEMSETS = 1_000_000
+# A rule takes as long to judge as so many rows take to count. So many cells take a second to read.
+_ROWS_PER_RULE, _CELLS_PER_SECOND = 32_000, 1e8
 
 
 class Floor(NamedTuple):
@@ -38,17 +43,20 @@ class Floor(NamedTuple):
     min_count: int
     leverage: float = -math.inf
     rank: Rank = Rank()
+    is_trial: bool = False  # whether its limit stands for a few seconds of work
 
 
 def suits_bitmaps(request: Request, totals: Totals) -> bool:
     """Whether the options let branch and bound prune, and the bitmaps fit and pay."""
     selection, counts = request.selection, request.item_counts
-    bits = min(totals.weight, totals.rows * totals.weight.bit_length())
+    bits = _bits(totals)
     if not (selection.named or _is_bounded(selection)) or selection.max_consequent != 1:
         return False
     if (len(counts) + MASKS_IN_USE) * bits // 8 > request.task_bytes // 3:
         return False
-    is_cheap = len(_consequents(request)) * len(counts) * bits / 64 <= _MOST_PAIR_WORDS
+    may_meet_long_rows = selection.top_k and totals.longest >= _LONG_ROW
+    most_words = _MOST_PAIR_WORDS_IF_LONG if may_meet_long_rows else _MOST_PAIR_WORDS
+    is_cheap = len(_consequents(request)) * len(counts) * bits / 64 <= most_words
     is_short = bits <= _FEW_ROWS or bool(selection.top_k)
     return (is_cheap and is_short) or bool(is_dense(totals.weight, len(counts), counts.sum()))
 
@@ -58,6 +66,10 @@ def search_bitmaps(
 ) -> list[WrittenPart]:
     if not _is_bounded(request.selection):
         request = request._replace(max_itemsets=min(request.max_itemsets, _UNBOUNDED_ITEMSETS))
+    if floor.is_trial:  # Each rule takes longer on more rows, and large data may take longer.
+        scale = 1 + request.item_counts.sum() / _CELLS_PER_SECOND
+        scale /= 1 + _bits(encoded.totals) / _ROWS_PER_RULE
+        request = request._replace(max_itemsets=math.ceil(request.max_itemsets * scale))
     consequents, n = _consequents(request), encoded.totals.transactions
     counts = request.item_counts[consequents].astype(float)
     # Those of middling support can have the most leverage, so they raise the bound most.
@@ -69,7 +81,18 @@ def search_bitmaps(
         Task(f"{at:05}", _search, (request, encoded, floor, f"{at:05}", consequents[at::n_tasks]))
         for at in range(n_tasks)
     )
-    return list(run.stage("rules", tasks).values())
+    examined: list[int] = []
+
+    def add_up(_: str, result: tuple[WrittenPart, int]) -> list[Task]:
+        examined.append(result[1])
+        request.check_examined(sum(examined))
+        return []
+
+    return [written for written, _ in run.stage("rules", tasks, add_up).values()]
+
+
+def _bits(totals: Totals) -> int:
+    return min(totals.weight, totals.rows * totals.weight.bit_length())
 
 
 def _is_bounded(selection: Selection) -> bool:
@@ -85,7 +108,8 @@ def _consequents(request: Request) -> Int64s:
 
 def _search(
     request: Request, encoded: EncodedTransactions, floor: Floor, name: str, consequents: Int64s
-) -> WrittenPart:
+) -> tuple[WrittenPart, int]:
+    """The rules for these consequents, and how many it has examined."""
     counts, n = request.item_counts, request.criteria.transactions
     bitmaps, nodes = _bitmaps(request, encoded), request.task_bytes // 3 // RULE_BYTES
     among = request.by_frequency()
@@ -110,7 +134,7 @@ def _search(
                 search.bound = max(floor.rank, best.bound)
                 request.check_examined(search.candidates)
 
-    return keep(request, f"rules-{name}", batches(), best)
+    return keep(request, f"rules-{name}", batches(), best), search.candidates
 
 
 def _bitmaps(request: Request, encoded: EncodedTransactions) -> ItemBitmaps:

@@ -85,7 +85,7 @@ class Request(NamedTuple):
         return len(self.item_counts) > 1 and all(m is None or m.any() for m in masks)
 
     def check_examined(self, rules: int) -> None:
-        """Stop a task whose search has exploded."""
+        """Stop a search that has exploded."""
         if rules > self.max_itemsets * _RULES_PER_ITEMSET:
             raise TooLarge(
                 f"there are more than {self.max_itemsets * _RULES_PER_ITEMSET:,} rules to examine; "

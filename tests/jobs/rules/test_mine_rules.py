@@ -160,6 +160,39 @@ def test_a_long_search_is_announced_or_left_out(name, limit, monkeypatch):
     assert default.to_arrow().to_pylist() == right != []
 
 
+def test_the_default_raises_a_first_threshold_that_is_too_low(monkeypatch):
+    monkeypatch.setattr(most_leverage, "_QUICK_ITEMSETS", 40)
+    monkeypatch.setattr(most_leverage, "_pair_support", lambda *_: 0)
+    with pytest.warns(FimdistWarning) as remarks:
+        rules = fimdist.mine_rules(shop(1, planted=True))
+    assert not any("may take long" in str(remark.message) for remark in remarks)
+    assert len(rules) and rules.options["min_leverage"] > 0
+
+
+def test_the_limit_holds_for_all_tasks_together():
+    baskets = [[a, b] for a in range(40) for b in range(a)]  # 39 rules for each of 40 consequents
+    options = {"min_count": 1, "top_k": 2000, "by": "lift", "max_length": 2, "workers": 2}
+    with pytest.raises(RunError, match="1,000 rules to examine"):
+        fimdist.mine_rules(baskets, max_itemsets=100, **options)
+
+
+def test_no_threshold_is_tried_at_which_no_rule_can_be_significant():
+    baskets = [
+        np.flatnonzero(row).tolist() for row in np.random.default_rng(0).random((50, 300)) < 0.3
+    ]
+    with mock.patch.object(most_leverage, "search", wraps=routes.search) as spy:
+        assert len(fimdist.mine_rules(baskets)) == 0
+    # 179,400 tests at 5% need a p under 3e-7, and C(50, 5) is only 2 million.
+    assert min(call.args[2].min_count for call in spy.call_args_list) == 6
+
+
+def test_top_k_does_not_mine_long_rows_that_repeat():
+    rows = [*np.random.default_rng(0).integers(0, 1000, (30_000, 3)).tolist(), *[[*range(400)]] * 3]
+    rules = fimdist.mine_rules(rows)
+    assert "mine" not in rules.run_report.seconds
+    assert "min_leverage" not in rules.options
+
+
 def test_a_sample_of_many_rows_saves_rounds(monkeypatch):
     baskets = shop(3, rows=40_000, planted=True)
     monkeypatch.setattr("fimdist.jobs.encode.count._MOST_ITEMS", 5000)
