@@ -103,7 +103,9 @@ class Miner:
                     return
                 self.handed_back.clear()
             elif not single:
-                self.handed_back += task.shrink(len(search.cells) * ROWS_SHARE)
+                # The plan has sized a root's tasks to fit, so half of one most likely does.
+                most_cells = np.inf if task.node.is_root else len(search.cells) * ROWS_SHARE
+                self.handed_back += task.shrink(most_cells)
                 return
             # One branch that does not fit joins the head, and its own branches become the task.
             frames.write_task(search, task)
@@ -124,7 +126,9 @@ class Miner:
             )
         self._earlier, self._search = self._tally(), None
         n_items = frames.visible_items(self.goal, task)
-        self._search = search = self._workspace.new_search(self.goal, n_items)
+        # Eliminated items make a branch's rows longer than the estimate.
+        largest = task.largest_branch() if node.is_root and node.partitioned else np.inf
+        self._search = search = self._workspace.new_search(self.goal, n_items, largest)
         frames.write_task(search, task)
         return engine_for(setup.algorithm)(
             search, int(setup.memory * ENGINE_SHARE), setup.all_items

@@ -65,6 +65,9 @@ class SearchTask(NamedTuple):
         """The shard that owns its itemsets, which says in which projection their rows are."""
         return self.start if self.node.is_root else self.node.head[self.node.n_given]
 
+    def largest_branch(self) -> float:
+        return float(self.node.branch_cells()[self.start : self.stop].max(initial=0))
+
     def split(self, most_cells: float = np.inf) -> list["SearchTask"]:
         """At least two pieces where there are two branches, the rarest branches first."""
         cells = self.node.branch_cells()[self.start : self.stop]

@@ -14,6 +14,7 @@ from fimdist.engines.search.state import ADAPTIVE, ALL, CLOSED, NO_LIMIT
 from fimdist.engines.search.workspace import Workspace
 from fimdist.engines.task import Node, SearchTask
 from fimdist.options import Algorithm
+from fimdist.runtime.spill.blocks import narrow
 
 ALGORITHMS = get_args(Algorithm)
 
@@ -43,7 +44,7 @@ def encode(baskets, weights, min_count):
     codes[labels] = range(len(labels))
     offsets = np.cumsum([0, *map(len, baskets)], dtype=np.uint32)
     items = np.array([item for basket in baskets for item in basket], np.uint32)
-    blocks = list(to_blocks(offsets, np.array(weights, np.uint32), items, codes))
+    blocks = [*map(narrow, to_blocks(offsets, np.array(weights, np.uint32), items, codes))]
     return labels, np.array([counts[label] for label in labels], np.int64), blocks
 
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from fimdist.engines.afopt_classic.engine import ClassicAfopt
 from fimdist.engines.afopt_classic.paper_rule import Parameters
+from fimdist.engines.database import projection
 from fimdist.engines.search import state
 from fimdist.engines.search.state import NO_LIMIT, Goal
 from tests import oracle
@@ -74,6 +75,15 @@ def dense_rows(n):
 @pytest.mark.parametrize("forced", FORCED[1:])
 def test_each_representation_on_many_dense_rows(target, forced):
     assert REPRESENTATIONS[forced] in techniques(dense_rows(1500), 40, target, forced=forced)
+
+
+@pytest.mark.parametrize(("last_weight", "are_narrow"), [(2**16 - 1, True), (2**16, False)])
+def test_row_queues_are_narrow_unless_some_block_has_a_heavy_row(last_weight, are_narrow):
+    rng = random.Random(9)
+    baskets = [rng.sample(range(300), 4) for _ in range(300)] + [[1, 2, 3]]
+    with patch.object(projection, "BLOCK_CELLS", 100):
+        used = techniques(baskets, 2, "all", weights=[1] * 300 + [last_weight])
+    assert "row queues" in used and ("narrow rows" in used) == are_narrow
 
 
 def test_equal_dense_rows_are_merged():

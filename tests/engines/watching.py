@@ -71,6 +71,8 @@ def _note(seen, search, depth, had_pairs):
     if frame["representation"] == state.LEAVES:
         return
     used = [REPRESENTATIONS.get(frame["representation"]), CHECKS.get(frame["check"])]
+    if frame["representation"] == state.ROW_QUEUES and frame["row_queues"]["per_cell"] == 2:
+        used.append("narrow rows")
     if frame["pairs"]:
         used.append("pair table" if had_pairs else "pairs in blocks")
     if frame["n_items"] > frame["n_tail"]:

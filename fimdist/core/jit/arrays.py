@@ -29,6 +29,7 @@ UInt64s = Annotated[NDArray[np.uint64], types.uint64[::1]]
 Float64s = Annotated[NDArray[np.float64], types.float64[::1]]
 
 ConstBytes = Annotated[NDArray[np.uint8], _const(types.uint8)]
+ConstUInt16s = Annotated[NDArray[np.uint16], _const(types.uint16)]
 ConstInt32s = Annotated[NDArray[np.int32], _const(types.int32)]
 ConstUInt32s = Annotated[NDArray[np.uint32], _const(types.uint32)]
 ConstInt64s = Annotated[NDArray[np.int64], _const(types.int64)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from fimdist.core.jit.arrays import unsigned
 from fimdist.core.jit.compiler import inline, step
-from fimdist.core.jit.vectors import below, lanes, load, popcount, store
+from fimdist.core.jit.vectors import below, lanes, load, load_for, popcount, store
 
 # Ranking takes n / 16 vector steps an element; past this, Shell's sort takes fewer.
 _LONGEST_RANKED = 1024
@@ -16,11 +16,11 @@ _LONGEST_RANKED = 1024
 
 @inline
 def copy_run(source: np.ndarray, start: int, n: int, target: np.ndarray, to: int) -> None:
-    """Copy n elements, overwriting up to a vector's worth of the target after them."""
+    """Copy n elements to a target as wide or wider, overwriting up to a vector after them."""
     done = 0
     while True:
-        store(target, to + done, load(source, start + done))
-        done += lanes(source)
+        store(target, to + done, load_for(source, start + done, target))
+        done += lanes(target)
         if done >= n:
             break
 

@@ -17,7 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 BITS = 512
 CELL_LANES = BITS // 32
 WORD_LANES = BITS // 64
-SLACK = CELL_LANES
+SLACK = BITS // 16  # the lanes of the narrowest elements that are loaded
 ALL_CELLS = (1 << CELL_LANES) - 1  # what `below` gives if every lane is
 AHEAD = 3 * CELL_LANES  # how far to prefetch, among more streams than the CPU can follow
 
@@ -102,6 +102,16 @@ def load(context: Any, builder: Any, kinds: Any, array: Any, at: Any) -> Any:
     vector = Vector(kinds[0].dtype)
     address = _address(context, builder, kinds, array, at, vector.lanes)
     return builder.load(builder.bitcast(address, vector.ir_type.as_pointer()), align=1)
+
+
+@_instruction(lambda array, at, wider: Vector(wider.dtype))
+def load_for(context: Any, builder: Any, kinds: Any, array: Any, at: Any, wider: Any) -> Any:
+    """load_for(array, at, wider): as `load`, widened to the elements of another array."""
+    vector = Vector(kinds[2].dtype)
+    stored = ir.VectorType(ir.IntType(kinds[0].dtype.bitwidth), vector.lanes)
+    address = _address(context, builder, kinds, array, at, vector.lanes)
+    loaded = builder.load(builder.bitcast(address, stored.as_pointer()), align=1)
+    return builder.zext(loaded, vector.ir_type)
 
 
 @_instruction(lambda array, at, vector: types.none)

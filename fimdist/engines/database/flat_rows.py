@@ -27,9 +27,13 @@ class FlatRows(NamedTuple):
 
     @classmethod
     def allocate(cls, rows: int, items: int, longest: int) -> "FlatRows":
-        scratch = max(min(items, _SCRATCH_ITEMS), longest) + 1
-        arrays = (np.empty(size, np.uint32) for size in (rows, rows, scratch))
-        return cls(ListsBuffer.allocate(rows, items + SLACK), *arrays)
+        weights, chosen = np.empty((2, rows), np.uint32)
+        scratch = cls.allocate_scratch(items, longest)
+        return cls(ListsBuffer.allocate(rows, items + SLACK), weights, chosen, scratch)
+
+    @staticmethod
+    def allocate_scratch(items: int, longest: int) -> UInt32s:
+        return np.empty(max(min(items, _SCRATCH_ITEMS), longest) + 1, np.uint32)
 
 
 @view

@@ -29,7 +29,7 @@ from fimdist.engines.search.node import counted, open_node
 from fimdist.engines.search.state import BITMAPS, NO_LIMIT, PLANES, Search
 from fimdist.engines.task import SearchTask
 
-Blocks = Callable[[], Iterable[UInt32s]]
+Blocks = Callable[[], Iterable[np.ndarray]]  # each in the narrowest type that holds it
 Append = Callable[[Packing, int], int]  # from the end of the rows to their new end, or -1
 
 ROWS_SHARE = 0.6  # of the arena; the rest is for their queues and for the nodes below
@@ -113,6 +113,9 @@ class Loader:
         codes[self._items] = np.arange(len(self._items))
         return codes
 
+    def _wide_blocks(self) -> Iterator[UInt32s]:
+        return (np.asarray(block, np.uint32) for block in self.blocks())
+
     def _gather(self) -> Iterator[int]:
         """Gather the rows that hold the head and a branch, a batch at a time; yield its size."""
         node, start, stop = self._task
@@ -123,7 +126,7 @@ class Loader:
             any_of = np.zeros(self._all_items, np.uint8)
             any_of[node.items[start:stop]] = 1
         wanted, n = _Wanted(np.array(required, np.uint32), any_of), 0
-        for block in self.blocks():
+        for block in self._wide_blocks():
             row = 0
             while row < len(block) - SLACK:
                 n, row = _select(block, row, wanted, self._search.gathered, n)
@@ -136,7 +139,7 @@ class Loader:
         """For each batch of rows, the most cells that it takes, and how to append it."""
         node, start, stop = self._task
         if node.is_root:  # its slots are the items' ranks, so the rows only need to be cut short
-            for block in self.blocks():
+            for block in self._wide_blocks():
                 yield len(block), partial(append_prefixes, block, start, stop, len(self._items))
         else:
             gathered, codes = self._search.gathered, self._codes()

@@ -76,7 +76,7 @@ FRAME = record(
     bitmaps=record(shifts=np.int64, size=np.int64, unshifted=np.int64),
     buckets=record(counters=np.int64),
     arrays=record(queue_ends=np.int64),
-    row_queues=record(chunk_capacity=np.int64),
+    row_queues=record(chunk_capacity=np.int64, per_cell=np.int64),
     afopt_tree=record(roots=np.int64),
     fp_tree=record(chain_ends=np.int64),
     is_root=np.bool_,  # its branches are shards

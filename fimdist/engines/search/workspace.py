@@ -21,23 +21,33 @@ from fimdist.engines.search.state import (
 )
 
 # Shares of a task's memory. Pages that a search never touches cost nothing.
-_ARENA_SHARE, _GATHERED_SHARE, _RECENT_SHARE = 0.6, 0.3, 0.04
+_POOL_SHARE, _RECENT_SHARE = 0.9, 0.04  # the pool holds the arena and the gathered rows
+_GATHERED_SHARES = 0.06, 0.3  # the least and the most
 ENGINE_SHARE = 0.06  # for what an engine keeps beside the search
-_ITEMS_PER_ROW, _GATHERED_BYTES_PER_ITEM = 4, 7  # 4 bytes an item, and 12 a row
+_ITEMS_PER_ROW, _GATHERED_CELLS_PER_ROW = 4, 7  # its items, and three numbers of its own
+_MARGIN = 3  # over a branch's expected size, which takes no account of long rows
 MOST_CELLS = 2**31 - 2**25  # positions are int32, and a row or a vector may reach past the last
 _OUTPUT_ITEMS = 1 << 19  # 2 MB stays in the cache until it is written
 _MOST_RECENT = 1 << 22
+
+
+def divide(memory: int, branch_cells: float) -> tuple[int, int]:
+    """The arena's cells and the number of gathered rows, for branches of about this size."""
+    cells, (least, most) = memory // 4, _GATHERED_SHARES
+    gathered = int(min(max(_MARGIN * branch_cells, least * cells), most * cells, MOST_CELLS))
+    arena = min(int(cells * _POOL_SHARE) - gathered, MOST_CELLS)
+    return arena - arena % CELL_LANES, gathered // _GATHERED_CELLS_PER_ROW + 1
 
 
 class Workspace:
     """The large buffers of a search. Fresh pages cost as much as mining, so tasks reuse them."""
 
     def __init__(self, memory: int, longest: int) -> None:
-        items = min(int(memory * _GATHERED_SHARE) // _GATHERED_BYTES_PER_ITEM, MOST_CELLS)
         output = min(_OUTPUT_ITEMS, memory // 64) + 4 * (longest + SLACK)
         self.memory, self.longest = memory, longest
-        self.cells = _aligned_cells(min(int(memory * _ARENA_SHARE) // 4, MOST_CELLS))
-        self.gathered = FlatRows.allocate(items // _ITEMS_PER_ROW + 1, items + longest, longest)
+        pool = min(int(memory // 4 * _POOL_SHARE), 2 * MOST_CELLS)
+        self._pool = _aligned_cells(pool + longest + 3 * SLACK)
+        self._row_scratch = FlatRows.allocate_scratch(memory // 4, longest)
         self.recent = np.empty(min(int(memory * _RECENT_SHARE) // 4 + 1, _MOST_RECENT), np.uint32)
         self.output = (
             ListsBuffer.allocate(output // 4, output),
@@ -45,8 +55,16 @@ class Workspace:
             np.empty(output // 4, np.int64),
         )
 
-    def new_search(self, goal: Goal, n_items: int) -> Search:
-        """An empty search over `n_items` items."""
+    def new_search(self, goal: Goal, n_items: int, branch_cells: float = np.inf) -> Search:
+        """An empty search over `n_items` items, whose largest branch is about `branch_cells`."""
+        arena, rows = divide(self.memory, branch_cells)
+        cells, rest = self._pool[:arena], self._pool[arena:]
+        weights, chosen, offsets, items = np.split(rest, [rows, 2 * rows, 3 * rows + 1])
+        items = items[: rows * _ITEMS_PER_ROW + self.longest + SLACK]
+        offsets[0] = 0
+        gathered = FlatRows(
+            ListsBuffer(offsets.view(np.int32), items), weights, chosen, self._row_scratch
+        )
         slots, path = n_items + SLACK, self.longest + SLACK
         return Search(
             goal,
@@ -56,9 +74,9 @@ class Workspace:
             columns=np.empty(2 * n_items + min(DEEPEST * n_items, self.memory // 1024), COLUMN),
             head=np.empty(path, np.uint32),
             optional=np.empty(path, np.uint32),
-            cells=self.cells,
-            words=self.cells.view(np.int64),
-            gathered=self.gathered,
+            cells=cells,
+            words=cells.view(np.int64),
+            gathered=gathered,
             scratch=Scratch(
                 counts=np.zeros(slots, np.int64),
                 codes=np.full(slots, DROPPED),

@@ -1,8 +1,8 @@
 """The plan: which shards form a task, which tasks share one projection, and in what waves.
 
-Shard i owns the itemsets whose rarest item is i. Sizes are estimated as if items were independent;
-a task that turns out too large splits itself. The tasks of a *group* read the same projected rows.
-A *wave* is as many groups as the disk holds at once.
+Shard i owns the itemsets whose rarest item is i. Sizes are estimates; a task that turns out too
+large splits itself. The tasks of a *group* read the same projected rows. A *wave* is as many groups
+as the disk holds at once.
 """
 
 import math
@@ -11,10 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.jit.arrays import Int64s
-from fimdist.engines.database.rows import HEADER, is_dense
+from fimdist.core.jit.arrays import Float64s, Int64s
+from fimdist.engines.afopt import row_queues
+from fimdist.engines.database.rows import is_dense
+from fimdist.engines.miner import Setup
+from fimdist.engines.search.workspace import divide
 from fimdist.engines.task import Node, cut
 from fimdist.jobs.encode.encoded import Totals
+from fimdist.jobs.mine.sizes import ShardSizes
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run
 
@@ -26,9 +30,11 @@ _TASK_BYTES_PER_CELL = 14  # the rows of a task get about a third of its memory
 _BUFFER_BYTES_PER_CELL = 7  # the blocks being filled get over half of it, and a batch the rest
 # Smaller blocks cost more in Python than another pass over the encoded copy, up to some passes.
 _SMALLEST_BLOCK_CELLS, _MOST_PASSES = 48_000, 6
-# Copying a cell to its group and spilling it, against one task's reading it. At 4, a hundred
-# million baskets took a quarter longer.
-_WRITE_COST = 10
+# Against reading a cell into row queues, which takes 0.6 ns: reading it into anything else; copying
+# it to its group and spilling it; and dividing it among groups at all, which one group is spared.
+_WIDENING_COST, _WRITE_COST, _DIVIDING_COST = 2, 15, 5
+_MOST_GROUPS = 512  # choosing them takes the square of their number
+_QUEUES_FILLED = 0.85  # of their room; part of the rest is in chunks that are not full
 _SPILL_BYTES_PER_CELL = 4
 _DISK_SHARE = 0.5  # sizes are estimates, and the result needs room too
 _MANY_ROWS = 100_000  # fewer are projected in no time
@@ -57,37 +63,35 @@ class Plan(NamedTuple):
         ][::-1]
 
 
-def make_plan(root: Node, totals: Totals, bitmaps_first: bool, run: Run) -> Plan:
-    cells = root.branch_cells() * (totals.rows / totals.weight)
-    if bitmaps_first:  # Each task builds bitmaps of nearly all rows, so there are few.
-        tasks = cut(cells, cells.sum() / run.workers + cells.max())
+def make_plan(root: Node, totals: Totals, setup: Setup, run: Run) -> Plan:
+    sizes = ShardSizes(root, totals)
+    cells = sizes.cells.sum()
+    if setup.bitmaps_first:  # Each task builds bitmaps of nearly all rows, so there are few.
+        tasks = cut(sizes.cells, cells / run.workers + sizes.cells.max())
         return Plan(tasks, tasks[[0, -1]], tasks[[0, -1]])
-    if run.workers == 1 and cells.sum() < min(
-        _ONE_TASK_CELLS, run.task_bytes / _TASK_BYTES_PER_CELL
-    ):
+    if run.workers == 1 and cells < min(_ONE_TASK_CELLS, run.task_bytes / _TASK_BYTES_PER_CELL):
         return Plan(*[np.array([0, root.n_tail])] * 3)
-    n_tasks = run.parallelism.tasks(max(cells.sum() * _SECONDS_PER_CELL, _LEAST_SECONDS))
-    even = max(cells.sum() / n_tasks, _SMALLEST_TASK_CELLS)
-    tasks = cut(cells, min(even, run.task_bytes / _TASK_BYTES_PER_CELL))
+    n_tasks = run.parallelism.tasks(max(cells * _SECONDS_PER_CELL, _LEAST_SECONDS))
+    tasks, reading = _cut_tasks(root, sizes, setup, max(cells / n_tasks, _SMALLEST_TASK_CELLS))
     buffers = max(1, buffer_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
     room = 1 + run.storage.free_bytes() * _DISK_SHARE + run.storage.shared_bytes
-    groups = _cheapest_groups(root, totals, tasks, buffers * _MOST_PASSES, room)
-    spill = _group_cells(root, totals, groups) * _SPILL_BYTES_PER_CELL
+    groups = _cheapest_groups(sizes, tasks, reading, buffers * _MOST_PASSES, room)
+    spill = sizes.projection(groups[:-1], groups[1:]) * _SPILL_BYTES_PER_CELL
     # Each group takes a share of a wave's disk, and one of its buffers.
     return Plan(tasks, groups, groups[cut(np.maximum(spill / room, 1 / buffers), 1)])
 
 
 def count_partitions(root: Node, totals: Totals, min_count: int, run: Run) -> int:
     """In how many partitions to mine the transactions; 1 where projecting them all is quicker."""
-    cells = _group_cells(root, totals, np.array([0, root.n_tail]))[0]
+    sizes = ShardSizes(root, totals)
+    if sizes.cells.max() < _LARGEST_SHARD_CELLS:
+        return 1
     size = np.clip(run.task_bytes / _TASK_BYTES_PER_PARTITION_CELL, *_PARTITION_CELLS)
-    shards = root.branch_cells() * (totals.rows / totals.weight)
-    paying = run.parallelism.tasks(shards.sum() * _SECONDS_PER_CELL, per_worker=1)
-    wanted = max(math.ceil(cells / size), paying)
+    paying = run.parallelism.tasks(sizes.cells.sum() * _SECONDS_PER_CELL, per_worker=1)
+    wanted = max(math.ceil(sizes.projection(0, root.n_tail) / size), paying)
     n = run.parallelism.in_whole_rounds(min(wanted, min_count // _LEAST_PARTITION_COUNT))
     # With far fewer partitions than tasks that would pay, projecting keeps more workers busy.
-    is_enough = n >= max(_FEWEST_PARTITIONS, paying / 2)
-    return n if is_enough and shards.max() >= _LARGEST_SHARD_CELLS else 1
+    return n if n >= max(_FEWEST_PARTITIONS, paying / 2) else 1
 
 
 def suits_bitmaps(root: Node, totals: Totals, min_count: int) -> bool:
@@ -113,25 +117,47 @@ def buffer_cells(task_bytes: int) -> int:
     return task_bytes // _BUFFER_BYTES_PER_CELL
 
 
-def _cheapest_groups(root: Node, totals: Totals, tasks: Int64s, most: int, room: float) -> Int64s:
+def _cut_tasks(root: Node, sizes: ShardSizes, setup: Setup, even: float) -> tuple[Int64s, Float64s]:
+    """The bounds between tasks, and what it costs each to read a cell of its group.
+
+    From the rarest shard down, a task takes `even` cells of shards, or as many as fit. Row queues
+    hold a row once, however many of the task's shards it touches, so far more shards fit those.
+    """
+
+    def first_queued(stop: int, largest_shard: float) -> int:
+        cells = row_queues.room(*divide(setup.memory, largest_shard)) * _QUEUES_FILLED
+        return sizes.first_by_rows(stop, cells * row_queues.numbers_per_cell(root.n_tail))
+
+    may_queue = setup.algorithm == "afopt" and root.partitioned
+    bounds, reading = [root.n_tail], []
+    while stop := bounds[-1]:
+        start = sizes.first_by_sum(stop, setup.memory / _TASK_BYTES_PER_CELL)
+        if queued := may_queue and row_queues.is_sparse(sizes.prefix_length[stop], stop):
+            largest = sizes.cells[first_queued(stop, 0) : stop].max() * root.support / sizes.rows
+            start = min(start, first_queued(stop, largest))
+        bounds.append(max(start, sizes.first_by_sum(stop, even)))
+        reading.append(1 if queued else _WIDENING_COST)
+    return np.array(bounds[::-1]), np.array(reading[::-1], float)
+
+
+def _cheapest_groups(
+    sizes: ShardSizes, tasks: Int64s, reading: Float64s, most: int, room: float
+) -> Int64s:
     """More groups mean more to write, since a row goes to each; fewer, more for a task to read.
 
-    Prefer groups whose spill fits in `room` bytes; among those, take the cheapest.
+    This is the cheapest path through up to `most` of the tasks' bounds. It passes over a bound only
+    if the group's spill still fits in `room` bytes.
     """
-    n_tasks = len(tasks) - 1
-
-    def cost(firsts: Int64s) -> tuple[float, float]:
-        cells = _group_cells(root, totals, tasks[firsts])
-        largest = cells.max() * _SPILL_BYTES_PER_CELL
-        return max(largest, room), cells @ (_WRITE_COST + np.diff(firsts))
-
-    numbers = sorted(set(np.geomspace(1, max(1, min(n_tasks, most)), 12).round()))
-    choices = (np.linspace(0, n_tasks, int(n) + 1).round().astype(int) for n in numbers)
-    return tasks[min(choices, key=cost)]
-
-
-def _group_cells(root: Node, totals: Totals, bounds: Int64s) -> np.ndarray:
-    shares = root.counts / totals.weight
-    absent = np.add.reduceat(np.log1p(-shares.clip(max=0.999)), bounds[:-1])
-    lengths = np.cumsum(shares)[bounds[1:] - 1] + 1
-    return totals.rows * -np.expm1(absent) * (HEADER + lengths)
+    steps = min(len(reading), most, _MOST_GROUPS)
+    firsts = np.linspace(0, len(reading), steps + 1).round().astype(int)
+    bounds, read_before = tasks[firsts], np.append(0, np.cumsum(reading))[firsts]
+    cells = sizes.projection(bounds[:, None], bounds)  # [a, b] is the group from bound a to bound b
+    costs = cells * (_WRITE_COST + read_before - read_before[:, None])
+    costs[np.triu(cells * _SPILL_BYTES_PER_CELL > room, 2)] = np.inf
+    costs[0, -1] -= cells[0, -1] * _DIVIDING_COST
+    least, paths = np.zeros(len(bounds)), [[0]]  # for the shards before each bound
+    for stop in range(1, len(bounds)):
+        start = int(np.argmin(least[:stop] + costs[:stop, stop]))
+        least[stop] = least[start] + costs[start, stop]
+        paths.append([*paths[start], stop])
+    return bounds[paths[-1]]

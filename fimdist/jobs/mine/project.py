@@ -58,9 +58,7 @@ def project_in_waves(
     if not root.n_tail:
         yield Shards(root, Plan(*[np.zeros(1, np.int64)] * 3), [])
         return
-    planned = run.remember(
-        f"plan {name}", lambda: make_plan(root, encoded.totals, job.setup.bitmaps_first, run)
-    )
+    planned = run.remember(f"plan {name}", lambda: make_plan(root, encoded.totals, job.setup, run))
     if not root.partitioned:  # Each task needs whole rows, which only a single group has.
         planned = planned._replace(groups=planned.tasks[[0, -1]], waves=planned.tasks[[0, -1]])
     waves = planned.in_waves()

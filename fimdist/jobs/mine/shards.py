@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fimdist.core.jit.arrays import UInt32s
 from fimdist.engines.families import Families
 from fimdist.engines.miner import Found, Miner
 from fimdist.engines.search.workspace import Workspace
@@ -100,8 +99,8 @@ def take_handed_back(miner: Miner) -> list[BranchRange]:
     return [(None if node.is_root else node, start, stop) for node, start, stop in tasks]
 
 
-def _read(job: Job, spills: list[Spill]) -> Iterator[UInt32s]:
-    return (np.asarray(block, np.uint32) for (block,) in job.storage.read(spills))
+def _read(job: Job, spills: list[Spill]) -> Iterator[np.ndarray]:
+    return (block for (block,) in job.storage.read(spills))
 
 
 def _unless_cancelled(batches: Iterator[Found]) -> Iterator[Found]:
