@@ -11,7 +11,7 @@ import numpy as np
 from fimdist.core.coded import Lists
 from fimdist.core.jit.arrays import Int64s
 from fimdist.core.jit.compiler import kernel
-from fimdist.engines.database.loading import ROWS_SHARE, Blocks, Loader
+from fimdist.engines.database.loading import ROWS_SHARE, Blocks, Loader, may_lack_short_rows
 from fimdist.engines.engine import Engine, engine_for
 from fimdist.engines.families import Families
 from fimdist.engines.search import frames, state
@@ -88,6 +88,8 @@ class Miner:
     def mine(self, task: SearchTask | None) -> Iterator[Found]:
         """Batches of families, maybe empty, at least every tenth of a second of search."""
         planes = None  # of the task's rows, once a pass has counted them
+        if task and may_lack_short_rows(self.goal, task.node):
+            task = task._replace(node=self._recount(task.node))
         while task:
             engine = self._begin(task)
             search = engine.search
@@ -113,6 +115,11 @@ class Miner:
             yield _drain(search, task.node)
             task = SearchTask.whole(frames.read_node(search, 1, task.node)) if below else None
             del engine, search, loader
+
+    def _recount(self, node: Node) -> Node:
+        whole = SearchTask.whole(node)
+        search = self._begin(whole).search
+        return Loader(search, whole, self._blocks, self._setup.all_items).recounted()
 
     def _begin(self, task: SearchTask) -> Engine:
         setup, node = self._setup, task.node

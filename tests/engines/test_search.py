@@ -176,6 +176,17 @@ def test_rows_too_short_for_min_length_are_not_searched(algorithm, target):
     assert (outcome.itemsets, outcome.tasks) == ({frozenset(baskets[-1]): 1}, 1)
 
 
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_node_that_was_counted_without_short_rows_can_be_handed_back(algorithm):
+    rng = random.Random(10)
+    for _ in range(500):
+        baskets = [rng.sample(range(9), rng.randint(1, 8)) for _ in range(rng.randint(3, 14))]
+        limits = {"min_length": rng.randint(4, 7), "max_length": None}
+        how = rng.choice([{"work": 1}, {"work": 300}, {"memory": 4000}])
+        how |= {"algorithm": algorithm, "forced": rng.choice(FORCED[:2])}
+        check(baskets, rng.randint(1, 2), rng.choice(TARGETS), limits, **how)
+
+
 @pytest.mark.parametrize("target", ["closed", "maximal"])
 def test_a_full_store_hands_its_subtree_back_to_be_checked_by_eliminated_items(target):
     used = techniques(dense_rows(100), 3, target, algorithm="afopt-classic", memory=40_000)

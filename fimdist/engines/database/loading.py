@@ -26,14 +26,22 @@ from fimdist.engines.database.rows import (
 )
 from fimdist.engines.representations import bitmaps, choice
 from fimdist.engines.search.node import counted, open_node
-from fimdist.engines.search.state import BITMAPS, NO_LIMIT, PLANES, Search
-from fimdist.engines.task import SearchTask
+from fimdist.engines.search.state import BITMAPS, NO_LIMIT, PLANES, Goal, Search
+from fimdist.engines.task import Node, SearchTask
 
 Blocks = Callable[[], Iterable[np.ndarray]]  # each in the narrowest type that holds it
 Append = Callable[[Packing, int], int]  # from the end of the rows to their new end, or -1
 
 ROWS_SHARE = 0.6  # of the arena; the rest is for their queues and for the nodes below
 _BATCH_ROWS = 20_000  # enough to hide the calls from Python, and few enough to stay in the cache
+
+
+def may_lack_short_rows(goal: Goal, node: Node) -> bool:
+    """Whether the node may have been counted without the rows that are too short for `min_length`.
+
+    Its perfect extensions may then be missing from those rows, and its counts be too low for them.
+    """
+    return not node.is_root and goal.min_length > node.n_given + 3
 
 
 class Loader:
@@ -92,17 +100,26 @@ class Loader:
             _fill_bitmaps(search, rows)
         return True
 
+    def recounted(self) -> Node:
+        """The task's node, with its support and counts taken from the rows that are read now."""
+        planes = np.zeros(PLANES, np.int64)
+        counts = self._count(planes)[self._task.node.items]
+        return self._task.node._replace(support=int(planes @ 2 ** np.arange(PLANES)), counts=counts)
+
     def open_branch(self, planes: Int64s) -> bool:
         """Open the task's one branch as frame 1, from its counts; return whether to go below."""
-        search, counts = self._search, np.zeros(self._all_items, np.int64)
-        for n in self._gather():
-            _count_rows(search.gathered, n, counts, planes)
-        counts = counts[self._items]
+        search, counts = self._search, self._count(planes)[self._items]
         counts[self._task.start] = 0
         slots = np.flatnonzero(counts >= search.goal.min_count)
         search.scratch.found[: len(slots)] = counted(slots, counts[slots])
         search.frames[0]["next"] = self._task.start
         return _open_node(search, 1, len(slots))
+
+    def _count(self, planes: Int64s) -> Int64s:
+        counts = np.zeros(self._all_items, np.int64)
+        for n in self._gather():
+            _count_rows(self._search.gathered, n, counts, planes)
+        return counts
 
     def _expected_shape(self) -> Shape:
         items = self._most_rows * self.row_length
@@ -120,6 +137,8 @@ class Loader:
         """Gather the rows that hold the head and a branch, a batch at a time; yield its size."""
         node, start, stop = self._task
         required, any_of = list(node.head[node.n_given :]), np.zeros(0, np.uint8)
+        if may_lack_short_rows(self._search.goal, node):
+            required += node.optional
         if stop - start == 1:
             required.append(node.items[start])
         elif stop - start < node.n_tail:
