@@ -21,6 +21,16 @@ class Engine(ABC):
     def __init__(self, search: Search, memory: int, all_items: int) -> None:
         self.search = search
 
+    @staticmethod
+    def has_row_queues(row_length: float, n_items: int) -> bool:
+        """Whether a root's rows of this mean length are queued, with nothing kept for each item."""
+        return False
+
+    @staticmethod
+    def queue_room(memory: int, branch_cells: float, all_items: int) -> int:
+        """The cells of such rows that a task holds, if its largest branch has `branch_cells`."""
+        return 0
+
     @abstractmethod
     def load(self, loader: Loader) -> None:
         """Give frame 0 a representation of the task's rows, or leave it UNLOADED."""

@@ -9,9 +9,17 @@ from fimdist.engines.search import horizontal
 from fimdist.engines.search.depth_first import advance
 from fimdist.engines.search.node import open_node
 from fimdist.engines.search.state import BRANCH_TOO_LARGE, HORIZONTAL, ROW_QUEUES, Search
+from fimdist.engines.search.workspace import divide
 
 
 class Afopt(Engine):
+    has_row_queues = staticmethod(row_queues.is_sparse)
+
+    @staticmethod
+    def queue_room(memory: int, branch_cells: float, all_items: int) -> int:
+        cells = row_queues.room(*divide(memory, branch_cells))
+        return cells * row_queues.numbers_per_cell(all_items)
+
     def load(self, loader: Loader) -> None:
         if row_queues.suit(self.search, loader):
             row_queues.load(self.search, loader)

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fimdist.core.jit.arrays import Float64s, Int64s
-from fimdist.engines.afopt import row_queues
 from fimdist.engines.database.rows import is_dense
+from fimdist.engines.engine import engine_for
 from fimdist.engines.miner import Setup
-from fimdist.engines.search.workspace import divide
 from fimdist.engines.task import Node, cut
 from fimdist.jobs.encode.encoded import Totals
 from fimdist.jobs.mine.sizes import ShardSizes
@@ -125,14 +124,13 @@ def _cut_tasks(root: Node, sizes: ShardSizes, setup: Setup, even: float) -> tupl
     """
 
     def first_queued(stop: int, largest_shard: float) -> int:
-        cells = row_queues.room(*divide(setup.memory, largest_shard)) * _QUEUES_FILLED
-        return sizes.first_by_rows(stop, cells * row_queues.numbers_per_cell(root.n_tail))
+        room = engine.queue_room(setup.memory, largest_shard, root.n_tail)
+        return sizes.first_by_rows(stop, room * _QUEUES_FILLED)
 
-    may_queue = setup.algorithm == "afopt" and root.partitioned
-    bounds, reading = [root.n_tail], []
+    engine, bounds, reading = engine_for(setup.algorithm), [root.n_tail], []
     while stop := bounds[-1]:
         start = sizes.first_by_sum(stop, setup.memory / _TASK_BYTES_PER_CELL)
-        if queued := may_queue and row_queues.is_sparse(sizes.prefix_length[stop], stop):
+        if queued := root.partitioned and engine.has_row_queues(sizes.prefix_length[stop], stop):
             largest = sizes.cells[first_queued(stop, 0) : stop].max() * root.support / sizes.rows
             start = min(start, first_queued(stop, largest))
         bounds.append(max(start, sizes.first_by_sum(stop, even)))
