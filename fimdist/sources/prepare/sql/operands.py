@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fimdist.core.arrow import to_mask
+from fimdist.core.arrow import from_numpy, to_mask, to_numpy
 from fimdist.core.labels.encoding import is_text, plain
 from fimdist.sources.prepare.conversion import BOOLEAN, DATE, NUMBER, TEXT, converted, kind_of
 
@@ -37,7 +37,11 @@ class Operand(NamedTuple):
 
     @property
     def datum(self) -> pa.Array | pa.Scalar:
-        return self.cells[0] if self.is_constant else plain(self.cells)
+        if self.is_constant:
+            return self.cells[0]
+        if self.is_coded and self.type == pa.bool_():
+            return _decoded_truths(self.cells)
+        return plain(self.cells)
 
     def faults_in(self, rows: np.ndarray) -> tuple[Fault, ...]:
         faults = (fault._replace(rows=fault.rows & rows) for fault in self.faults)
@@ -69,6 +73,14 @@ class Operand(NamedTuple):
 
 def recoded(coded: pa.DictionaryArray, dictionary: pa.Array) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(coded.indices, dictionary, safe=False)
+
+
+def _decoded_truths(coded: pa.DictionaryArray) -> pa.Array:
+    """Arrow decodes them a bit at a time, which takes five times as long."""
+    truths = coded.dictionary
+    if coded.indices.null_count or truths.null_count:
+        return plain(coded)
+    return from_numpy(to_mask(truths).take(to_numpy(coded.indices)))
 
 
 def is_null(cells: pa.Array) -> np.ndarray:
