@@ -11,10 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.coded import Lists
 from fimdist.core.jit.arrays import (
-    ConstFloat64s,
-    ConstInt64s,
+    ConstUInt32s,
     Float64s,
     Int32s,
     Int64s,
@@ -26,7 +24,9 @@ from fimdist.core.jit.compiler import inline, kernel, step
 from fimdist.core.jit.runs import count_below
 from fimdist.core.jit.vectors import (
     BITS,
+    CELL_LANES,
     WORD_LANES,
+    below,
     load,
     popcount,
     prefetch,
@@ -35,6 +35,7 @@ from fimdist.core.jit.vectors import (
     total,
     trailing_zeros,
 )
+from fimdist.engines.counting.chunks import Chunk
 from fimdist.engines.counting.itemset_trie import ItemsetTrie
 
 # A tile's bitmaps take about this many vectors, which is the smallest common L2 cache.
@@ -43,22 +44,19 @@ _WIDEST_TILE = 63  # vectors a bitmap: a prefix and a column stay in the L1 cach
 # Items that a branch does not need go to these. With just one, each write would wait for the last.
 _SPARE_COLUMNS = 8
 _ROWS_AHEAD = 12  # how far to prefetch
-
-
-class Chunk(NamedTuple):
-    """Weighted transactions, as ascending slots. With values, the rows need `with_slack`."""
-
-    rows: Lists
-    weights: ConstInt64s
-    values: ConstFloat64s  # by item: what it is worth in its transaction
+NO_SEGMENT, UNLISTED = 0, -1
 
 
 class NodeTotals(NamedTuple):
-    """What the kernel adds to, by node. An empty array is not wanted."""
+    """What the kernel adds to, by node. An empty array is not wanted.
+
+    `holders` has its own length in use, and then segments, as far as they fit. A segment has the
+    place of its node's previous one, its number of rows, and those rows.
+    """
 
     counts: Int64s
     values: Float64s
-    cursors: Int64s  # where in `holders` the node's next transaction goes; -1 for nowhere
+    segments: Int64s  # the place of the node's last segment, or NO_SEGMENT; or UNLISTED for good
     holders: UInt32s
 
 
@@ -67,28 +65,36 @@ class CounterScratch(NamedTuple):
     position: UInt32s  # by slot: the first word of its bitmap
     starts: Int64s  # by branch: where its occurrences start
     ends: Int64s  # by slot: where its anchor's next occurrence goes; -1 if it is no anchor
-    occurrences: UInt32s  # of each anchor: where each row starts, and its length up to the anchor
+    occurrences: UInt32s  # of each anchor: each row's start, and how much of it to read
     row_at: Int32s  # by a row's start; only for `holders`
     sums: Float64s  # for each depth and row of a tile, the value of the path so far
 
     @classmethod
-    def allocate(cls, trie: ItemsetTrie, chunk: Chunk, found: NodeTotals) -> "CounterScratch":
+    def allocate(
+        cls, trie: ItemsetTrie, chunk: Chunk, values: bool, holders: bool
+    ) -> "CounterScratch":
         """Pages that are never touched take no memory, so sizes are those of the worst case."""
         columns = int(np.diff(trie.branches.column_starts).max())
         vectors = max(_TILE_VECTORS, _SPARE_COLUMNS + columns + 1 + trie.longest)
         words = np.empty((vectors + 1) * WORD_LANES, np.int64)
         aligned = words[-words.ctypes.data % (BITS // 8) // words.itemsize :]
-        cells, rows = len(chunk.rows.codes), len(chunk.weights)
         tile_rows = min(max(_TILE_VECTORS // max(trie.longest, 1), 1), _WIDEST_TILE) * BITS
         return cls(
             aligned,
             np.empty(trie.n_slots, np.uint32),
             np.empty(len(trie.branches.anchors), np.int64),
             np.empty(trie.n_slots + 1, np.int64),
-            np.empty(2 * (cells + rows + _ROWS_AHEAD), np.uint32),
-            np.empty(cells * bool(len(found.cursors)), np.int32),
-            np.empty(tile_rows * (trie.longest + 1) * bool(len(found.values))),
+            np.empty(_occurrence_cells(chunk) * 5 // 4, np.uint32),
+            np.empty(chunk.rows.offsets[-1] * holders, np.int32),
+            np.empty(tile_rows * (trie.longest + 1) * values),
         )
+
+    def has_room_for(self, chunk: Chunk) -> bool:
+        return _occurrence_cells(chunk) <= len(self.occurrences)
+
+
+def _occurrence_cells(chunk: Chunk) -> int:
+    return 2 * (int(chunk.rows.offsets[-1]) + len(chunk.weights) + _ROWS_AHEAD)
 
 
 class _Tile(NamedTuple):
@@ -129,12 +135,15 @@ def intersect(
 
 @step
 def _deliver(trie: ItemsetTrie, chunk: Chunk, plane: int, scratch: CounterScratch) -> None:
-    """LCM's occurrence deliver: a counting sort of the rows' prefixes by their last item."""
+    """LCM's occurrence deliver: a counting sort of the rows by each of their anchors."""
     (offsets, codes), ends, occurrences = chunk.rows, scratch.ends, scratch.occurrences
     anchors, node_starts = trie.branches.anchors, trie.branches.node_starts
     ends[:] = 0
-    for slot in codes[offsets[0] : offsets[-1]]:
-        ends[slot] += 1
+    for at in range(offsets[0], offsets[-1], CELL_LANES):
+        lanes = _from_slot(codes, at, offsets[-1], anchors[0])
+        while lanes:
+            ends[codes[unsigned(at + trailing_zeros(lanes))]] += 1
+            lanes &= lanes - 1
     end = branch = 0
     for slot in range(len(ends)):
         if slot == anchors[branch]:
@@ -146,14 +155,23 @@ def _deliver(trie: ItemsetTrie, chunk: Chunk, plane: int, scratch: CounterScratc
     for row, weight in enumerate(chunk.weights):
         start, stop = signed(offsets[row]), signed(offsets[row + 1])
         if weight >> plane & 1 and stop > start:
-            for at in range(start, stop):
-                slot = codes[unsigned(at)]
-                if ends[slot] >= 0:
-                    _add_occurrence(occurrences, ends, slot, start, at + 1 - start)
+            for first in range(start, stop, CELL_LANES):
+                lanes = _from_slot(codes, first, stop, anchors[0])
+                while lanes:
+                    at, lanes = first + trailing_zeros(lanes), lanes & (lanes - 1)
+                    slot, last = codes[unsigned(at)], at + 1 if chunk.is_sorted else stop
+                    if ends[slot] >= 0:
+                        _add_occurrence(occurrences, ends, slot, start, last - start)
             if wants_all:
                 _add_occurrence(occurrences, ends, trie.n_slots, start, stop - start)
             if len(scratch.row_at):
                 scratch.row_at[start] = row
+
+
+@inline
+def _from_slot(codes: ConstUInt32s, at: int, stop: int, least: int) -> int:
+    """A bit for each of the next vector's slots before `stop`, set if it is at least `least`."""
+    return ~below(load(codes, at), least) & ((1 << min(stop - at, CELL_LANES)) - 1)
 
 
 @inline
@@ -214,9 +232,8 @@ def _walk(
             slot = branches.columns[branches.column_starts[branch] + nodes.column[node]]
             value = _add_values(chunk, slot, signed(nodes.depth[node]), tile, scratch)
             found.values[node] += value * (1 << tile.plane)
-        if len(found.cursors) and found.cursors[node] >= 0:
-            _list_holders(parent + tile.stride, tile, scratch, found.holders[found.cursors[node] :])
-            found.cursors[node] += count
+        if len(found.segments) and found.segments[node] != UNLISTED:
+            _list_holders(node, count, parent + tile.stride, tile, scratch, found)
         node += unsigned(1)
 
 
@@ -237,8 +254,15 @@ def _add_values(chunk: Chunk, slot: int, depth: int, tile: _Tile, scratch: Count
 
 
 @step
-def _list_holders(prefix: int, tile: _Tile, scratch: CounterScratch, holders: UInt32s) -> None:
-    occurrences, listed = scratch.occurrences[2 * tile.first :], unsigned(0)
+def _list_holders(
+    node: int, count: int, prefix: int, tile: _Tile, scratch: CounterScratch, found: NodeTotals
+) -> None:
+    holders, segment = found.holders, signed(found.holders[0])
+    if segment + 2 + count > len(holders):
+        return
+    holders[0], holders[segment + 1] = segment + 2 + count, count
+    holders[segment], found.segments[node] = found.segments[node], segment
+    occurrences, listed = scratch.occurrences[2 * tile.first :], unsigned(segment + 2)
     for word in range(tile.size):
         bits = scratch.words[unsigned(prefix + word)]
         while bits:

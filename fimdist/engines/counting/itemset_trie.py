@@ -21,8 +21,8 @@ from fimdist.engines.database.rows import DROPPED
 
 # A node's three fields, its count, its sum of values, and at worst a column of its own.
 NODE_BYTES = 12 + 8 + 8 + 4
-# Costs in units of one bit set in a bitmap: fetching a row, and intersecting 512 rows.
-_FETCH_COST, _VECTOR_COST = 10, 2
+# Costs in units of one bit set in a bitmap: fetching a row, intersecting 512 rows, sorting an item.
+_FETCH_COST, _VECTOR_COST, _SORT_COST = 10, 2, 3
 
 
 class TrieNodes(NamedTuple):
@@ -47,6 +47,12 @@ class ItemsetTrie(NamedTuple):
     slots: UInt32s  # by code; DROPPED for an item that is in no itemset
     n_slots: int
     longest: int
+    sorts: bool  # whether it pays to sort each row, so that a branch reads it only up to its anchor
+
+    @property
+    def has_unanchored(self) -> bool:
+        """Whether the last branch has any itemset."""
+        return self.branches.node_starts[-1] > self.branches.node_starts[-2]
 
 
 def build_tries(itemsets: Lists, supports: Float64s, max_nodes: int) -> Iterator[ItemsetTrie]:
@@ -55,12 +61,15 @@ def build_tries(itemsets: Lists, supports: Float64s, max_nodes: int) -> Iterator
     No itemset is empty. supports[code] is about the share of the transactions that hold an item,
     which decides how fast the counting is, and nothing else.
     """
-    n = len(itemsets.offsets) - 1
-    if trie := _build(itemsets, supports, max_nodes):
-        yield trie
-    else:
-        for half in (slice(0, n // 2), slice(n // 2, n)):
-            yield from build_tries(itemsets.view(half), supports, max_nodes)
+    waiting = [itemsets]
+    while waiting:
+        itemsets = waiting.pop()
+        n = len(itemsets.offsets) - 1
+        if trie := _build(itemsets, supports, max_nodes):
+            del itemsets  # The counting has a use for their memory.
+            yield trie
+        else:
+            waiting += [itemsets.view(slice(n // 2, n)), itemsets.view(slice(0, n // 2))]
 
 
 def _build(itemsets: Lists, supports: Float64s, max_nodes: int) -> ItemsetTrie | None:
@@ -78,7 +87,8 @@ def _build(itemsets: Lists, supports: Float64s, max_nodes: int) -> ItemsetTrie |
     nodes = TrieNodes(*(np.empty(room, np.uint32) for _ in TrieNodes._fields))
     node_starts, column_starts = np.zeros((2, len(anchors) + 1), np.uint32)
     branches = Branches(anchors, node_starts, column_starts, np.empty(room, np.uint32))
-    trie = ItemsetTrie(nodes, branches, np.empty(n, np.uint32), slots, len(used), longest)
+    sorts = _pays_to_sort(anchors[:-1], supports[used])
+    trie = ItemsetTrie(nodes, branches, np.empty(n, np.uint32), slots, len(used), longest, sorts)
     by_slot, by_branch = np.full(len(used), _END, np.int32), np.full(len(anchors), _END, np.int32)
     stack = np.empty(3 * (n + 1), np.int32)
     work = _Work(paths, np.empty(n, np.int32), by_slot, by_branch, by_slot.copy(), stack)
@@ -90,10 +100,18 @@ def _build(itemsets: Lists, supports: Float64s, max_nodes: int) -> ItemsetTrie |
 def _choose_anchors(itemsets: np.ndarray, supports: Float64s) -> tuple[UInt32s, UInt32s]:
     """The anchors, and the branch of each slot, given how many itemsets have it as their rarest."""
     saved = itemsets * (1 - supports) * _VECTOR_COST / 512
-    projected = saved > supports * (_FETCH_COST + np.cumsum(supports))
+    loss = supports * (_FETCH_COST + np.cumsum(supports)) - saved
+    projected = loss < 0
+    if loss[~projected & (itemsets > 0)].sum() < _FETCH_COST + supports.sum():
+        projected = itemsets > 0  # The last branch would cost more, since it reads every row.
     anchors = np.append(np.flatnonzero(projected), len(supports))
     branch_of = np.where(projected, np.cumsum(projected) - 1, len(anchors) - 1)
     return anchors.astype(np.uint32), branch_of.astype(np.uint32)
+
+
+def _pays_to_sort(anchors: UInt32s, supports: Float64s) -> bool:
+    rarer = supports.sum() - np.cumsum(supports)
+    return bool((supports * rarer)[anchors].sum() > _SORT_COST * supports.sum())
 
 
 _END = -1

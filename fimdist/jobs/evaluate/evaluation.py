@@ -5,7 +5,7 @@ from typing import Any
 
 from fimdist.jobs.encode.count import encode
 from fimdist.jobs.encode.vocabulary import find_histogram
-from fimdist.jobs.evaluate.given import collect
+from fimdist.jobs.evaluate.given import collect_result
 from fimdist.jobs.evaluate.known_items import count_known_items, with_names
 from fimdist.jobs.evaluate.recount import count, keep_rows
 from fimdist.jobs.evaluate.row_counts import Recounting
@@ -19,15 +19,12 @@ from fimdist.store.summary import Summary
 def evaluate(
     result: Contents, reader: PartReader, transactions: Transactions, run: Run
 ) -> Contents:
-    labels, recounting = (
-        result.catalog.labels,
-        Recounting.of(result.extras, transactions.has_value),
-    )
+    labels = result.catalog.labels
+    recounting = Recounting.of(result.extras, transactions.has_value)
     encoded = encode(transactions, run, values=recounting.values, spelled_like=labels)
     item_counts = count_known_items(labels, encoded, run)
     histogram = find_histogram(encoded.label_counts, run, "count 2")
-    reader, parts = reader.share(result.parts, run)
-    given = collect(parts, reader.read, labels, recounting, run)
+    given = collect_result(result, reader, recounting, run)
     counted = count(given, encoded, item_counts, run)
     catalog = with_names(result.catalog, encoded, run.storage)
     encoded.delete(run.storage)

@@ -6,7 +6,8 @@ all rows nor all transactions have to fit, and the rows stay in their order.
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import pyarrow as pa
 
 from fimdist.core.coded import (
     BATCH_CODES,
+    Batcher,
     concatenate,
     n_rows,
     rows_in,
@@ -33,9 +35,11 @@ from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.batch import SpilledBatches
 from fimdist.store.catalog import positions
+from fimdist.store.contents import Contents
+from fimdist.store.parts import Part, PartReader
 
-# Shares of a task's memory. The itemsets take theirs while the trie is built, and half of it later.
-_ITEMSETS_SHARE, _NODES_SHARE, _CHUNK_SHARE = 0.55, 0.25, 0.2
+# Shares of a task's memory. The itemsets take theirs while the trie is built, and a chunk later.
+_ITEMSETS_SHARE, _NODES_SHARE, _CHUNK_SHARE = 0.55, 0.45, 0.25
 _BYTES_PER_CODE = 12  # two copies of the code, and its share of its itemset's links
 _MOST_CODES = 1 << 25  # A larger trie saves no time.
 _TASKS_PER_WORKER = 3
@@ -82,16 +86,34 @@ def collect(
     return GivenRows(spill._replace(keys=np.arange(len(rows))), rows, codes, labels, recounting)
 
 
+def collect_result(
+    result: Contents, reader: PartReader, recounting: Recounting, run: Run
+) -> GivenRows:
+    """Adjacent parts share a task where they are small."""
+    reader, parts = reader.share(result.parts, run)
+    step = max(1, len(parts) * BATCH_CODES // (result.items() + 1))
+    shared = [parts[start : start + step] for start in range(0, len(parts), step)]
+    return collect(shared, partial(_read_all, reader), result.catalog.labels, recounting, run)
+
+
+def _read_all(reader: PartReader, parts: list[Part]) -> Iterator[tuple]:
+    return chain.from_iterable(map(reader.read, parts))
+
+
 def _collect(
     part: Any, read: Callable[[Any], Iterable[tuple]], recounting: Recounting, storage: Storage
 ) -> tuple[Spill, list[list[int]]]:
-    sizes = []
-    with storage.spill("given") as writer:
-        for sides in map(sides_of, read(part)):
-            codes = recounting.codes(sides)
-            for run in runs(codes, BATCH_CODES):
-                writer.add(0, *map(narrow, to_block(batch := rows_in(sides, run))))
-                sizes.append([n_rows(batch), int(codes[run].sum())])
+    sizes: list[list[int]] = []
+
+    def spill(sides: Sides) -> None:
+        codes = recounting.codes(sides)
+        for run in runs(codes, BATCH_CODES):
+            writer.add(0, *map(narrow, to_block(batch := rows_in(sides, run))))
+            sizes.append([n_rows(batch), int(codes[run].sum())])
+
+    with storage.spill("given") as writer, Batcher(spill, BATCH_CODES) as batcher:
+        for rows in read(part):
+            batcher.add(sides_of(rows))
     return writer.spill, sizes
 
 

@@ -8,23 +8,24 @@ import numpy as np
 import pyarrow as pa
 
 from fimdist.core.arrow import from_numpy
-from fimdist.core.coded import BATCH_CODES, Lists, from_block, n_rows
+from fimdist.core.coded import BATCH_CODES, Lists, n_rows
 from fimdist.engines.counting import counter
 from fimdist.errors import RunError
 from fimdist.jobs.encode.count import encode
-from fimdist.jobs.evaluate.given import GridCell, collect, grid
+from fimdist.jobs.evaluate.given import GridCell, collect_result, grid
 from fimdist.jobs.evaluate.known_items import count_known_items
 from fimdist.jobs.evaluate.naming import TransactionNames
 from fimdist.jobs.evaluate.row_counts import Recounting
 from fimdist.runtime.run import Run, Task
+from fimdist.runtime.spill.blocks import narrow
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.transactions import Transactions
 from fimdist.store.contents import Contents
 from fimdist.store.parts import PartReader
 
-# A run of matches takes this share of a task's memory, in its three copies of 4 bytes.
-_PAIRS_PER_BYTE = 0.1 / 12
+# A run of matches takes this share of a task's memory, at worst in five cells of 4 bytes each.
+_PAIRS_PER_BYTE = 0.15 / 20
 
 
 class _MatchBatch(NamedTuple):
@@ -32,7 +33,7 @@ class _MatchBatch(NamedTuple):
 
     first_transaction: int
     first_row: int
-    rows: Lists  # ascending, and counted from `first_row`
+    rows: Lists  # ascending, counted from `first_row`, and of any width
     keys: tuple[pa.Array, ...]  # by transaction, if they have keys
 
 
@@ -72,7 +73,7 @@ class Matches(NamedTuple):
     def _runs(self) -> Iterator[_MatchBatch]:
         for first, spill in self.spills:
             for starts, offsets, rows, *keys in self.storage.read([spill]):
-                lists, (transaction, row) = from_block(Lists, (offsets, rows)), starts.tolist()
+                lists, (transaction, row) = Lists(offsets, rows), starts.tolist()
                 yield _MatchBatch(first + transaction, row, lists, tuple(keys))
 
 
@@ -83,8 +84,7 @@ def find_matches(
     labels = result.catalog.labels
     encoded = encode(transactions, run, keys=True, spelled_like=labels)
     item_counts = count_known_items(labels, encoded, run)
-    reader, parts = reader.share(result.parts, run)
-    given = collect(parts, reader.read, labels, Recounting(whole_rows=True), run)
+    given = collect_result(result, reader, Recounting(whole_rows=True), run)
     cells, pairs = grid(given, encoded, item_counts, run), 0
 
     def check(_: str, found: tuple[Spill, int, int]) -> list[Task]:
@@ -120,7 +120,8 @@ def _match(cell: GridCell, max_pairs: float) -> tuple[Spill, int, int]:
                     _check_size(pairs := pairs + len(rows.codes), max_pairs)
                     if len(rows.codes):
                         own_keys = (key[start:stop] for key in keys)
-                        writer.add(0, np.array([read + start, first_row]), *rows, *own_keys)
+                        firsts = np.array([read + start, first_row])
+                        writer.add(0, firsts, rows.offsets, narrow(rows.codes), *own_keys)
                     start = stop
                 read += start
             first_row += len(trie.node_of)

@@ -42,6 +42,8 @@ def check(itemsets, baskets, weights, supports, *, max_nodes, max_cells, max_pai
     tries = list(build_tries(as_lists(itemsets), supports, max_nodes))
     counts, values = zip(*(count(trie, blocks, max_cells, True) for trie in tries), strict=True)
     assert np.array_equal(np.concatenate(counts), weights @ holds)
+    plain = [count(trie, blocks, max_cells)[0] for trie in tries]  # Values would sort the rows.
+    assert np.array_equal(np.concatenate(plain), weights @ holds)
     assert np.array_equal(np.concatenate(values), weights @ (holds * (prices @ wanted)))
 
     found = []
@@ -90,3 +92,16 @@ def test_long_itemsets_with_more_columns_than_a_tile_has_room_for():
     baskets = [*itemsets, rng.permutation(items + 1), np.arange(1, items)]
     limits = {"max_nodes": 10**5, "max_cells": 10**6, "max_pairs": 99, "block_rows": 4}
     check(itemsets, baskets, np.ones(len(baskets), int), np.ones(items), **limits)
+
+
+@pytest.mark.parametrize(("anchors", "sorts"), [(range(38, 40), False), (range(1, 40), True)])
+def test_rows_are_sorted_only_where_branches_read_much_less_for_it(anchors, sorts):
+    rng = np.random.default_rng(3)
+    baskets = [rng.permutation(41)[: rng.integers(41)] for _ in range(300)]
+    pairs = [[anchor, other] for anchor in anchors for other in range(anchor)]
+    supports = np.linspace(0.3, 0.2, 40)
+    (trie,) = build_tries(as_lists(pairs * 200), supports, 10**6)
+    assert (trie.sorts, trie.has_unanchored) == (sorts, False)
+    block = TransactionBlock(as_lists(baskets), np.append(np.arange(40), -1), np.ones(300, int))
+    right = (one_hot(baskets, 41) @ one_hot(pairs, 41).T == 2).sum(axis=0)
+    assert np.array_equal(count(trie, [block], 500)[0], np.tile(right, 200))
