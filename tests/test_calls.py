@@ -24,7 +24,7 @@ BASKETS = [["tea", "jam"], ["tea", "jam"], ["tea", "NONE"], ["POST", "DOT"]]
     ],
 )
 def test_the_nearest_names(name, found):
-    assert nearest(name, ["NONE", "POST", "DOT", "yogurt", "whole milk", 7]) == found
+    assert nearest(name, ["NONE", "POST", "DOT", "yogurt", "whole milk", 7] * 2) == found
     assert bool(did_you_mean(name, found)) == bool(found)
 
 

@@ -85,3 +85,8 @@ def to_bytes(array: pa.Array) -> bytes:
 def from_bytes(buffer: bytes | memoryview | pa.Buffer) -> pa.Array:
     """The array that `to_bytes` wrote, as a view of `buffer`."""
     return pa.ipc.open_stream(buffer).read_next_batch().column(0)
+
+
+def starts_with(array: pa.Array, start: pa.Array) -> bool:
+    """Whether the array begins with all of `start`, as a text reader's labels do with its last."""
+    return array.type == start.type and array.slice(0, len(start)).equals(start)

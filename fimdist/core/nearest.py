@@ -17,7 +17,7 @@ def nearest(name: Any, names: Iterable[Any]) -> list[str]:
     letter case; and names that contain it.
     """
     spellings: dict[str, list[str]] = {}
-    for known in map(str, names):
+    for known in dict.fromkeys(map(str, names)):
         spellings.setdefault(_folded(known), []).append(known)
     wanted = _folded(str(name))
     listed = [part for part in map(_folded, re.split("[,;]", wanted)) if part in spellings]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fimdist.core.arrow import to_numpy
+from fimdist.core.arrow import starts_with, to_numpy
 from fimdist.core.coded import Lists
 from fimdist.runtime.records import recorded
 from fimdist.runtime.shuffle import blocks_in
@@ -80,6 +80,19 @@ def codes_among(labels: pa.Array, among: pa.Array) -> np.ndarray:
     codes = np.full(len(own.dictionary) + 1, -1).astype(np.uint32)
     codes[positions(among, own.dictionary)] = np.arange(len(among))
     return codes[to_numpy(own.indices)]
+
+
+class CodesAmong:
+    """`codes_among` for one batch after another, which looks up only the labels that are new."""
+
+    def __init__(self, among: pa.Array) -> None:
+        self._among, self._labels, self._codes = among, among[:0], np.zeros(0, np.uint32)
+
+    def __call__(self, labels: pa.Array) -> np.ndarray:
+        known = len(self._labels) if starts_with(labels, self._labels) else 0
+        new = codes_among(labels[known:], self._among) if known < len(labels) else self._codes[:0]
+        self._labels, self._codes = labels, np.concatenate([self._codes[:known], new])
+        return self._codes
 
 
 def recoded(batch: Batch, labels: pa.Array) -> Batch:

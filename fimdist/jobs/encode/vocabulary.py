@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fimdist.core.arrow import from_numpy, from_strings, to_numpy
+from fimdist.core.arrow import from_numpy, from_strings, starts_with, to_numpy
 from fimdist.core.coded import concatenate, take
 from fimdist.core.jit.arrays import Int64s
 from fimdist.engines.search.state import NO_LIMIT, SLOT_BITS
@@ -59,6 +59,10 @@ class LabelCounter:
 
     def add(self, labels: pa.Array, counts: Int64s) -> None:
         """Labels with a count of 0 are left out."""
+        if self._batches and starts_with(labels, self._batches[-1][0]):
+            earlier, sums = self._batches.pop()
+            self._bytes -= _working_bytes(earlier.nbytes, len(earlier))
+            counts = counts + np.pad(sums, (0, len(labels) - len(earlier)))
         self._batches.append(batch := take((labels, counts), counts > 0))
         self._bytes += _working_bytes(batch[0].nbytes, len(batch[0]))
         if self._bytes > max(self._memory, 2 * self._merged_bytes):

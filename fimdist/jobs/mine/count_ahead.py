@@ -82,20 +82,17 @@ def mine_all(
 def _keep_or_postpone(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -> TaskOutput:
     unwritten = (families for families, _ in batches)
     too_much: list[Families] = []
+    output = 0
 
-    def affordable() -> Iterator[Families]:
-        output = 0
-        for families in unwritten:
-            # Only Parquet spells out each family's members.
-            durable = job.storage.durable
-            rows = tally(job.wanted, families).total() if durable else len(families.counts)
-            output += OUTPUT_WORK * rows
-            if output > _FREE_OUTPUT_SHARE * job.setup.work + _OUTPUT_PER_SEARCH * miner.work:
-                too_much.append(families)
-                return
-            yield families
+    def is_too_much(families: Families, itemsets: int) -> bool:
+        nonlocal output
+        # Only Parquet spells out each family's members.
+        output += OUTPUT_WORK * (itemsets if job.storage.durable else len(families.counts))
+        if output > _FREE_OUTPUT_SHARE * job.setup.work + _OUTPUT_PER_SEARCH * miner.work:
+            too_much.append(families)
+        return bool(too_much)
 
-    written = write_families(job, name, affordable())
+    written = write_families(job, name, unwritten, is_too_much)
     if not too_much:
         return written
     with job.storage.spill(f"postponed-{name}") as writer:

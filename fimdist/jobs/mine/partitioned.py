@@ -49,9 +49,10 @@ from fimdist.sources.batch import SpilledBatches
 from fimdist.store.parts import Mined, PartReader, rows_by_length, write_counted
 from fimdist.store.rows.forms import ItemsetForm
 
-# A partition's threshold lies so many standard deviations below its share of the whole one. Then it
-# misses one in 30,000 of the itemsets that are just frequent, if the rows are in random order.
-_DEVIATIONS = 4
+# A partition's threshold lies so many standard deviations below its share of the whole one. If the
+# rows are in random order, it then misses one in three million of the itemsets that are just
+# frequent, and most runs need no further scan. At 4, a hundred million baskets needed one.
+_DEVIATIONS = 5
 # Adding up an itemset costs about as much as mining five items of the input, so a partition may
 # have only one itemset for so many items.
 _ITEMS_PER_ITEMSET, _SECONDS_PER_ITEMSET = 6, 1.5e-7

@@ -42,7 +42,7 @@ _ROWS_PER_CELL = 500  # searching an itemset over so many rows costs as much as 
 # Partitions pay once a shard outgrows the cache. At a fifth of this they took a quarter longer.
 _LARGEST_SHARD_CELLS, _FEWEST_PARTITIONS = 15e6, 4
 # A small partition is read by fewer tasks; with large ones, there are fewer itemsets to add up.
-_PARTITION_CELLS, _TASK_BYTES_PER_PARTITION_CELL = (24e6, 60e6), 20
+_PARTITION_CELLS, _TASK_BYTES_PER_PARTITION_CELL = (48e6, 120e6), 10
 _LEAST_PARTITION_COUNT = 120  # Below it, chance makes most of a partition's itemsets.
 
 

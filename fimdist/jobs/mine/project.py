@@ -11,7 +11,7 @@ from fimdist.core.arrow import from_numpy
 from fimdist.core.jit.arrays import Int64s, UInt32s
 from fimdist.engines.database.projection import BLOCK_CELLS, Partitioner, to_blocks
 from fimdist.engines.task import Node, SearchTask
-from fimdist.jobs.encode.encoded import EncodedTransactions, codes_among
+from fimdist.jobs.encode.encoded import CodesAmong, EncodedTransactions
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.plan import Plan, buffer_cells, make_plan
 from fimdist.runtime.run import Run, Task
@@ -88,10 +88,11 @@ def _project(
     batches: Iterator[Any] = (
         Batch.from_block(block, widen=False) for block in storage.read([encoded])
     )
+    ranks_of = CodesAmong(labels)
     blocks = (
         block
         for (offsets, items), weights, own_labels, *_ in batches
-        for block in to_blocks(offsets, weights, items, codes_among(own_labels, labels))
+        for block in to_blocks(offsets, weights, items, ranks_of(own_labels))
     )
     with storage.spill("projected") as writer:
         if groups.tolist() == [0, len(labels)]:

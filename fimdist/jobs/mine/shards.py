@@ -124,11 +124,20 @@ def keep_itemsets(job: Job, name: str, miner: Miner, batches: Iterator[Found]) -
     return write_families(job, name, charged())
 
 
-def write_families(job: Job, name: str, batches: Iterator[Families]) -> TaskOutput:
+def write_families(
+    job: Job,
+    name: str,
+    batches: Iterator[Families],
+    refuses: Callable[[Families, int], bool] | None = None,
+) -> TaskOutput:
+    """It stops at a batch that `refuses`, which is also told the number of its itemsets."""
     by_length: Counter[int] = Counter()
     with ItemsetWriter(job.storage, name, job.catalog) as writer:
         for families in batches:
-            by_length += tally(job.wanted, families)
+            found = tally(job.wanted, families)
+            if refuses and refuses(families, found.total()):
+                break
+            by_length += found
             job.check_size(by_length)
             if not job.wanted.tally_only:
                 writer.add(families)
