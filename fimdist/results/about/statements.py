@@ -158,8 +158,10 @@ def _of_options(
             continue
         template = _SENTENCES.get(name, f"{name}: {{}}.")
         if name == "top_k" and options.get("by"):
-            (by,) = columns_of([options["by"]])
-            template = f"Only the {{}} rules of highest {by.title.lower()} ({by.meaning})."
+            (by,), rules = columns_of([options["by"]]), "rule" if value == 1 else "{} rules"
+            template = f"Only the {rules} of highest {by.title.lower()} ({by.meaning})."
+        elif name.endswith("top_k") and value == 1:
+            template = "Only the most common combination."
         elif name == "target":
             if kind == "rules":  # Closed itemsets give the same rules as all do.
                 continue

@@ -100,8 +100,8 @@ def sentences(names: list[str]) -> list[str]:
         headline = "{support} of the transactions hold {items}"
         details = "That share (the support) is {count} of them."
     if "group" in names:
-        headline += " in the group {group}"
-        details = details.replace("all transactions", "all of the group's")
+        headline = "In the group {group}, " + headline
+        details = details.replace("among all transactions", "in the whole group")
     if "value" in names:
         details += " There, these items were worth {value}."
     return [headline, details]

@@ -23,6 +23,7 @@ def said(result):
         ({"min_count": 2}, "at least 2 of the transactions, which is 20.0%"),
         ({"min_support": "25%"}, "at least 25% of the transactions, which is 3 of them"),
         ({"top_k": 4}, "the 4 most common"),
+        ({"top_k": 1}, "the most common combination."),
         ({"top_k": 4, "exclude": "fig"}, "left out: “fig”"),
         ({"top_k": 4, "include": ["tea", "jam"]}, "all of: “jam”, “tea”"),
         ({"top_k": 4, "min_length": 2}, "2 or more items"),
@@ -39,6 +40,7 @@ def test_each_option_of_mining_is_stated(options, words):
     ("options", "words"),
     [
         ({}, "confidence of at least 80%"),
+        ({"top_k": 1}, "Only the rule of highest leverage"),
         ({"min_lift": 1.25}, "lift of at least 1.25"),
         ({"max_consequent": 2}, "Then side: 2"),
         ({"antecedent": "oat"}, "If side holds one of: “oat”"),

@@ -144,3 +144,9 @@ def test_itemsets(read):
 def test_an_empty_result_gives_its_reason(read, mining, rules, reason):
     result = fimdist.mine([["a", "b"], ["a", "c"], ["a"]], **mining)
     assert reason in read(result if rules is None else result.rules(**rules)).text("#empty")
+
+
+def test_the_axis_of_counts_has_a_label_at_its_low_end(read):
+    reader = read(fimdist.mine([["a"]] * 2 + [["b"]] * 25, min_count=1))
+    labels = "canvas => Chart.getChart(canvas).scales.x.ticks.map(tick => tick.label)"
+    assert reader.page.locator("canvas").evaluate(labels) == ["2", "5", "10", "20"]

@@ -78,11 +78,20 @@ def test_a_comparison_tells_the_clearest_change(read, options, change):
     assert_same_numbers(reader.saved(), comparison.to_arrow())
 
 
+@pytest.mark.parametrize("width", [768, 1024, 1100])
+def test_no_measure_is_out_of_sight_on_a_tablet(read, width):
+    comparison = fimdist.compare(orders("June"), orders("July"), min_count=5, min_confidence=0.5)
+    reader = read(comparison, viewport={"width": width, "height": 1000})
+    assert not reader.overflows()
+    assert "2 rules with an If side seen only before or only after" in reader.text("#unplaced")
+
+
 def test_groups_have_their_own_shares_and_a_filter(read):
     groups = fimdist.mine(orders(group_by="month"), min_support="10%").rules(min_confidence=0.1)
     reader = read(groups)
     assert reader.text("#origin") == "6 rules from 180 transactions."
     assert "grouped by month" in reader.text("#conditions")
+    assert reader.text("#findings li:first-child").startswith("In the group June, ")
     assert reader.bars("#top-items") == {"June": 100, "July": 80}
     assert_same_numbers(reader.saved(), groups.to_arrow(), "month")
     reader.pick("month", "July")

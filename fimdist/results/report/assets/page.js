@@ -288,7 +288,15 @@ function scale(name) {
     type: name === "count" ? "logarithmic" : "linear",
     title: { display: true, text: title },
     ticks: { callback, maxTicksLimit: 7, maxRotation: 0, autoSkipPadding: 24 },
+    afterBuildTicks: name === "count" ? roundTicks : undefined,
   };
+}
+
+/** Ticks at 1, 2, 5, 10 and so on, if a few fit. The chart's own leave the low end bare. */
+function roundTicks(axis) {
+  const values = Array.from({ length: 45 }, (_, n) => [1, 2, 5][n % 3] * 10 ** Math.floor(n / 3));
+  const within = values.filter((value) => value >= axis.min && value <= axis.max);
+  if (within.length > 2) axis.ticks = within.map((value) => ({ value }));
 }
 
 // Grey that can be read on white and on black, since a canvas does not follow the theme.
@@ -388,7 +396,8 @@ function drawScatter() {
   chart.update();
   describeDot();
   const unplaced = matching.length - rows.length;
-  $("#unplaced").textContent = unplaced ? `Not drawn, as never seen: ${counted(unplaced)}.` : "";
+  const why = numbers.p ? "with an If side seen only before or only after" : "never seen";
+  $("#unplaced").textContent = unplaced ? `Not drawn: ${counted(unplaced)} ${why}.` : "";
 }
 
 // ---- Bars: which items the rows in view hold. A click on one filters by it.
