@@ -142,6 +142,19 @@ def test_one_rare_item_is_all_that_is_mined():
     ]
 
 
+@pytest.mark.parametrize("weight", [1, 3])
+def test_rare_antecedents_are_counted_only_where_two_of_their_items_are(weight, tmp_path):
+    baskets = [[*"abcy"]] * 3 + [[*"aby"]] * 2 + [[*"ab"], [*"bcz"], [*"az"], [*"c"]] + [["z"]] * 30
+    table = pa.table({"items": baskets, "times": [weight] * len(baskets)})
+    options = {"consequent": "y", "min_confidence": 0}
+    spied = mock.patch.object(anchored, "recount", wraps=anchored.recount)
+    with route("anchored"), spied as spy:
+        source = fimdist.read(table, item="items", weight="times")
+        rules = fimdist.mine_rules(source, min_count=2, **options, out=tmp_path / "rules")
+    assert spy.call_args.args[3].totals.transactions == 7 * weight
+    naive.check(rules, baskets * weight, 2, **options)
+
+
 @pytest.mark.parametrize(("name", "limit"), [("bitmaps", 40), ("mined", 200)])
 def test_a_long_search_is_announced_or_left_out(name, limit, monkeypatch):
     monkeypatch.setattr(most_leverage, "_QUICK_ITEMSETS", limit)
