@@ -111,8 +111,9 @@ def _join(
 def _count(items: Lists, weights: ConstInt64s, rows: ConstUInt32s, out: _JointBuffer) -> int:
     distinct = unsigned(0)
     for row in rows:
+        weight = weights[row]
         for code in list_at(items, row):
-            out.seen[distinct] = code
-            distinct += unsigned(out.counts[code] == 0)
-            out.counts[code] += weights[row]
+            count = out.counts[code]
+            out.counts[code], out.seen[distinct] = count + weight, code
+            distinct += unsigned(count == 0)
     return signed(distinct)

@@ -1,6 +1,7 @@
 """Finding the groups of encoded transactions, and shuffling the transactions by group."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from fimdist.core.labels.keys import number_keys
 from fimdist.errors import InputError
 from fimdist.jobs.encode.count import batch_items
 from fimdist.runtime.run import Run, Task
-from fimdist.runtime.shuffle import blocks_in, by_bucket, less_unused_labels
+from fimdist.runtime.shuffle import blocks_in, less_unused_labels, sorted_by
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
 from fimdist.sources.batch import Batch, Partition, with_common_labels
@@ -133,14 +134,16 @@ def split(
 def _split(
     partition: Partition, keys: Keys | None, bounds: Int64s, storage: Storage, memory: int
 ) -> Spill:
-    bucket_of = np.repeat(np.arange(-1, len(bounds) - 1), np.diff(bounds, prepend=0))
+    """Each block is sorted by group, so that a group's rows are later read in long runs."""
     with storage.spill("groups") as writer:
         for batch in partition.batches(batch_items(memory)):
             if keys:
                 batch = batch._replace(groups=(from_numpy(_numbers(batch.groups, keys)),))
-            buckets = bucket_of[to_numpy(batch.groups[0])]
-            for bucket, rows in by_bucket(buckets, len(bounds) - 1):
-                writer.add(bucket, *with_used_labels(batch.take(rows)).to_block())
+            offsets, order = sorted_by(to_numpy(batch.groups[0]), bounds[-1])
+            batch = batch.take(order)
+            for bucket, (start, stop) in enumerate(pairwise(offsets[bounds].tolist())):
+                if start < stop:
+                    writer.add(bucket, *with_used_labels(batch.view(slice(start, stop))).to_block())
     return writer.spill
 
 
