@@ -7,7 +7,7 @@ maximal ones too. A search has one threshold, so only groups with the same least
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -46,8 +46,10 @@ from fimdist.store.parts import Mined
 _MOST_ITEMS = 1 << 19
 # Families with so few members save little room, and are spelled out far quicker all at once.
 _ITEMSETS_PER_FAMILY = 4
-# A search's itemsets must fit in memory, to be sorted by group. If not, each group gets its own.
+# A search's itemsets must fit in memory, to be sorted by group.
 _BYTES_PER_ITEMSET = 200
+# If they do not, its groups go to so many searches, as long as each then has as many groups.
+_SPLIT = 4
 
 
 def mine_together(
@@ -70,22 +72,28 @@ def mine_together(
     starts, order = sorted_by(np.argsort(groups)[numbers], len(groups))
     items = np.bincount(numbers, batch.items.lengths(), len(groups))[groups].astype(np.int64)
     labels = SortedLabels.of(batch.labels, query.exclude)
-    min_counts, firsts = np.unique(thresholds[groups], return_index=True)
-    for min_count, (start, stop) in zip(
-        min_counts.tolist(), pairwise([*firsts, len(groups)]), strict=True
-    ):
-        for run in runs(items[start:stop], _MOST_ITEMS):
-            if len(some := groups[start:stop][run]) == 1:
-                continue
-            rows = GroupedRows(order, starts[start + run.start : start + run.stop + 1])
-            joint = Joint.of(batch, rows, int(items[start:stop][run].sum()), labels, min_count)
-            # If they find too much, each is mined alone, and the error names the one that does.
-            with suppress(RunError), new_run() as inner:
+    firsts = np.unique(thresholds[groups], return_index=True)[1].tolist()
+    waiting = [
+        range(start, stop)[run]
+        for start, stop in pairwise([*firsts, len(groups)])
+        for run in runs(items[start:stop], _MOST_ITEMS)
+    ]
+    while waiting:
+        if len(run := waiting.pop()) == 1:
+            continue
+        some, min_count = groups[run], int(thresholds[groups[run.start]])
+        rows = GroupedRows(order, starts[run.start : run.stop + 1])
+        joint = Joint.of(batch, rows, int(items[run].sum()), labels, min_count)
+        try:
+            with new_run() as inner:
                 mined = _mine(joint.batch, min_count, query, about, inner)
                 found = _by_group(mined, joint, labels, transactions[some], query, inner)
-                if tally_only:
-                    found = [contents._replace(parts=[]) for contents in found]
-                yield from zip((first + some).tolist(), found, strict=True)
+        except RunError:  # In the end each is mined alone, and an error names its group.
+            step = -(-len(run) // _SPLIT)
+            waiting += [run[at : at + step] for at in range(0, len(run), step)] * (step >= _SPLIT)
+            continue
+        for group, contents in zip((first + some).tolist(), found, strict=True):
+            yield group, contents._replace(parts=[]) if tally_only else contents
 
 
 def _mine(batch: Batch, min_count: int, query: Query, about: dict[str, Any], run: Run) -> Mined:

@@ -99,6 +99,16 @@ def test_small_groups_share_searches_and_tasks(searches, target):
     assert fimdist.count(source, min_support=0.1, target=target, exclude=[2]) == groups.by_length
 
 
+def test_groups_that_find_too_much_together_go_to_smaller_searches(searches, monkeypatch):
+    monkeypatch.setattr(together, "_BYTES_PER_ITEMSET", 50_000)
+    table = shop(400)
+    source = fimdist.read(table, group_by="store")
+    groups = fimdist.mine(source, min_count=2, workers=1, memory="512MB")
+    assert sum(searches) > 390 and max(searches) < 100
+    for key, baskets in in_groups(table).items():
+        assert oracle.as_dict(groups[key]) == oracle.mine(baskets, min_count=2)
+
+
 def test_one_large_group_among_small_ones_in_several_files(tmp_path, resources, monkeypatch):
     monkeypatch.setattr(split, "_MOST_BUCKETS_AT_ONCE", 3)
     small, large = shop(30), shop(1, rows=20_000)
