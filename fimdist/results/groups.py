@@ -121,6 +121,19 @@ class Groups(GroupedTable, Mapping):
     def _derive(self, selection: Selection, run: Run) -> GroupedContents:
         return self._on_each(partial(_derive, selection), run)
 
+    def _checked(self, wanted: "Conditions") -> "Filter":
+        if wanted.where is not None:
+            from fimdist.sources.prepare.sql.expression import Expression
+
+            keys = set(map(str.casefold, self.group_by))
+            for column in Expression.parse("where", wanted.where).columns:
+                if column.casefold() in keys:
+                    raise OptionError(
+                        f"where looks at a row's numbers, and {column} is the key of its group; "
+                        "choose a group with groups[key], or mine with read(where=...)"
+                    )
+        return super()._checked(wanted)
+
     def _filter(self, checked: "Filter", run: Run) -> GroupedContents:
         after, filtered = checked.after, self._on_each(partial(_filter, checked.wanted), run)
         support = {"min_support": after.options["min_support"] or self.options["min_support"]}
@@ -174,8 +187,6 @@ def _derive(selection: Selection, itemsets: Itemsets, run: Run) -> Contents:
 
 def _filter(wanted: "Conditions", table: Itemsets | Rules, run: Run) -> Contents:
     """A group that was mined at a count above `min_count` keeps its rows, and is no error."""
-    from fimdist.jobs.filter.filtering import Filter
-
     if wanted.min_count:
         wanted = replace(wanted, min_count=max(wanted.min_count, table.min_count))
-    return Filter(table._contents, table._reader, wanted).run(run)
+    return table._checked(wanted).run(run)

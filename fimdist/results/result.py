@@ -26,6 +26,7 @@ from fimdist.runtime.run import Run
 from fimdist.store.coverage import is_evaluated
 
 if TYPE_CHECKING:
+    from fimdist.jobs.filter.conditions import Conditions
     from fimdist.jobs.filter.filtering import Filter
 
 _REPR_ROWS = 10
@@ -71,10 +72,9 @@ class Result(Persistent, ABC):
             target: Of itemsets, keep the "closed" or the "maximal" ones.
         """
         from fimdist.jobs.filter.conditions import Conditions
-        from fimdist.jobs.filter.filtering import Filter
 
         wanted = Conditions(**fields_in(locals(), Conditions))
-        checked = Filter(self._contents, self._reader, wanted)
+        checked = self._checked(wanted)
         remark_on_infrequent(wanted.named, self._contents.catalog.labels)
         return self.produce(
             partial(self._filter, checked),
@@ -205,6 +205,11 @@ class Result(Persistent, ABC):
     @abstractmethod
     def _copy(self, run: Run) -> Any:
         """The same rows, as parts of this run."""
+
+    def _checked(self, wanted: "Conditions") -> "Filter":
+        from fimdist.jobs.filter.filtering import Filter
+
+        return Filter(self._contents, self._reader, wanted)
 
     def _filter(self, checked: "Filter", run: Run) -> Any:
         return checked.run(run)

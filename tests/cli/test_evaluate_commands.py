@@ -24,6 +24,12 @@ def test_evaluate(cli, rules):
     assert cli("show later --json").record["transactions"] == 3
 
 
+@pytest.mark.parametrize(("by", "cause"), [("value", "needs --value"), ("lfit", "must be one of")])
+def test_a_wrong_ranking_is_refused_before_the_work(cli, rules, by, cause):
+    status, _, err = cli(f"evaluate rules lines.csv {LINES} --by {by} --out later")
+    assert status == 2 and cause in err and not Path("later").exists()
+
+
 def test_compare(cli):
     Path("later.csv").write_text("tea,fig\ntea,fig,jam\nfig\n")
     status, out, err = cli("compare baskets.csv later.csv --min-count 2")

@@ -155,3 +155,8 @@ def test_a_method_for_one_group_says_so(tmp_path):
     for groups in (mine(["a", "b"]), mine(["a", "b"], out=tmp_path / "out")):
         with pytest.raises(AttributeError, match=r"groups\[key\].evaluate"):
             groups.evaluate([["tea"]])
+
+
+def test_a_filter_on_the_key_says_how_to_choose_a_group(groups):
+    with pytest.raises(OptionError, match=r"key of its group; choose a group with groups\[key\]"):
+        groups.filter(where="""count > 1 AND "Shop/Name" = 'a'""")

@@ -33,9 +33,14 @@ from fimdist.errors import OptionError
 def evaluate(result: str, **flags: Any) -> None:
     """Count the itemsets or rules of a stored result on other data."""
     by, stored = workbook_order(flags), fimdist.load(result)
-    if not isinstance(stored, fimdist.Itemsets | fimdist.Rules):
-        held = "a comparison" if isinstance(stored, fimdist.Comparison) else "groups"
-        raise OptionError(f"{result} holds {held}; give a folder of one set of itemsets or rules")
+    if isinstance(stored, fimdist.Groups):
+        raise OptionError(f"{result} holds groups; in Python, choose one: load(folder)[key]")
+    if isinstance(stored, fimdist.Comparison):
+        raise OptionError(f"{result} holds a comparison; give a folder of itemsets or rules")
+    if flags["by"] != "value":
+        stored.head(0, by=flags["by"])  # A wrong column is refused before the work.
+    elif not flags["value"]:
+        raise OptionError("--by value needs --value, which says what an order line is worth")
     recount = partial(stored.evaluate, read_sources(flags), **how_to_run(flags))
     display.result(made_at_out(recount, flags, by), flags)
 

@@ -72,7 +72,7 @@ def remark_on_measurements(labels: Iterable[pa.Array]) -> None:
     columns = pc.extract_regex(distinct, _NUMERIC_ITEM).drop_null().field(0)
     counts = Counter(columns.to_pylist())
     if many := [name for name, count in counts.most_common() if count > _MANY_NUMBERS]:
-        others = f", and so have {', '.join(map(repr, many[1:6]))}" if many[1:] else ""
+        others = f" (also {', '.join(map(repr, many[1:6]))})" if many[1:] else ""
         warnings.warn(
             f"the column {many[0]!r} has over {_MANY_NUMBERS} different numbers{others}. Each is "
             "an item of its own; make ranges with bins=..., or leave a column out with ignore=...",
