@@ -42,6 +42,8 @@ from fimdist.store.catalog import Catalog
 from fimdist.store.contents import Contents
 from fimdist.store.parts import Mined
 
+NewRun = Callable[[], AbstractContextManager[Run]]
+
 # The items of one search. With more, its labels and counts outgrow the processor's cache.
 _MOST_ITEMS = 1 << 19
 # Families with so few members save little room, and are spelled out far quicker all at once.
@@ -57,7 +59,7 @@ def mine_together(
     tally_only: bool,
     batch: Batch,
     about: dict[str, Any],
-    new_run: Callable[[], AbstractContextManager[Run]],
+    new_run: NewRun,
 ) -> Iterator[tuple[int, Contents]]:
     """The itemsets of those of the batch's groups for which that works."""
     if query.top_k or query.include:  # Each group has its own k best, and its own included itemset.

@@ -131,12 +131,25 @@ def test_one_large_group_among_small_ones_in_several_files(tmp_path, resources, 
 
 @pytest.mark.parametrize(
     "options",
-    [{"min_count": 2, "min_confidence": 0.5}, {"top_k": 5}, {"top_k": 3, "consequent": 1}],
+    [
+        {"min_count": 2, "min_confidence": 0.5},
+        {"min_support": 0.1, "min_confidence": 0.2, "drop_redundant": True, "exclude": 2},
+        {"min_count": 2, "min_confidence": 0, "min_improvement": 0.1, "consequent": 1},
+        {"min_count": 1, "max_consequent": None, "max_length": 3, "include": 3},
+        {"min_count": 1, "significance": 0.9, "min_confidence": 0, "min_length": 2},
+        {"min_count": 19},
+        {"top_k": 5},
+        {"top_k": 3, "consequent": 1},
+    ],
 )
-def test_rules_straight_from_the_data(options):
+def test_rules_straight_from_the_data(searches, options):
     groups = fimdist.mine_rules(fimdist.read(table := shop(20), group_by="store"), **options)
     for key, baskets in in_groups(table).items():
-        assert rows_of(groups[key]) == rows_of(fimdist.mine_rules(baskets, **options))
+        found, alone = groups[key], fimdist.mine_rules(baskets, **options)
+        assert (rows_of(found), found.options) == (rows_of(alone), alone.options)
+        of_all_groups = {"first_transaction": None, "repeated_items": 0}
+        assert found.summary._replace(**of_all_groups) == alone.summary._replace(**of_all_groups)
+    assert bool(searches) != ("top_k" in options)
 
 
 def test_weights_and_names():
