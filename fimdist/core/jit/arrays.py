@@ -22,6 +22,7 @@ def _const(element: types.Type) -> types.Array:
 
 
 Bytes = Annotated[NDArray[np.uint8], types.uint8[::1]]
+UInt16s = Annotated[NDArray[np.uint16], types.uint16[::1]]
 Int32s = Annotated[NDArray[np.int32], types.int32[::1]]
 UInt32s = Annotated[NDArray[np.uint32], types.uint32[::1]]
 Int64s = Annotated[NDArray[np.int64], types.int64[::1]]

@@ -1,5 +1,8 @@
 """AFOPT-all, AFOPT-close and AFOPT-max: Algorithms 1 and 2, on an explicit stack."""
 
+import numpy as np
+
+from fimdist.core.jit.arrays import UInt16s
 from fimdist.core.jit.compiler import inline, kernel
 from fimdist.engines.afopt import row_queues
 from fimdist.engines.database.loading import Loader
@@ -27,11 +30,11 @@ class Afopt(Engine):
             loader.load_adaptively()
 
     def resume(self, search: Search, work_limit: int) -> int:
-        return resume(search, work_limit)
+        return resume(search, search.cells.view(np.uint16), work_limit)
 
 
 @kernel
-def resume(search: Search, work_limit: int) -> int:
+def resume(search: Search, halves: UInt16s, work_limit: int) -> int:
     progress = search.progress[0]
     while True:
         status = advance(search, work_limit)
@@ -39,7 +42,7 @@ def resume(search: Search, work_limit: int) -> int:
             return status
         parent = search.frames[progress.depth]
         if parent.representation == ROW_QUEUES:
-            n = row_queues.gather(search, parent)
+            n = row_queues.gather(search, halves, parent)
         else:
             n = row_arrays.gather(search, parent)
         if n < 0:

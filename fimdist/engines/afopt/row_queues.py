@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.jit.arrays import ConstUInt16s, ConstUInt32s, UInt32s, signed, unsigned
+from fimdist.core.jit.arrays import ConstUInt16s, ConstUInt32s, UInt16s, UInt32s, signed, unsigned
 from fimdist.core.jit.compiler import anywhere, inline, kernel, step
 from fimdist.core.jit.runs import copy_run, count_below
 from fimdist.core.jit.vectors import AHEAD, CELL_LANES, SLACK, prefetch
@@ -100,8 +100,8 @@ def load(search: Search, loader: Loader) -> None:
         if queues.per_cell == 1:
             queued += _add_wide_rows(queues, np.asarray(block, np.uint32), selected, most - queued)
         elif block.itemsize < queues.cells.itemsize:
-            narrow = np.asarray(block, np.uint16)
-            queued += _add_narrow_rows(queues, narrow, selected, most - queued)
+            halves, narrow = queues.cells.view(np.uint16), np.asarray(block, np.uint16)
+            queued += _add_narrow_rows(queues, halves, narrow, selected, most - queued)
         else:
             frame["row_queues"]["per_cell"] = 1
             return load(search, loader)
@@ -138,8 +138,10 @@ def _lay_out(queues: _RowQueues, columns: FrameColumns) -> None:
 
 
 @kernel
-def _add_narrow_rows(queues: _RowQueues, block: ConstUInt16s, selected: UInt32s, most: int) -> int:
-    return _add_rows(queues, queues.cells.view(np.uint16), block, selected, most)
+def _add_narrow_rows(
+    queues: _RowQueues, halves: UInt16s, block: ConstUInt16s, selected: UInt32s, most: int
+) -> int:
+    return _add_rows(queues, halves, block, selected, most)
 
 
 @kernel
@@ -173,13 +175,16 @@ def _add_rows(
 
 
 @inline
-def gather(search: Search, frame: Record) -> int:
-    """Gather the rows of branch `next` and push them right; say how many, or -1 if too many."""
+def gather(search: Search, halves: UInt16s, frame: Record) -> int:
+    """Gather the rows of branch `next` and push them right; say how many, or -1 if too many.
+
+    `halves` is the arena in 16 bits. Taking that view here would add 30 ms of imports to each run.
+    """
     queues, chunk = _queues_of(search, frame), search.columns[frame.next].at
     _end_chunk(queues, frame.next)
     if queues.per_cell == 1:
         return _gather(queues, search.cells, chunk, search.gathered)
-    return _gather(queues, search.cells.view(np.uint16), chunk, search.gathered)
+    return _gather(queues, halves, chunk, search.gathered)
 
 
 @step
