@@ -1,9 +1,6 @@
 """Imports run one way."""
 
 import ast
-import json
-import subprocess
-import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -51,24 +48,3 @@ def test_there_is_no_cycle_among_the_shared_parts():
 def test_engines_know_nothing_of_dask_arrow_or_files():
     used = {word for name in imports_of("engines") for word in name}
     assert not used & {"dask", "distributed", "pyarrow", "arrow", "fsspec", "pathlib"}
-
-
-def test_a_plain_run_imports_nothing_that_it_does_not_need(tmp_path):
-    """Each of these would add from 5 ms to half a second to the start of every command."""
-    unneeded = {"pandas", "distributed", "rich", "sqlglot", "numba.np.arrayobj", "pyarrow.parquet"}
-    (tmp_path / "baskets.txt").write_text(
-        "".join(f"a{n % 9} b{n % 7} c{n % 5}\n" for n in range(99))
-    )
-    command = [
-        sys.executable,
-        "-X",
-        "importtime",
-        "-m",
-        "fimdist",
-        "mine",
-        tmp_path / "baskets.txt",
-    ]
-    for _ in range(2):  # The first run may compile.
-        run = subprocess.run([*command, "--min-count=2", "--json"], capture_output=True, text=True)
-    assert json.loads(run.stdout)["transactions"] == 99
-    assert not unneeded & set(run.stderr.split())

@@ -32,6 +32,7 @@ def test_mining_text_imports_only_what_it_needs(tmp_path):
     modules = imported_by(*mine) | imported_by(*mine, "--out", tmp_path / "result")
     assert "numba" in modules
     assert not modules & {"pandas", "distributed", "pyarrow.dataset", "rich"}
+    assert "numba.np.arrayobj" not in imported_by(*mine)  # 30 ms, once a kernel uses it
 
 
 def test_standard_input_to_a_reader_that_leaves_early():
