@@ -14,15 +14,15 @@ are *skipped* for that reason may be the parents of others, and are then counted
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.coded import BATCH_CODES, CodedRules, Lists, ListsBuffer
-from fimdist.core.jit.arrays import Bytes, ConstUInt32s, Float64s, Int64s, UInt32s
+from fimdist.core.jit.arrays import Bytes, ConstUInt32s, Int64s, UInt32s
 from fimdist.core.jit.compiler import inline, kernel
 from fimdist.rules.item_bitmaps import ItemBitmaps, count_both, store_both
+from fimdist.rules.measures import leverage, lift
+from fimdist.rules.rule_buffer import RuleBuffer, write_rule
 from fimdist.rules.selection import Selection
 from fimdist.rules.subrules import (
     LONGEST_ANTECEDENT,
@@ -33,22 +33,19 @@ from fimdist.rules.subrules import (
     has_room,
     judge,
     record,
-    too_many_subrules,
-    with_measures,
 )
 from fimdist.rules.trie import child, descend
 
 _X, _XY, _VIABLE, _MASKS_PER_DEPTH = range(4)
-_DEPTHS = LONGEST_ANTECEDENT + 1
-MASKS = _MASKS_PER_DEPTH * (_DEPTHS + 1)
+DEPTHS = LONGEST_ANTECEDENT + 1
+MASKS = _MASKS_PER_DEPTH * (DEPTHS + 1)
 # The others take no memory: to get that deep, a search must first visit a million subrules.
 MASKS_IN_USE = _MASKS_PER_DEPTH * 20
 _LEVERAGE, _LIFT, _CONFIDENCE = range(3)
 _RANKINGS = {"leverage": _LEVERAGE, "lift": _LIFT, "confidence": _CONFIDENCE}
-_BATCH_RULES = BATCH_CODES // 16
 _WORDS_PER_CALL = 200_000_000  # under a tenth of a second, so that an interrupt is seen soon
 _CANDIDATE_WORDS = 100  # what a candidate costs beside its bitmap, mostly in the trie
-_NODES_PER_CALL = 1 << 16
+NODES_PER_CALL = 1 << 16
 _DEPTH, _CANDIDATES = range(2)
 # This node stands for a parent that was skipped. The next ones take such parents' counts.
 _UNKNOWN = 1
@@ -71,12 +68,22 @@ class Consequent(NamedTuple):
     min_score: float
 
 
-class _Mode(NamedTuple):
+class SearchMode(NamedTuple):
     ranking: int
     max_length: int
     compares: bool  # whether rules are judged against their subrules
     may_skip: bool  # whether they need only their parents, and not the best of all their subrules
     has_viable: bool  # whether the third mask differs from the second
+
+    @classmethod
+    def of(cls, selection: Selection, has_viable: bool) -> "SearchMode":
+        return cls(
+            _RANKINGS[selection.by],
+            min(selection.max_length or DEPTHS, DEPTHS),
+            selection.must_improve or bool(selection.extras),
+            not selection.drop_redundant and "improvement" not in selection.measures,
+            has_viable,
+        )
 
 
 class _Children(NamedTuple):
@@ -87,7 +94,7 @@ class _Children(NamedTuple):
     fewest: Int64s  # counterexamples of any rule below it
 
 
-class _RuleStack(NamedTuple):
+class RuleStack(NamedTuple):
     """The rule at depth d has the antecedent path[:d - 1], and the children from start[d] on."""
 
     state: Int64s
@@ -95,119 +102,53 @@ class _RuleStack(NamedTuple):
     start: Int64s
     next: Int64s
     children: _Children
-    parents: UInt32s  # `_DEPTHS` for each depth: the nodes of its rule's parents
+    parents: UInt32s  # `DEPTHS` for each depth: the nodes of its rule's parents
     is_skipped: Bytes  # by node: whether the trie lacks rules below it that might have been kept
 
+    @classmethod
+    def allocate(cls, items: int, kept: RuleTrie) -> "RuleStack":
+        """For an empty trie, whose first nodes it takes for the parents that were skipped."""
+        children, is_skipped = (DEPTHS + 1) * items, np.zeros(len(kept.trie.item), np.uint8)
+        kept.trie.used[0], is_skipped[_UNKNOWN] = _UNKNOWN + 1 + DEPTHS, True
+        return cls(
+            np.zeros(2, np.int64),
+            np.empty(DEPTHS, np.uint32),
+            np.empty(DEPTHS + 2, np.int64),
+            np.empty(DEPTHS + 2, np.int64),
+            _Children(*np.empty((2, children), np.uint32), *np.empty((3, children), np.int64)),
+            np.empty((DEPTHS + 1) * DEPTHS, np.uint32),
+            is_skipped,
+        )
 
-class _RuleBuffer(NamedTuple):
-    antecedents: ListsBuffer
-    counts: Int64s
-    antecedent_counts: Int64s
-    improvement: Float64s
-    log_p: Float64s
+    def begin(self, bitmaps: ItemBitmaps, item: int, among: UInt32s, viable: Int64s | int) -> None:
+        with_y = bitmaps.of(item)
+        for mask, rows in ((_X, -1), (_XY, with_y), (_VIABLE, with_y & viable)):
+            bitmaps.of(bitmaps.items + mask)[:] = rows
+        self.children.items[: len(among)], self.start[:2] = among, (0, len(among))
+        self.state[:] = -1, 0
+
+    def is_done(self) -> bool:
+        return not self.state[_DEPTH]
+
+    def take_candidates(self) -> int:
+        """How many rules have been examined since the last call."""
+        candidates, self.state[_CANDIDATES] = int(self.state[_CANDIDATES]), 0
+        return candidates
 
 
-class _SearchState(NamedTuple):
+class RuleSearchState(NamedTuple):
     bitmaps: ItemBitmaps
     target: Consequent
-    mode: _Mode
+    mode: SearchMode
     criteria: Criteria
     bound: Rank
     kept: RuleTrie
-    stack: _RuleStack
-    out: _RuleBuffer
-
-
-class RuleSearch:
-    """Searches one consequent after another. `bound` may be raised between batches."""
-
-    _kept: RuleTrie
-
-    def __init__(
-        self,
-        bitmaps: ItemBitmaps,
-        selection: Selection,
-        criteria: Criteria,
-        nodes: int,
-        viable: Int64s | None,
-    ) -> None:
-        """Its trie has so many `nodes`. `viable` selects those rows, if not all are."""
-        self.bound = Rank()
-        self._bitmaps, self._selection, self._criteria = bitmaps, selection, criteria
-        self._nodes, self._viable = nodes, -1 if viable is None else viable
-        self._mode = _Mode(
-            _RANKINGS[selection.by],
-            min(selection.max_length or _DEPTHS, _DEPTHS),
-            selection.must_improve or bool(selection.extras),
-            not selection.drop_redundant and "improvement" not in selection.measures,
-            viable is not None,
-        )
-        children, rules = (_DEPTHS + 1) * bitmaps.items, _BATCH_RULES + bitmaps.items
-        self._stack = _RuleStack(
-            np.zeros(2, np.int64),
-            np.empty(_DEPTHS, np.uint32),
-            np.empty(_DEPTHS + 2, np.int64),
-            np.empty(_DEPTHS + 2, np.int64),
-            _Children(*np.empty((2, children), np.uint32), *np.empty((3, children), np.int64)),
-            np.empty((_DEPTHS + 1) * _DEPTHS, np.uint32),
-            np.empty(0, np.uint8),
-        )
-        self._out = _RuleBuffer(
-            ListsBuffer.allocate(rules, rules * _DEPTHS),
-            *np.empty((2, rules), np.int64),
-            *np.empty((2, rules)),
-        )
-        self._clear_trie()
-
-    @property
-    def candidates(self) -> int:
-        """How many rules it has examined."""
-        return int(self._stack.state[_CANDIDATES])
-
-    def rules(self, target: Consequent, among: UInt32s) -> Iterator[CodedRules]:
-        """Batches, maybe empty, of the rules whose antecedents lie `among` some items.
-
-        Those should come with the most frequent first.
-        """
-        if self._kept.trie.used[0] > min(_NODES_PER_CALL, self._nodes // 8):
-            self._clear_trie()
-        bitmaps, stack, among, n = self._bitmaps, self._stack, among[among != target.item], 0
-        with_y = bitmaps.of(target.item)
-        for mask, rows in ((_X, -1), (_XY, with_y), (_VIABLE, with_y & self._viable)):
-            bitmaps.of(bitmaps.items + mask)[:] = rows
-        stack.children.items[: len(among)], stack.start[:2] = among, (0, len(among))
-        stack.state[_DEPTH] = -1
-        while stack.state[_DEPTH]:
-            kept = self._kept = self._kept.with_slots_for(_NODES_PER_CALL + bitmaps.items + 2)
-            fixed = bitmaps, target, self._mode, self._criteria
-            # Early batches of top-k are small, so that its bound rises soon.
-            enough = min(max(self._selection.top_k or _BATCH_RULES, n), _BATCH_RULES)
-            found = _advance(_SearchState(*fixed, self.bound, kept, stack, self._out), enough)
-            if found < 0:
-                raise too_many_subrules()
-            n += found
-            yield self._drain(target, found)
-
-    def _clear_trie(self) -> None:
-        self._kept = RuleTrie.empty(self._nodes, self._bitmaps.items)
-        self._kept.trie.used[0] = _UNKNOWN + 1 + _DEPTHS
-        self._stack = self._stack._replace(is_skipped=np.zeros(self._nodes, np.uint8))
-        self._stack.is_skipped[_UNKNOWN] = True
-
-    def _drain(self, target: Consequent, n: int) -> CodedRules:
-        out = self._out
-        rules = CodedRules(
-            Lists._make(part.copy() for part in out.antecedents.filled(n)),
-            Lists(np.arange(n + 1, dtype=np.int32), np.full(n, target.item, np.uint32)),
-            out.counts[:n].copy(),
-            out.antecedent_counts[:n].copy(),
-            np.full(n, target.y),
-        )
-        return with_measures(rules, self._selection, out.improvement[:n], out.log_p[:n])
+    stack: RuleStack
+    out: RuleBuffer
 
 
 @kernel
-def _advance(search: _SearchState, enough: int) -> int:
+def search_on(search: RuleSearchState, enough: int) -> int:
     """Search on until there are `enough` rules; return how many, or -1 if the trie is full.
 
     The stack's depth is -1 at the start, and 0 at the end: depth 0 only lists the items to try.
@@ -215,7 +156,7 @@ def _advance(search: _SearchState, enough: int) -> int:
     stack, kept, children = search.stack, search.kept, search.stack.children
     state, n, n_items = stack.state, 0, stack.start[1]
     candidates = state[_CANDIDATES] + _WORDS_PER_CALL // (search.bitmaps.size + _CANDIDATE_WORDS)
-    depth, nodes = state[_DEPTH], kept.trie.used[0] + _NODES_PER_CALL
+    depth, nodes = state[_DEPTH], kept.trie.used[0] + NODES_PER_CALL
     while depth and n < enough and state[_CANDIDATES] < candidates and kept.trie.used[0] < nodes:
         if not has_room(kept, n_items + 2):
             return -1
@@ -239,7 +180,7 @@ def _advance(search: _SearchState, enough: int) -> int:
 
 
 @inline
-def _add_root(search: _SearchState) -> int:
+def _add_root(search: RuleSearchState) -> int:
     """The rule with nothing on the left."""
     path = search.stack.path
     path[0] = search.target.item
@@ -249,7 +190,7 @@ def _add_root(search: _SearchState) -> int:
 
 
 @inline
-def _descend(search: _SearchState, length: int, at: int) -> bool:
+def _descend(search: RuleSearchState, length: int, at: int) -> bool:
     """Make a child the last of `length` items on the path, unless all below it can be skipped."""
     stack, children, mode = search.stack, search.stack.children, search.mode
     xy, x = children.viable[at], children.viable[at] + children.fewest[at]
@@ -264,7 +205,7 @@ def _descend(search: _SearchState, length: int, at: int) -> bool:
     for mask in range(above, above + (_MASKS_PER_DEPTH if mode.has_viable else _VIABLE)):
         store_both(search.bitmaps, mask, item, mask + _MASKS_PER_DEPTH)
     if mode.compares:
-        earlier, own = stack.parents[(length - 1) * _DEPTHS :], stack.parents[length * _DEPTHS :]
+        earlier, own = stack.parents[(length - 1) * DEPTHS :], stack.parents[length * DEPTHS :]
         _extend_parents(search, earlier[: length - 1], item, own)
         own[length - 1] = earlier[length - 1]
     return True
@@ -272,7 +213,12 @@ def _descend(search: _SearchState, length: int, at: int) -> bool:
 
 @inline
 def _try_items(
-    search: _SearchState, length: int, node: int, counterexamples: int, items: ConstUInt32s, n: int
+    search: RuleSearchState,
+    length: int,
+    node: int,
+    counterexamples: int,
+    items: ConstUInt32s,
+    n: int,
 ) -> int:
     """Add each item to the path's `length` items, whose trie node is `node`.
 
@@ -284,7 +230,7 @@ def _try_items(
         search.bitmaps,
         _masks_at(search, length),
     )
-    own, parents = stack.parents[length * _DEPTHS :], stack.parents[_DEPTHS * _DEPTHS :]
+    own, parents = stack.parents[length * DEPTHS :], stack.parents[DEPTHS * DEPTHS :]
     own[length] = parents[length] = node
     end = stack.next[length + 1] = stack.start[length + 1]
     stack.state[_CANDIDATES] += len(items)
@@ -301,7 +247,7 @@ def _try_items(
         stack.path[length] = item
         verdict = _judge(search, parents[: length + 1], xy, x)
         if verdict.wanted:
-            _write(search.out, n, stack.path[: length + 1], (xy, x), verdict)
+            write_rule(search.out, n, stack.path[: length + 1], (xy, x), verdict)
             n += 1
         if verdict.can_grow and _can_grow(search, viable, viable, length + 3):
             children.items[end], children.viable[end], children.nodes[end] = item, viable, 0
@@ -316,7 +262,9 @@ def _try_items(
 
 
 @inline
-def _extend_parents(search: _SearchState, parents: UInt32s, item: int, extended: UInt32s) -> bool:
+def _extend_parents(
+    search: RuleSearchState, parents: UInt32s, item: int, extended: UInt32s
+) -> bool:
     """Add `item` to each of the parents. False if one of the results cannot grow."""
     for at, parent in enumerate(parents):
         extended[at] = child(search.kept.trie, int(parent), item)
@@ -328,7 +276,7 @@ def _extend_parents(search: _SearchState, parents: UInt32s, item: int, extended:
 
 
 @inline
-def _judge(search: _SearchState, parents: UInt32s, xy: int, x: int) -> Verdict:
+def _judge(search: RuleSearchState, parents: UInt32s, xy: int, x: int) -> Verdict:
     """The rule that is now on the path. Its skipped parents are counted only if it passes else."""
     criteria, counts = search.criteria, (xy, x, search.target.y)
     is_candidate = _reaches_bound(search, xy, x, len(parents) + 1)
@@ -346,7 +294,7 @@ def _judge(search: _SearchState, parents: UInt32s, xy: int, x: int) -> Verdict:
 
 
 @inline
-def _count_without(search: _SearchState, length: int, at: int) -> tuple[int, int]:
+def _count_without(search: RuleSearchState, length: int, at: int) -> tuple[int, int]:
     """The counts of the path's rule without its item `at`, which is not the last."""
     bitmaps, rows, spare = search.bitmaps, _masks_at(search, at) + _X, _masks_at(search, length)
     for item in search.stack.path[at + 1 : length]:
@@ -356,42 +304,27 @@ def _count_without(search: _SearchState, length: int, at: int) -> tuple[int, int
 
 
 @inline
-def _masks_at(search: _SearchState, length: int) -> int:
+def _masks_at(search: RuleSearchState, length: int) -> int:
     return search.bitmaps.items + length * _MASKS_PER_DEPTH
 
 
 @inline
-def _score(search: _SearchState, xy: int, x: int) -> float:
+def _score(search: RuleSearchState, xy: int, x: int) -> float:
     n, y = float(search.criteria.transactions), float(search.target.y)
     if search.mode.ranking == _LEVERAGE:
-        return (n * xy - x * y) / (n * n)
-    return n * xy / (x * y) if search.mode.ranking == _LIFT else xy / x
+        return leverage(float(xy), float(x), y, n)
+    return lift(float(xy), float(x), y, n) if search.mode.ranking == _LIFT else xy / x
 
 
 @inline
-def _reaches_bound(search: _SearchState, xy: int, x: int, length: int) -> bool:
+def _reaches_bound(search: RuleSearchState, xy: int, x: int, length: int) -> bool:
     """Whether such a rule would rank with the bound or above."""
     bound = search.bound
     return (_score(search, xy, x), xy, -length) >= (bound.score, bound.xy, -bound.length)
 
 
 @inline
-def _can_grow(search: _SearchState, xy: int, x: int, length: int) -> bool:
+def _can_grow(search: RuleSearchState, xy: int, x: int, length: int) -> bool:
     """Whether it is worth searching for rules that at best have these counts and this length."""
     is_high = _score(search, xy, x) >= search.target.min_score
     return length <= search.mode.max_length and is_high and _reaches_bound(search, xy, x, length)
-
-
-@inline
-def _write(
-    out: _RuleBuffer, n: int, items: UInt32s, counts: tuple[int, int], verdict: Verdict
-) -> None:
-    codes = out.antecedents.codes[out.antecedents.offsets[n] :]
-    for at, item in enumerate(items):  # an insertion sort
-        to = at
-        while to and codes[to - 1] > item:
-            codes[to], to = codes[to - 1], to - 1
-        codes[to] = item
-    out.antecedents.offsets[n + 1] = out.antecedents.offsets[n] + len(items)
-    out.counts[n], out.antecedent_counts[n] = counts
-    out.improvement[n], out.log_p[n] = verdict.improvement, verdict.log_p

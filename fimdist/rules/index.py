@@ -1,7 +1,7 @@
 """Recommendations: for each basket, the best items of the rules whose antecedents it holds.
 
-An offer is a rule with one item of its consequent. Its path in a trie starts with the antecedent's
-rarest item, which keeps a basket away from most offers. The next step opens a branch:
+An offer's path in a trie starts with its antecedent's rarest item, which keeps a basket away from
+most offers. The next step opens a branch:
 
 - A common item has one of its own, which is skipped if the basket has the item, as is usual on
   dense data. Its offers lie in a list, best first, which is scanned for the first that applies.
@@ -18,7 +18,6 @@ import numpy as np
 
 from fimdist.core.coded import CodedRules, Lists, list_at, n_rows
 from fimdist.core.jit.arrays import (
-    ConstFloat64s,
     ConstInt64s,
     ConstUInt32s,
     Int32s,
@@ -28,11 +27,11 @@ from fimdist.core.jit.arrays import (
     unsigned,
 )
 from fimdist.core.jit.compiler import inline, kernel, step
+from fimdist.rules.offers import NO_OFFER, Offers, outranks, rival_place, scores_of, shortlist
 from fimdist.rules.trie import NODE_BYTES, Trie, Walk, child, descend, mark, push_children
 
 # At worst each code adds a node, and every second one a rule with its offer and scores.
 INDEX_BYTES_PER_CODE = NODE_BYTES + 16 + 64
-_NONE = -1
 _COMMON = 0.1  # the support from which an item has branches of its own
 
 
@@ -44,15 +43,6 @@ class Picks(NamedTuple):
     rules: Int32s
 
 
-class _Offers(NamedTuple):
-    """Offer o is the item rules.consequents.codes[o]."""
-
-    rules: CodedRules
-    rule: Int32s  # by offer
-    first_scores: ConstFloat64s  # rules rank by these, then by count, then as `Rules.head` has it
-    second_scores: ConstFloat64s
-
-
 class _Ranked(NamedTuple):
     """The lists of the common items' branches: that of a node runs up to the next node's start."""
 
@@ -61,7 +51,7 @@ class _Ranked(NamedTuple):
     signatures: Int64s  # of their antecedents
 
     @classmethod
-    def of(cls, offers: _Offers, branches: Int32s, signatures: Int64s, nodes: int) -> "_Ranked":
+    def of(cls, offers: Offers, branches: Int32s, signatures: Int64s, nodes: int) -> "_Ranked":
         listed = np.flatnonzero(branches).astype(np.int32)
         rules = offers.rule[listed]
         scores = offers.rules.counts, offers.second_scores, offers.first_scores
@@ -71,7 +61,7 @@ class _Ranked(NamedTuple):
 
 
 class RuleIndex(NamedTuple):
-    offers: _Offers
+    offers: Offers
     trie: Trie
     best_offer: Int32s  # by node: the best at it or below it
     first_offer: Int32s  # by node: one with this antecedent
@@ -84,12 +74,12 @@ class RuleIndex(NamedTuple):
         cls, rules: CodedRules, scores: Sequence[np.ndarray], item_counts: Int64s, transactions: int
     ) -> "RuleIndex":
         rule = np.repeat(np.arange(len(rules.counts), dtype=np.int32), rules.consequents.lengths())
-        offers = _Offers(rules, rule, scores[0], scores[1])
+        offers = Offers(rules, rule, scores[0], scores[1])
         branches, signatures = np.zeros_like(rule), np.empty(len(rule), np.int64)
         nodes, unranked = len(rule) + 1, _Ranked.of(offers, branches[:0], signatures, 0)
         while True:  # Offers share most of their paths, so twice this is nearly always enough.
             nodes *= 2
-            best, first = np.full((2, nodes), _NONE, np.int32)
+            best, first = np.full((2, nodes), NO_OFFER, np.int32)
             trie = Trie.empty(nodes).with_slots_for(nodes)
             index = cls(offers, trie, best, first, np.empty_like(rule), unranked, len(item_counts))
             if _insert_offers(index, item_counts, _COMMON * transactions, branches, signatures):
@@ -101,7 +91,7 @@ class RuleIndex(NamedTuple):
 
     def recommend(self, baskets: Lists, n: int) -> Picks:
         """Up to `n` items for each basket. A basket may be in any order but repeats no item."""
-        shortlists = np.full(n_rows((baskets,)) * n, _NONE, np.int32)
+        shortlists = np.full(n_rows((baskets,)) * n, NO_OFFER, np.int32)
         _recommend(self, baskets, Walk.over(self.trie, self.items), n, shortlists)
         return self._picks(shortlists, n)
 
@@ -112,18 +102,18 @@ class RuleIndex(NamedTuple):
     def hits(self, baskets: Lists, n: int) -> np.ndarray:
         """For each item of each basket, whether it is among the `n` picks for the rest."""
         last = self._hide_each(baskets, n, hits_only=True)[n - 1 :: n]
-        hits = last != _NONE
+        hits = last != NO_OFFER
         hits[hits] = self.rules.consequents.codes[last[hits]] == baskets.codes[hits]
         return hits
 
     def _hide_each(self, baskets: Lists, n: int, hits_only: bool) -> Int32s:
-        shortlists = np.full(len(baskets.codes) * n, _NONE, np.int32)
+        shortlists = np.full(len(baskets.codes) * n, NO_OFFER, np.int32)
         walk, rest = Walk.over(self.trie, self.items), np.empty_like(baskets.codes)
         _recommend_hiding_each(self, baskets, walk, rest, n, hits_only, shortlists)
         return shortlists
 
     def _picks(self, shortlists: Int32s, n: int) -> Picks:
-        filled = np.flatnonzero(shortlists != _NONE)
+        filled = np.flatnonzero(shortlists != NO_OFFER)
         picked = shortlists[filled]
         return Picks(filled // n, self.rules.consequents.codes[picked], self.offers.rule[picked])
 
@@ -151,7 +141,7 @@ def _insert_offers(
                 if code != rarest:
                     node = descend(trie, node, code)
             index.next_offer[offer], index.first_offer[node] = index.first_offer[node], offer
-        while node and _outranks(offers, offer, index.best_offer[node]):
+        while node and outranks(offers, offer, index.best_offer[node]):
             index.best_offer[node] = offer
             node = int(trie.parent[node])
     return True
@@ -197,7 +187,7 @@ def _recommend_hiding_each(
                 best[:] = best[0]
             own = best[0]
             for item in rest:
-                if hits_only and (own == _NONE or best[n - 1] != own):
+                if hits_only and (own == NO_OFFER or best[n - 1] != own):
                     break
                 _search_branches(index, item, rest, held, walk, best)
             walk.member[hidden] = True
@@ -214,7 +204,7 @@ def _search_branches(
     branch = signed(trie.first_child[node]) if node else 0
     while branch:
         if trie.item[branch] == index.items:
-            _walk_shared(index, branch, signed(_NONE), basket, walk, best)
+            _walk_shared(index, branch, signed(NO_OFFER), basket, walk, best)
         elif not walk.member[trie.item[branch]]:
             _scan(index, branch, held, walk, best)
         branch = signed(trie.next_sibling[branch])
@@ -238,17 +228,17 @@ def _search_item(
 @step
 def _scan(index: RuleIndex, branch: int, held: int, walk: Walk, best: Int32s) -> None:
     """Shortlist the first offer of a list that applies, or the best of those that tie with it."""
-    offers, ranked, found = index.offers, index.ranked, _NONE
-    rival = best[_rival(offers, index.trie.item[branch], best)]
-    if not _outranks(offers, index.best_offer[branch], rival):
+    offers, ranked, found = index.offers, index.ranked, NO_OFFER
+    rival = best[rival_place(offers, index.trie.item[branch], best)]
+    if not outranks(offers, index.best_offer[branch], rival):
         return
     for at in range(unsigned(ranked.starts[branch]), unsigned(ranked.starts[branch + 1])):
         if not ranked.signatures[at] & ~held:
             offer = signed(ranked.offers[at])
-            if found != _NONE and _scores(offers, offer) != _scores(offers, found):
+            if found != NO_OFFER and scores_of(offers, offer) != scores_of(offers, found):
                 return
             if _applies(offers, offer, walk):
-                _shortlist(offers, offer, best)
+                shortlist(offers, offer, best)
                 found = offer
 
 
@@ -256,18 +246,18 @@ def _scan(index: RuleIndex, branch: int, held: int, walk: Walk, best: Int32s) ->
 def _walk_shared(
     index: RuleIndex, branch: int, only: int, basket: ConstUInt32s, walk: Walk, best: Int32s
 ) -> None:
-    """Shortlist the offers whose antecedents the basket holds: for one item, or all if _NONE."""
+    """Shortlist the offers whose antecedents the basket holds: for one item, or all if NO_OFFER."""
     offers = index.offers
     walk.stack[0], top = branch, 1
     while top:
         top -= 1
         node = int(walk.stack[top])
-        if _outranks(offers, index.best_offer[node], best[-1]):
+        if outranks(offers, index.best_offer[node], best[-1]):
             offer = index.first_offer[node]
-            while offer != _NONE:
+            while offer != NO_OFFER:
                 item = offers.rules.consequents.codes[offer]
                 if not walk.member[item] and (only < 0 or only == item):
-                    _shortlist(offers, offer, best)
+                    shortlist(offers, offer, best)
                 offer = index.next_offer[offer]
             top = push_children(index.trie, node, basket, walk, top)
 
@@ -282,71 +272,8 @@ def _signature(items: ConstUInt32s) -> int:
 
 
 @inline
-def _scores(offers: _Offers, offer: int) -> tuple[float, float, int]:
-    rule = offers.rule[offer]
-    return offers.first_scores[rule], offers.second_scores[rule], offers.rules.counts[rule]
-
-
-@inline
-def _applies(offers: _Offers, offer: int, walk: Walk) -> bool:
+def _applies(offers: Offers, offer: int, walk: Walk) -> bool:
     held = 1
     for item in list_at(offers.rules.antecedents, offers.rule[offer]):
         held &= walk.member[item]
     return held != 0
-
-
-@step
-def _shortlist(offers: _Offers, offer: int, best: Int32s) -> None:
-    """Put the offer in its place, if it beats its rival."""
-    at = _rival(offers, offers.rules.consequents.codes[offer], best)
-    if _outranks(offers, offer, best[at]):
-        while at and _outranks(offers, offer, best[at - 1]):
-            best[at] = best[at - 1]
-            at -= 1
-        best[at] = offer
-
-
-@inline
-def _rival(offers: _Offers, item: int, best: Int32s) -> int:
-    """Where the shortlist offers this item; or else its first free place, or its last."""
-    at = 0
-    while at + 1 < len(best) and best[at] != _NONE:
-        if offers.rules.consequents.codes[best[at]] == item:
-            break
-        at += 1
-    return at
-
-
-@inline
-def _outranks(offers: _Offers, offer: int, other: int) -> bool:
-    if other == _NONE:
-        return True
-    a, b = offers.rule[offer], offers.rule[other]
-    if offers.first_scores[a] != offers.first_scores[b]:
-        return offers.first_scores[a] > offers.first_scores[b]
-    return (_break_tie(offers, a, b) or offer - other) < 0
-
-
-@step
-def _break_tie(offers: _Offers, a: int, b: int) -> int:
-    """Negative if rule a goes first, positive if rule b does."""
-    rules = offers.rules
-    if offers.second_scores[a] != offers.second_scores[b]:
-        return -1 if offers.second_scores[a] > offers.second_scores[b] else 1
-    return (
-        rules.counts[b] - rules.counts[a]
-        or _compare(rules.antecedents, a, b)
-        or _compare(rules.consequents, a, b)
-    )
-
-
-@inline
-def _compare(lists: Lists, a: int, b: int) -> int:
-    """Negative if list a is shorter than list b, or as long and smaller; 0 if they are equal."""
-    ours, theirs = list_at(lists, a), list_at(lists, b)
-    difference = len(ours) - len(theirs)
-    for at in range(len(ours)):
-        if difference:
-            break
-        difference = int(np.int64(ours[at]) - np.int64(theirs[at]))
-    return difference

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fimdist
-from fimdist.core.coded import CodedItemsets, CodedRules, Lists
+from fimdist.core.coded import CodedItemsets, CodedRules, Lists, as_rules, concatenate
 from fimdist.errors import OptionError, RunError
 from fimdist.jobs.rules import consequents, join
 from fimdist.jobs.rules.join_plan import plan_join
 from fimdist.rules import generators, redundancy, subrules
-from fimdist.rules.candidate_rules import Subsets, whole
+from fimdist.rules.candidate_rules import Subsets, child_antecedents, confident_children, whole
 from fimdist.rules.counts import CountTable
 from tests.rules import naive
 from tests.rules.naive import Rule, rules_of
@@ -254,6 +254,31 @@ def test_redundancy_is_exact_for_huge_counts():
         return len(redundancy.RedundancyFilter(10, 3).apply(rules)[0].counts)
 
     assert (kept(2**54), kept(2**54 + 1)) == (1, 2)
+
+
+@pytest.mark.parametrize("length", [2, 16, 17, 18, 33, 40])
+def test_children_of_itemsets_longer_than_a_vector(length):
+    random = np.random.default_rng(length)
+    sets = sorted(
+        {tuple(sorted(random.choice(60, length, replace=False).tolist())) for _ in range(90)}
+    )
+    rules = [(items[:at] + items[at + 1 :], items[at]) for items in sets for at in range(length)]
+    counts = {left: 10 + n for n, (left, _) in enumerate(rules)}
+
+    def coded(lists, numbers):
+        offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
+        return CodedItemsets(Lists(offsets, np.array(lists, np.uint32).ravel()), np.array(numbers))
+
+    table = CountTable.build([coded([*counts], [*counts.values()])], len(counts) * 4 * (length + 3))
+    parents = as_rules(coded(sets, [10] * len(sets)))
+    antecedents = child_antecedents(parents)
+    found = table.look_up(parents.antecedents, antecedents)
+    assert found.tolist() == [counts[left] for left, _ in rules]
+    assert not table.look_up(parents.antecedents, whole(parents.antecedents)).any()
+    kept = concatenate([*confident_children(parents, antecedents, found, 0.1, np.arange(60), 100)])
+    lefts = map(tuple, kept.antecedents.codes.reshape(-1, length - 1).tolist())
+    right = [rule for rule in rules if counts[rule[0]] <= 100]
+    assert list(zip(lefts, kept.consequents.codes.tolist(), strict=True)) == right
 
 
 def test_a_hash_that_matches_is_not_enough():

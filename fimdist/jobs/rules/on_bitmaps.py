@@ -13,8 +13,9 @@ from fimdist.jobs.encode.count import batch_items
 from fimdist.jobs.encode.encoded import EncodedTransactions, Totals, codes_among
 from fimdist.jobs.rules.request import BestRules, Request, keep
 from fimdist.options import reaches
-from fimdist.rules.branch_and_bound import MASKS, MASKS_IN_USE, Consequent, Rank, RuleSearch
+from fimdist.rules.branch_and_bound import MASKS, MASKS_IN_USE, Consequent, Rank
 from fimdist.rules.item_bitmaps import ItemBitmaps
+from fimdist.rules.rule_search import RuleSearch
 from fimdist.rules.selection import Selection
 from fimdist.rules.subrules import RULE_BYTES
 from fimdist.runtime.cancel import check_cancelled
