@@ -57,7 +57,7 @@ def forecast_ladder(
         rows.append((support, min_count, items, estimate.itemsets, estimate.kind, size, seconds))
         if estimate.kind == "lower bound" or estimate.itemsets > DEFAULT_MAX_ITEMSETS:
             break
-    note = describe_long_baskets(encoded, run)
+    note = describe_long_baskets(encoded, target, run)
     table = [dict(zip(SCHEMA.names, row, strict=True)) for row in rows]
     return pa.Table.from_pylist(table, SCHEMA.with_metadata({"note": note} if note else {}))
 

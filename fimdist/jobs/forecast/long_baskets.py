@@ -22,7 +22,7 @@ class _Basket(NamedTuple):
     key: str  # of an order; empty for a basket that is known by its number
 
 
-def describe_long_baskets(encoded: EncodedTransactions, run: Run) -> str:
+def describe_long_baskets(encoded: EncodedTransactions, target: str, run: Run) -> str:
     """A note on the longest transactions, if any is long."""
     if encoded.totals.longest < _LONG:
         return ""
@@ -36,10 +36,10 @@ def describe_long_baskets(encoded: EncodedTransactions, run: Run) -> str:
         f"{key or f'number {number:,}'} has {length:,} ({', '.join(map(str, labels))}, ...)"
         for length, number, labels, key in _best(longest)
     )
+    remedy = "max_length avoids that" + (', and target="closed" may' if target == "all" else "")
     return (
         f"{n_long:,} of the transactions hold {_LONG} items or more: {named}. Any {_LONG} items "
-        'that are frequent together make a billion itemsets; max_length or target="closed" '
-        "avoids that."
+        f"that are frequent together make a billion itemsets; {remedy}."
     )
 
 

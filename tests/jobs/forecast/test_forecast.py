@@ -42,6 +42,8 @@ def test_long_baskets_are_named():
     ladder = fimdist.forecast(rows)
     assert "number 51 has 45 (item 0, item 1" in ladder.schema.metadata[b"note"].decode()
     assert ladder["itemsets"][-1].as_py() == 2**45 - 1 + 3
+    assert b"closed" in ladder.schema.metadata[b"note"]
+    assert b"closed" not in fimdist.forecast(rows, target="closed").schema.metadata[b"note"]
 
 
 def test_a_long_order_is_named_by_its_key():
