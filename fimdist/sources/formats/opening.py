@@ -20,10 +20,10 @@ from fimdist.sources.formats.ipc import open_ipc
 from fimdist.sources.formats.lakehouse import refuse_table_files
 from fimdist.sources.formats.text.basket_lines import BasketsPiece
 from fimdist.sources.formats.text.delimited import DelimitedPiece
+from fimdist.sources.formats.text.head import Head, read_head
 from fimdist.sources.formats.text.json_array import is_json_array
 from fimdist.sources.formats.text.jsonl import is_jsonl, open_json_array, open_jsonl
 from fimdist.sources.hints import Hints
-from fimdist.sources.infer.head import Head, read_head
 from fimdist.sources.infer.sniffer import sniff
 from fimdist.sources.piece import Piece
 from fimdist.sources.source import Source

@@ -13,11 +13,10 @@ from fimdist.sources.infer.sample import Sample
 from fimdist.sources.prepare.labels import BRACKETED, QUOTED
 from fimdist.sources.prepare.quantities import parse_sign
 
-Attempted = TypeVar(
-    "Attempted", bound=tuple | None
-)  # starts with a layout and the sample that it reads
+Attempted = TypeVar("Attempted", bound=tuple | None)  # starts with a layout and its sample
 
-_MOST_READINGS = 12
+_SEPARATOR_NAMES = {" ": "space", "\t": "tab"}
+_MOST_READINGS = 16
 
 
 def resolve_doubts(where: str, attempt: Callable[[Hints], Attempted], hints: Hints) -> Attempted:
@@ -37,15 +36,15 @@ def resolve_doubts(where: str, attempt: Callable[[Hints], Attempted], hints: Hin
     try:
         return attempt(hints)
     except Doubt as doubt:
-        distinct = {
-            str(offer): offer for offer in islice(readings({}, doubt.options), _MOST_READINGS)
-        }
-        offered = list(distinct.values())
+        offers = islice(readings({}, doubt.options), _MOST_READINGS)
+        offered = list({str(offer): offer for offer in offers}.values())
         raise AmbiguousInput(f"cannot tell the layout of {where}: {doubt.cause}", offered) from None
 
 
 def _plain(options: Options) -> Options:
-    return {k: v[0] if isinstance(v, tuple) and len(v) == 1 else v for k, v in options.items()}
+    """As a user would write them."""
+    single = {k: v[0] if isinstance(v, tuple) and len(v) == 1 else v for k, v in options.items()}
+    return {k: _SEPARATOR_NAMES.get(v, v) if "sep" in k else v for k, v in single.items()}
 
 
 def _first_transaction(layout: Layout, sample: Sample, item_sep: str | None) -> list[str]:

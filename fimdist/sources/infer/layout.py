@@ -150,11 +150,9 @@ def _refuse_joined(sample: Sample, layout: Layout) -> None:
     alone = len(layout.items) == 1 and len(set(keys)) == len(keys)
     cells = [cell for column in layout.items[:10] for cell in sample.column(column)]
     if mark := signs.joiner(cells, alone):
-        example = next(cell for cell in cells if mark in cell)[:60]
-        cause = (
-            f'cells such as {example!r} seem to hold several items (if not, add item_sep="none")'
-        )
-        raise Doubt(cause, [{"item_sep": "space" if mark == " " else mark}])
+        cell = next(cell for cell in cells if mark in cell)[:60]
+        cause = f'cells such as {cell!r} seem to hold several items (if not, add item_sep="none")'
+        raise Doubt(cause, [{"item_sep": mark}])
 
 
 def _with_padding(sample: Sample, layout: Layout) -> Layout:

@@ -12,7 +12,7 @@ from fimdist.sources.prepare.quantities import parse_sign
 
 Options = dict[str, Any]
 
-_MOST_LINE_COLUMNS = 8  # A wider table with no names and no ids is seldom order lines.
+_MOST_LINE_COLUMNS = 8  # A wider table of counts, or with no names or ids, is seldom order lines.
 _ID_NAME = re.compile(r"(?i)(.*[\W_]|t|transaction|order|basket|customer|user)?id")
 _KEY_NAME = re.compile(r"(?i)order|invoice|trans|basket|receipt|bill|session|member|customer|user")
 _ITEM_NAME = re.compile(r"(?i)item|product|sku|code|article|description|good|movie|page")
@@ -30,41 +30,33 @@ def possible_layouts(sample: Sample, hints: Hints, columns: list[int]) -> list[O
     rows = sample.rows(others := sorted(set(range(len(sample.names))) - set(columns)))
     if hints.item is not None:
         return [*_order_lines(sample, hints, others, columns), {"layout": "baskets"}]
-    ids = int(holds_ids(sample, columns[0], by_name=True))
-    ids += signs.leading_ids([row[ids:] or [""] for row in rows])
-    ids = min(ids, len(columns) - 1)
+    first = int(holds_ids(sample, columns[0], by_name=True))
+    ids = columns[:-1][: first + signs.leading_ids([row[first:] or [""] for row in rows])]
+    starts = [ids[:count] for count in range(len(ids), -1, -1)]
 
-    def layout(kind: str, left_out: list[int]) -> Options:
+    def read_as(kind: str, left_out: list[int]) -> Options:
         keys = hints.transaction + sample.named(*left_out)
         return {"layout": kind} | ({"transaction": keys} if left_out else {})
 
-    options = [layout("baskets", columns[:count]) for count in range(ids, -1, -1)]
     if not sample.has_columns or len(columns) < 2:
-        return options
-    if signs.are_even(rows) and signs.end_with_ids(rows):
-        options.insert(0, layout("baskets", [*columns[: min(ids, len(columns) - 2)], columns[-1]]))
+        return [read_as("baskets", start) for start in starts]
     lines = _order_lines(sample, hints, columns, columns)
-    # In a table, the numbers before words may be ages: only those that never repeat are ids.
-    unique = [at for at in columns[:ids] if len(set(sample.column(at))) == len(rows)]
-    tables = [layout("table", own) for own in (unique, columns[:ids])]
-    if lines and ids == len(columns) - 1:  # These would leave one item in each transaction.
-        options.remove(layout("baskets", columns[:ids]))
-        tables = [table for table in tables if table != layout("table", columns[:ids])]
     if joined := [at for at in columns if signs.joiner(sample.column(at), len(columns) < 3)]:
         return lines + [{"layout": "baskets", "item": name} for name in sample.named(*joined[:2])]
-    for name, mark in {",": ",", "space": " "}.items() if len(columns) == 2 else ():
+    starts = [start for start in starts if len(start) < len(columns) - 1]
+    ends = [[*starts[0], columns[-1]]] * (signs.are_even(rows) and signs.end_with_ids(rows))
+    baskets = [read_as("baskets", left_out) for left_out in ends + starts]
+    for mark in ", " if len(columns) == 2 else ():
         if mark in "".join(sample.column(columns[1])):
-            options.append({"item": sample.named(columns[1])[0], "item_sep": name})
-    left_out = sorted({*columns[:ids], *(at for at in columns if holds_ids(sample, at))})
+            baskets.append({"item": sample.named(columns[1])[0], "item_sep": mark})
+    tables = [read_as("table", start) for start in starts]
+    left_out = [at for at in columns if at in ids or holds_ids(sample, at)]
     counts = [parse_sign(c) for at in columns if at not in left_out for c in sample.column(at)]
-    onehot = [layout("onehot", left_out)] * (2 * len(left_out) <= len(columns) and 0 in counts)
+    onehot = [read_as("onehot", left_out)] * (2 * len(left_out) <= len(columns) and 0 in counts)
     if signs.are_padded(signs.unpadded(rows)):
-        return [*options, *onehot, *tables, *lines]
-    if onehot and len(columns) > 4 * len(left_out) and 3 * counts.count(0) > len(counts):
-        return [*onehot, *tables]
-    if sample.headerless and not ids and len(columns) > _MOST_LINE_COLUMNS:
-        return [*onehot, *tables, *options, *lines]
-    return [*onehot, *lines, *tables, *options]
+        return [*baskets, *onehot, *tables, *lines]
+    is_wide = len(columns) > _MOST_LINE_COLUMNS and (onehot or (sample.headerless and not ids))
+    return [*onehot, *tables, *baskets, *lines] if is_wide else [*onehot, *lines, *tables, *baskets]
 
 
 def holds_ids(sample: Sample, column: int, by_name: bool = False) -> bool:

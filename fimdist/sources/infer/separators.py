@@ -25,7 +25,7 @@ _FOREIGN = {
     r"\[.*\]|\{.*\}|\('.*',?\)": "has brackets around its lines; remove them, or save JSON Lines",
     r"\d+(::[^:]+)+": 'has "::" between its cells; pass sep=":", and count the empty columns too',
     r"[\d ]+:[\d.]+:[\d. ]+": "has SPMF's utilities; remove each line's end, from its first colon",
-    r"[\d <>-]+ -1 -2": "holds SPMF's sequences; remove the marks -1 and -2",
+    r"[\d <>-]+ -1 -2|[\d ]+ -1": "has SPMF's sequences or end marks; remove each -1 and -2",
 }
 _GLUED_ID = re.compile(r"[A-Za-z#]*\d+(: | (?=[^\W\d]))[^:]*")  # as in T1: tea, jam
 
@@ -39,7 +39,8 @@ def find_separator(file: File, sample: list[str], hints: Hints, usual: str, know
     spread = Counter({sep: sum(sep in line for line in lines) for sep in _SEPARATORS + " "})
     present = [sep for sep, times in spread.most_common() if times and sep != " "]
     if len(present) > 1 or hints.item_sep in present:
-        named = [sep for sep in present if _shows_names(parse(sample, sep), hints.names)]
+        splits = {sep: [row for row in parse(sample, sep).values() if row[1:]] for sep in present}
+        named = [sep for sep in present if row_with_names(splits[sep], hints.names) is not None]
         is_quoted = any(str(hints.item_sep) in cell for cell in _QUOTED.findall(text))
         present = named or [sep for sep in present if sep != hints.item_sep or is_quoted]
     if spread[" "] and (usual == " " or INTEGERS.fullmatch(text)) and present in ([], ["\t"]):
@@ -61,7 +62,7 @@ def find_separator(file: File, sample: list[str], hints: Hints, usual: str, know
     if not expected and spread[present[0]] * _CLEAR_LEAD_OF_SPACES < spread[" "]:
         present.append(" ")
     if len(present) > 1:
-        raise _doubt("several characters may separate its cells", present)
+        raise Doubt("several characters may separate its cells", [{"sep": sep} for sep in present])
     return present[0]
 
 
@@ -89,10 +90,6 @@ def _foreign(lines: list[str], text: str) -> str | None:
     return _FOREIGN.get(next(forms, ""))
 
 
-def _shows_names(rows: dict[int, list[str]], names: list[str]) -> bool:
-    return row_with_names([row for row in rows.values() if row[1:]], names) is not None
-
-
 def _late_separator(file: File, text: str, hints: Hints, expected: str, spaced: bool) -> str:
     """The sample's lines hold one cell each, or words with spaces between them."""
     if hints.item_sep:
@@ -104,9 +101,5 @@ def _late_separator(file: File, text: str, hints: Hints, expected: str, spaced: 
                 return max(_SEPARATORS, key=later.count)
             spaced |= " " in later and not expected
     if spaced and expected:
-        raise _doubt("it has spaces but no other separator", [expected, " "])
+        raise Doubt("it has spaces but no other separator", [{"sep": expected}, {"sep": " "}])
     return expected or " "
-
-
-def _doubt(cause: str, separators: list[str]) -> Doubt:
-    return Doubt(cause, [{"sep": {" ": "space", "\t": "tab"}.get(s, s)} for s in separators])

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from fimdist.errors import InputError
 from fimdist.sources.formats.file import File
 from fimdist.sources.formats.text import orange
+from fimdist.sources.formats.text.head import Head
 from fimdist.sources.formats.text.lines import Extent
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer import signs
 from fimdist.sources.infer.doubts import resolve_doubts
-from fimdist.sources.infer.head import Head
 from fimdist.sources.infer.layout import Layout, choose_layout
 from fimdist.sources.infer.readings import Doubt
 from fimdist.sources.infer.sample import MAX_TITLE_ROWS, Sample, fold, row_with_names
@@ -40,9 +40,6 @@ class Dialect(NamedTuple):
     known: set[str]  # its most frequent cells, by which the input's other files are judged
 
 
-_Reading = tuple[Layout, Sample, Dialect]
-
-
 def sniff(head: Head, hints: Hints, like: Dialect | None) -> Dialect | None:
     """None if the file has no rows of data. `like` is that of the input's largest file."""
     if re.search(r"\w\0+\w", "".join(head.lines)):  # Around a cell, NULs are padding.
@@ -55,7 +52,9 @@ def sniff(head: Head, hints: Hints, like: Dialect | None) -> Dialect | None:
     return found[2] if found else None
 
 
-def _attempt(head: Head, like: Dialect | None, hints: Hints) -> _Reading | None:
+def _attempt(
+    head: Head, like: Dialect | None, hints: Hints
+) -> tuple[Layout, Sample, Dialect] | None:
     file, stated = head.file, _SEP_LINE.fullmatch("".join(head.lines[:1]))
     is_spmf = hints.layout in (None, "baskets") and not hints.names
     comments = _comments(head.lines[bool(stated) :]) if is_spmf else []
@@ -74,13 +73,14 @@ def _attempt(head: Head, like: Dialect | None, hints: Hints) -> _Reading | None:
     top = _header_row(file, rows, sep, hints, like, set_apart=list(parsed)[:3] == [0, 2, 3])
     header, below = ([], rows) if top is None else (rows[top], rows[top + 1 :])
     others = [row for row in below if row != header]
-    if hints.header is None and hints.item is None and hints.layout in (None, "baskets"):
-        _refuse_items_as_columns(file, header, [row for row in rows if row != header], hints)
-    is_data = not set(signs.filled(header)).isdisjoint(chain(*others))
-    is_data |= len(header) == 1 and not signs.are_usual_names(header)
+    recurs = not set(signs.filled(header)).isdisjoint(chain(*others))
+    is_data = recurs or (len(header) == 1 and not signs.are_usual_names(header))
     if not (data := below if is_data else others):
         return None
     sample = _sample(file, header, data, sep, hints, like)
+    may_be_baskets = hints.header is hints.item is None and hints.layout in (None, "baskets")
+    if may_be_baskets and not (header and signs.is_header(header, data)):
+        _refuse_items_as_columns(sample, hints, recurs)
     try:
         layout = choose_layout(sample, hints)
     except Doubt as doubt:
@@ -112,11 +112,11 @@ def _header_row(
     file: File, rows: SampleRows, sep: str, hints: Hints, like: Dialect | None, set_apart: bool
 ) -> int | None:
     """As stated, or else as is certain. `set_apart` says that a blank line follows the first."""
-    top, spaced = _title_rows(rows), sep == " "
+    top, may_be_header = _title_rows(rows), partial(signs.may_be_header, spaced=sep == " ")
     shown = f"its first row, {sep.join(signs.filled(rows[0]))[:80]!r},"
     has_columns = hints.layout not in (None, "baskets")
     if hints.header is False:
-        if top and has_columns and signs.may_be_header(rows, spaced):
+        if top and has_columns and may_be_header(rows):
             raise InputError(f"{file.name}: {shown} looks like a title; remove it")
         return None
     if (named := row_with_names(rows, hints.names)) is not None:
@@ -126,17 +126,15 @@ def _header_row(
     if signs.is_header(rows[top], rows[top + 1 :]):
         return top
     if hints.header or hints.names:
-        is_table = signs.are_even(rows[top:]) and signs.may_be_header(rows[top:], spaced)
-        titles = takewhile(lambda at: signs.may_be_header(rows[at:], spaced), range(top))
+        is_table = signs.are_even(rows[top:]) and may_be_header(rows[top:])
+        titles = takewhile(lambda at: may_be_header(rows[at:]), range(top))
         return top if has_columns or is_table else max(titles, default=0)
     if hints.layout in ("onehot", "table") and _may_name(rows[top:]):
         return top
+    is_title = set_apart and top > 0 and " " in rows[0][0] and rows[0][0] not in chain(*rows[1:])
     is_doubtful = has_columns or (signs.are_usual_names(rows[0]) and rows[0] not in rows[1:])
     if not (is_doubtful or hints.layout):
-        is_title = set_apart and top and " " in rows[0][0] and rows[0][0] not in chain(*rows[1:])
-        is_doubtful = (
-            is_title or signs.may_be_header(rows, spaced) or signs.may_be_catalogue(rows, spaced)
-        )
+        is_doubtful = is_title or may_be_header(rows) or signs.may_be_catalogue(rows, sep == " ")
     if is_doubtful and like and like.header:  # header=False would misread the other file.
         cause = f"{shown} is not the header of {like.data.file.name}; give all files the same one"
         raise Doubt(cause, [{"header": True}])
@@ -145,21 +143,13 @@ def _header_row(
     return None
 
 
-def _refuse_items_as_columns(file: File, header: list[str], rows: SampleRows, hints: Hints) -> None:
+def _refuse_items_as_columns(sample: Sample, hints: Hints, header_recurs: bool) -> None:
     """`ignore="tea"` would make a header of the first basket with tea, and drop a column."""
-    if not rows or signs.is_header(header, rows):
-        return
-    names = list(map(fold, header))
-    for name in map(fold, [*hints.ignore, *(hints.where.columns if hints.where else ())]):
-        places = {at for row in rows for at, cell in enumerate(row) if fold(cell) == name}
-        if name in names:
-            is_item = places - {names.index(name)} or signs.holds_items(rows, names.index(name))
-        else:
-            is_item = places and (not name.isdecimal() or signs.holds_items(rows, int(name) - 1))
-        if is_item:
+    for name in [*hints.ignore, *(hints.where.columns if hints.where else ())]:
+        if header_recurs or signs.holds_items(sample.rows(), sample.find(name)):
             raise InputError(
-                f"{file.name}: {name!r} seems to be an item, not a column; leave an item out with "
-                f"exclude=... when mining. If it is a column, pass header={bool(header)}"
+                f"{sample.where}: {name!r} seems to be an item, not a column; leave an item out "
+                f"with exclude=... when mining. If not, pass header={not sample.headerless}"
             )
 
 
@@ -174,10 +164,8 @@ def _add_header_options(doubt: Doubt, rows: SampleRows, has_columns: bool) -> No
 
 def _title_rows(rows: SampleRows) -> int:
     """How many rows of one cell, or comments, stand above the first row of several."""
-    several = (
-        len(signs.filled(r)) > 1 and not r[0].startswith("# ") for r in rows[: MAX_TITLE_ROWS + 1]
-    )
-    return next((at for at, is_wide in enumerate(several) if is_wide), 0)
+    heads = enumerate(rows[: MAX_TITLE_ROWS + 1])
+    return next((at for at, row in heads if signs.filled(row)[1:] and row[0][:2] != "# "), 0)
 
 
 def _may_name(rows: SampleRows) -> bool:
@@ -218,6 +206,5 @@ def _sample(
             return [constants[at - len(names)][1]] * len(data)
         return [row[at] if at < len(row) else "" for row in data]
 
-    return Sample(
-        file.name, names + [key for key, _ in constants], column, (), data, not header, sep == " "
-    )
+    every = names + [key for key, _ in constants]
+    return Sample(file.name, every, column, (), data, not header, sep == " ")

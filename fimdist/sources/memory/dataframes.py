@@ -8,18 +8,13 @@ import pyarrow as pa
 
 from fimdist.errors import InputError
 from fimdist.sources.hints import Hints
-from fimdist.sources.infer.columns import (
-    SAMPLE_ROWS,
-    check_names,
-    sample_of,
-    to_array,
-    typed_layout,
-)
+from fimdist.sources.infer.columns import SAMPLE_ROWS, typed_layout
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.infer.sample import fold
 from fimdist.sources.memory.matrices import open_dense, open_sparse
 from fimdist.sources.memory.tables import RowsPiece, count_items, whole
 from fimdist.sources.prepare.frame import item_type
+from fimdist.sources.values import check_names, sample_of, to_array
 
 
 def open_dataframe(frame: Any, hints: Hints, name: str) -> RowsPiece:

@@ -12,11 +12,12 @@ import pyarrow as pa
 from fimdist.core.labels.encoding import is_list
 from fimdist.errors import InputError
 from fimdist.sources.hints import Hints
-from fimdist.sources.infer.columns import SAMPLE_ROWS, is_basket_type, python_layout, to_array
+from fimdist.sources.infer.columns import SAMPLE_ROWS, python_layout
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.memory.tables import StreamPiece, no_rows, once
 from fimdist.sources.piece import Piece
 from fimdist.sources.prepare.row_options import column_names
+from fimdist.sources.values import is_basket_type, to_array
 
 # Python objects take some 100 bytes an item, so a one-pass iterator is read a few rows at a time.
 _ITEMS_PER_TABLE = 1 << 17

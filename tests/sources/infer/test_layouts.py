@@ -114,6 +114,15 @@ def test_parquet_and_frames(tmp_path, layout, seed, form):
         ("order,products\n1,t & j\n2,t\n3,j & t\n4,j\n", ["tj", "t", "jt", "j"]),
         ("t\nm:t\nt:j:m\nj\n", ["mt", "t", "tjm", "j"]),
         ("till,order,item\n7,1,a\n7,1,b\n,2,a\n8,3,b\n7,4,a\n7,4,c\n", ["ab", "a", "b", "ac"]),
+        ("100 1 3 4\n200 2 3 5\n300 1 2 6\n400 2\n", ["134", "235", "126", "2"]),
+        ("9,1,3\n8,2\n7,4,5,6\n6,2,3\n", ["13", "2", "456", "23"]),
+        ("1.0,5,6\n2.0,7\n3.0,8,9,4\n4.0,5\n", ["56", "7", "894", "5"]),
+        ("8812,1,2\n1907,3\n5230,4,5,6\n2741,7,1\n", ["12", "3", "456", "71"]),
+        ("u1@x.example,m,t\nu7@x.example,j\n", ["mt", "j"]),
+        ('"1,2,3,4,5"\n"6,7"\n8\n', ["12345", "67", "8"]),
+        ("m\uff0ct\nt\uff0cj\uff0co\nj\n", ["mt", "tjo", "j"]),
+        ("m\u3001t\nt\u3001j\u3001o\nj\n", ["mt", "tjo", "j"]),
+        ("order,products\n1,a + b + c + d + e\n2,f + g\n3,h\n", ["abcde", "fg", "h"]),
         ("member,date,item\n1,May,a\n1,June,b\n1,May,c\n2,May,a\n", ["ac", "b", "a"]),
     ],
 )
@@ -127,6 +136,9 @@ def test_the_first_offer_is_the_likeliest(write, text, expected):
     ("text", "name", "expected"),
     [
         ("t=2, j\nt, o=3\nj, t=4, o, f=0\n", "a.basket", ["tj", "to", "jto"]),
+        ("t = 2.5, j=1e2\nt\n", "a.basket", ["tj", "t"]),
+        ("m,t\r\nt\r\nj,t\r\n\x1a", "a.csv", ["mt", "t", "jt"]),
+        ("t,j\r\n1,0\r\n1,1\x1a", "a.csv", ["t", "tj"]),
         ("t,j,o\nt,0,o\n0,j,0\nt,j,0\nt,j,o\n", "a.csv", ["to", "j", "tj", "tjo"]),
         ("t,j,NA\nt,NA,NA\nj,o,t\n", "a.csv", ["tj", "t", "jot"]),
         ("t\tj\nd\td\n\t\n1\t?\n1\t1\n", "a.tab", ["t", "tj"]),
@@ -156,6 +168,7 @@ def test_needs_no_options(write, text, name, expected):
         ('"order,item"\n"1,t"\n"1,j"\n"2,t"\n', "one quoted cell"),
         ("m,t,INV1\nt,INV2\nj,o,t,INV3\nm,INV4\n", "ends in a number or id, such as 'INV1'"),
         ("".join(f"{'40,' * (n % 2)}50,{n}\n" for n in range(8)), "ends in a number or id"),
+        ("1 2 -1\n2 3 4 -1\n1 -1\n", "end marks"),
         ("[1,1,0]\n[1,0,0]\n", "seem to be flags"),
         ('[["T1","m","t"],["T2","t"],["T3","j"],["T4","m"]]', "seem to start with ids"),
         ('[["1","m"],["1","t"],["2","t"]]', "seem to start with ids"),
@@ -183,6 +196,15 @@ def test_a_table_is_offered_with_its_columns_of_numbers(write):
     rows = [("f", 30, "cat"), ("m", 41, "dog"), ("f", 30, "dog"), ("m", 25, "cat")]
     path = write("sex,age,pet\n" + "".join(f"{s},{a},{p}\n" for s, a, p in rows))
     assert bag([f"sex={s}", f"age={a}", f"pet={p}"] for s, a, p in rows) in outcomes(path)
+
+
+def test_a_title_of_several_words_is_noticed_among_items_that_are_written_alike(write):
+    path = write("Shopping list export\n" + "Instant food products,tea\ntea\njam,tea\n" * 3)
+    assert bag([["Instant food products", "tea"], ["tea"], ["jam", "tea"]] * 3) in outcomes(path)
+
+
+def test_numbers_that_name_one_hot_columns_may_be_ids_too(write):
+    assert bag(["13", "3", "1"]) in outcomes(write("order,1,3\n1,1,3\n2,0,3\n3,1,0\n"))
 
 
 def test_a_last_column_of_ids_can_be_left_out(write):

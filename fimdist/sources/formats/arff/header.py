@@ -6,8 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from fimdist.errors import InputError
+from fimdist.sources.formats.text.head import Head
 from fimdist.sources.formats.text.lines import CHUNK_BYTES, Extent, decode
-from fimdist.sources.infer.head import Head
 
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _VALUE = re.compile(rf"{QUOTED}|[^\s,{{}}][^,{{}}]*")

@@ -11,10 +11,10 @@ from fimdist.core.arrow import from_numpy, from_strings
 from fimdist.errors import InputError
 from fimdist.sources.formats.arff.header import Attribute, read_header
 from fimdist.sources.formats.arff.splitting import Cells, column_of, split_cells, with_defaults
+from fimdist.sources.formats.text.head import Head
 from fimdist.sources.formats.text.lines import CHUNK_BYTES, TextPiece
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer.columns import typed_layout
-from fimdist.sources.infer.head import Head
 from fimdist.sources.prepare.frame import Frame
 from fimdist.sources.prepare.quantities import to_quantities
 

@@ -17,12 +17,12 @@ from fimdist.core.arrow import to_numpy
 from fimdist.core.labels.encoding import is_list, trimmed
 from fimdist.errors import InputError
 from fimdist.sources.formats.file import File
+from fimdist.sources.formats.text.head import Head
 from fimdist.sources.formats.text.json_array import as_lines
 from fimdist.sources.formats.text.lines import Extent, TextPiece, decode
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer import signs
 from fimdist.sources.infer.columns import SAMPLE_ROWS, python_layout
-from fimdist.sources.infer.head import Head
 from fimdist.sources.infer.layout import Layout
 from fimdist.sources.infer.sample import fold
 from fimdist.sources.prepare.frame import Frame, item_type, row_locator
@@ -92,7 +92,7 @@ def _refuse_other_shapes(file: File, rows: list) -> None:
     cells = [list(map(str, row)) for row in rows[:SAMPLE_ROWS] if row and isinstance(row, list)]
     if signs.are_even(cells) and len(cells[0]) > 2 and all(map(signs.is_flag, chain(*cells))):
         sign = "be flags"
-    elif signs.start_with_codes(cells) or signs.start_with_sure_ids(cells):
+    elif signs.start_with_codes(cells) or signs.start_with_ids(cells, sure=True):
         sign = "start with ids"
     elif cells and signs.is_header(cells[0], cells[1:]):
         sign = "start with a header"

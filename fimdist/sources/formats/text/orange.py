@@ -3,7 +3,7 @@
 import re
 
 # A basket's `tea=2` is the item tea, and `tea=0` is no item.
-QUANTITY = r".*=\s*0+(\.0*)?$|\s*=\s*[\d.]+$"
+QUANTITY = r".*=\s*0+(\.0*)?$|\s*=\s*[\d.]+([eE][-+]?\d+)?$"
 
 _TYPES = re.compile(r"(\s|\b(discrete|continuous|string|text|time|basket|[dcst])\b)+")
 _FLAGS = re.compile(r"(\s|\b(class|meta|ignore|weight|[cmiw])\b|\b\w+=\S*+)*")

@@ -20,7 +20,7 @@ from fimdist.sources.formats.text.cells import CellRows
 from fimdist.sources.formats.text.lines import MAX_QUOTED_BYTES, Extent, decode
 
 _BLOCK = PADDING
-_TAB, _LF, _CR, _SPACE, _QUOTE = b'\t\n\r "'
+_TAB, _LF, _CR, _CTRL_Z, _SPACE, _QUOTE = b'\t\n\r\x1a "'
 _DONE, _OPEN_QUOTE, _TEXT_AFTER_QUOTE, _FULL = range(4)
 # Files that were joined end to end have a byte-order mark each. It counts as blanks.
 _LEADING_BOM = re.compile(rb"\xef\xbb\xbf(?<![^\r\n]...)", re.DOTALL)
@@ -151,8 +151,8 @@ def _trim(text: np.ndarray, first: int, last: int) -> tuple[int, int]:
 
 @inline
 def _is_blank(byte: int) -> bool:
-    """White space, or the NUL that fixed-width exports pad with."""
-    return byte == _SPACE or _TAB <= byte <= _CR or byte == 0
+    """White space, the NUL that fixed-width exports pad with, or the end mark of Windows' copy."""
+    return byte in (_SPACE, 0, _CTRL_Z) or _TAB <= byte <= _CR
 
 
 @step

@@ -36,4 +36,5 @@ def read_head(file: File, encoding: str | None) -> Head:
             counted += len(list(islice(_TELLING_LINE.finditer(chunk), _LEAST_LINES)))
             text += chunk
             reader.advance(len(chunk))
-    return Head(whole, io.StringIO(decode(text, whole, 0), newline="").readlines(), len(text))
+    decoded = decode(text, whole, 0).replace("\x1a", " ")  # To the tokenizer, Ctrl-Z is a blank.
+    return Head(whole, io.StringIO(decoded, newline="").readlines(), len(text))
