@@ -19,6 +19,9 @@ PEOPLE = "@relation p\n@attribute age numeric\n@attribute pet {cat,dog}\n@data\n
     "text",
     [
         FLAGS + "1,1\n1,0\n0,1\n",
+        FLAGS + "1\t1\n1\t,\t0\t\n0\t\t1\n",
+        FLAGS.replace("{0,1}", "real") + "1.0,1.0\n1.0,0.0\n0.0,1.0\n",
+        FLAGS.replace("{0,1}", "{0.0, 1.0}") + "1.0,1.0\n1.0,0.0\n0.0,1.0\n",
         FLAGS + "{0 1, 1 1}\n{0 1}\n{ 1 '1' }",
         FLAGS + "1 , 1 % both\n\n% a remark, with 'quotes\n{0 1}\n0,1\n",
         FLAGS.replace("{0,1}", "{ t}") + "t,t\nt,?\n?,t\n",
@@ -42,6 +45,10 @@ def test_other_attributes_are_a_table_in_every_file(write, tmp_path):
     assert baskets(tmp_path) == bag([*first, ["tea", "total=low", "shop=b"]])
 
 
+def test_a_flag_that_is_absent_can_be_asked_about(write):
+    assert baskets(write(FLAGS + "1,1\n1,0\n0,1\n?,1\n"), where="tea = 0") == bag([["jam"]])
+
+
 def test_a_stated_layout_holds_for_every_attribute(write):
     assert baskets(write(FLAGS + "{0 1}\n"), layout="table") == bag([["tea=1", "jam=0"]])
     counts = write(FLAGS.replace("{0,1}", "integer") + "{0 3}\n{0 0, 1 2}\n")
@@ -58,13 +65,18 @@ def test_a_stated_layout_holds_for_every_attribute(write):
         (FLAGS + "1,1\n" * 30_000 + "\n1,2\n", "line 30006: .*'jam' declares no value '2'"),
         (FLAGS + "1,1\n1\n", "line 6: the row has 1 values"),
         (FLAGS + "1,1,{3}\n", "line 5: the row has 3 values"),
-        (FLAGS + "{2 1}\n", "line 5: '2 1' is not an attribute's number"),
+        (FLAGS + "{2 1}\n", "line 5: .* an attribute's number, from 0 to 1"),
         (FLAGS + "{0 1}, {3}\n", "line 5"),
+        (FLAGS + "{0 1\n", "line 5: a sparse row"),
+        (FLAGS + "{0}\n", "line 5: a sparse row"),
+        (FLAGS + "{99999999999999999999999 1}\n", "line 5: a sparse row"),
+        (FLAGS + "'1,1\n", "line 5: the row has 1 values"),
+        (FLAGS.replace("{0,1}", "real") + "1,0\n" * 30_000 + "0,-1\n", "30005: 'jam' is '-1'"),
         (FLAGS.replace("@data\n", ""), "no line @data"),
         (FLAGS.replace("{0,1}", "relational"), "line 2: expected"),
         (FLAGS, "empty"),
     ],
-    ids=range(9),
+    ids=range(14),
 )
 def test_refuses(write, text, message):
     with pytest.raises(InputError, match=message):

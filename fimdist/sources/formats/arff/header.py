@@ -15,7 +15,14 @@ _ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)", r
 _RELATION = re.compile(r"(\s*+%.*+)*+\s*@relation\s.*(\s*+%.*+)*+\s*@attribute\s", re.IGNORECASE)
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _NUMERIC = ("numeric", "integer", "real")
-_FLAG_VALUES = [("1", "0"), ("t", "f"), ("true", "false"), ("y", "n"), ("yes", "no")]
+_FLAG_VALUES = [
+    ("1", "0"),
+    ("1.0", "0.0"),
+    ("t", "f"),
+    ("true", "false"),
+    ("y", "n"),
+    ("yes", "no"),
+]
 
 
 class Attribute(NamedTuple):

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from fimdist.core.arrow import from_numpy, from_strings
+from fimdist.core.arrow import from_numpy, from_strings, string_offsets
 from fimdist.errors import InputError
+from fimdist.sources.formats.arff.attribute_values import AttributeValues, RowParser
 from fimdist.sources.formats.arff.header import Attribute, read_header
-from fimdist.sources.formats.arff.splitting import Cells, column_of, split_cells, with_defaults
 from fimdist.sources.formats.text.head import Head
 from fimdist.sources.formats.text.lines import CHUNK_BYTES, TextPiece
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer.columns import typed_layout
+from fimdist.sources.infer.signs import is_flag
 from fimdist.sources.prepare.frame import Frame
-from fimdist.sources.prepare.quantities import to_quantities
+from fimdist.sources.prepare.quantities import parse_sign, to_quantities
 
 _SAMPLE_BYTES = 1 << 16
 
@@ -30,14 +31,14 @@ def open_arff(head: Head, hints: Hints) -> "ArffPiece | None":
             lines.advance(len(text))
     if not text:
         return None
-    first = split_cells(text, lines.position, data, attributes)
+    first = RowParser(data, attributes).parse(text, lines.position)
     declared = {attribute.name for attribute in attributes}
     constants = [Attribute(k, "text", (v,)) for k, v in file.constants.items() if k not in declared]
     columns = [*attributes, *constants]
     schema = pa.schema((column.name, pa.string()) for column in columns)
 
     def sample() -> list[pa.Array]:
-        return [column_of(first, at, column.default) for at, column in enumerate(columns)]
+        return [first.column(at, column.default) for at, column in enumerate(columns)]
 
     layout = typed_layout(file.name, schema, sample, hints._replace(layout=hints.layout or "table"))
     flags = set(layout.items if hints.layout == "onehot" else ())
@@ -46,13 +47,15 @@ def open_arff(head: Head, hints: Hints) -> "ArffPiece | None":
         _refuse_numbers(file.name, first, columns, flags)
         layout = layout._replace(kind="onehot" if len(flags) == len(layout.items) else "table")
     size = file.text_bytes * len(first.rows) // len(text) + 1
-    is_sparse = len(first.rows) < first.height * len(attributes)
+    is_sparse = bool(first.is_sparse.any())
     return ArffPiece(layout, pa.string(), size, data, columns, len(attributes), flags, is_sparse)
 
 
-def _refuse_numbers(name: str, first: Cells, columns: list[Attribute], flags: set[int]) -> None:
-    for at, value in zip(first.columns.tolist(), first.values, strict=True):
-        if at in flags and columns[at].kind == "numeric" and value not in ("", "0", "1"):
+def _refuse_numbers(
+    name: str, first: AttributeValues, columns: list[Attribute], flags: set[int]
+) -> None:
+    for at, value in zip(first.columns.tolist(), first.values.to_pylist(), strict=True):
+        if at in flags and columns[at].kind == "numeric" and value and not is_flag(value):
             raise InputError(
                 f"{name}: the attribute {columns[at].name!r} holds numbers such as {value}; pass "
                 'layout="onehot" if they are quantities, or layout="table" for an item for each '
@@ -69,51 +72,79 @@ class ArffPiece(TextPiece):
 
     def frames(self, max_items: int) -> Iterator[Frame]:
         layout = self.layout
-        implied = [] if layout.kind == "long" else self._implied()
+        by_column = layout.kind == "long" or (layout.kind == "table" and not self.flags)
+        absent = b"" if by_column else self._absent()
+        parser = RowParser(self.extent, self.columns[: self.width], absent)
+        items = _Items(self)
         # A short sparse row may imply an item for each of many attributes.
-        size = max_items // (1 + len(implied) * self.is_sparse) + 1
+        size = max_items // (1 + len(items.implied) * self.is_sparse) + 1
         with self.extent.lines(min(CHUNK_BYTES, size)) as lines:
             while text := bytes(lines.peek()):
-                cells = split_cells(text, lines.position, self.extent, self.columns[: self.width])
-                if cells.height:
-                    yield self._frame(cells, implied)
+                if (cells := parser.parse(text, lines.position)).height:
+                    yield self._frame(cells, None if by_column else items.baskets(cells))
                 lines.advance(len(text))
 
-    def _frame(self, cells: Cells, implied: list[int]) -> Frame:
+    def _frame(self, cells: AttributeValues, baskets: pa.Array | None) -> Frame:
         layout = self.layout
 
         def column(at: int) -> pa.Array:
-            return column_of(cells, at, self.columns[at].default)
+            return cells.column(at, self.columns[at].default)
 
-        if layout.kind == "long" or (layout.kind == "table" and not self.flags):
+        if baskets is None:
             return Frame.of(layout, list(map(column, layout.columns)), cells.locate)
-        baskets = self._baskets(with_defaults(cells, implied, self.columns))
         weights = None if layout.weight is None else column(layout.weight)
         return Frame(cells.height, [], [baskets], weights, cells.locate).consulting(layout, column)
 
-    def _implied(self) -> list[int]:
-        """The columns that give an item even where a row leaves them out."""
-        items = self.layout.items
-        quantities = to_quantities(from_strings([self.columns[at].default for at in items]))
-        given = zip(items, quantities.tolist(), strict=True)
-        return [at for at, n in given if (n != 0 if at in self.flags else self.columns[at].default)]
+    def _absent(self) -> bytes:
+        """For each attribute that is read only for items, a one-byte value that gives none."""
+        marks = bytearray(self.width)
+        for at in set(self.layout.items) - set(self.layout.preparation.consulted):
+            values = (self.columns[at].values or ("0",)) if at in self.flags else ()
+            false = (v for v in values if len(v) == 1 and v.isascii() and parse_sign(v) == 0)
+            if at < self.width:
+                marks[at] = ord(next(false, "?"))
+        return bytes(marks)
 
-    def _baskets(self, cells: Cells) -> pa.Array:
+
+class _Items:
+    """Turns the values of attributes into items."""
+
+    def __init__(self, piece: ArffPiece) -> None:
+        columns, every = piece.columns, np.arange(len(piece.columns))
+        self._width, self._is_item = piece.width, np.isin(every, piece.layout.items)
+        self._is_flag = np.isin(every, list(piece.flags))
+        equals = "" if piece.layout.kind == "baskets" else "{}="
+        starts = [
+            c.name if flag else equals.format(c.name)
+            for c, flag in zip(columns, self._is_flag, strict=True)
+        ]
+        self._starts = from_strings(starts)
+        self._defaults = from_strings([column.default for column in columns])
+        # The columns that give an item even where a row leaves them out.
+        self.implied = np.flatnonzero(self._signs(every, self._defaults))
+
+    def baskets(self, cells: AttributeValues) -> pa.Array:
         """A list of labels for each row."""
-        items, labels = set(self.layout.items), []
-        quantities = to_quantities(from_strings(cells.values)).tolist()
-        for code, (at, value) in enumerate(zip(cells.columns.tolist(), cells.values, strict=True)):
-            name = self.columns[at].name
-            if at not in items or not value:
-                labels.append("")
-            elif at not in self.flags:
-                labels.append(value if self.layout.kind == "baskets" else f"{name}={value}")
-            elif quantities[code] >= 0:
-                labels.append(name if quantities[code] else "")
-            else:
-                where = cells.locate(int(cells.rows[(cells.codes == code).argmax()]))
-                raise InputError(f"{where}: {name!r} is {value!r}, which is no flag or quantity")
-        kept = np.array(list(map(bool, labels)), bool)[cells.codes]
+        import pyarrow.compute as pc
+
+        cells = cells.with_defaults(self.implied, self._defaults, self._width)
+        signs, nothing = self._signs(cells.columns, cells.values), from_strings([""])[0]
+        starts = self._starts.take(from_numpy(cells.columns))
+        if not (signs >= 0).all():
+            code = int((signs >= 0).argmin())
+            raise InputError(
+                f"{cells.locate_pair(code)}: {starts[code].as_py()!r} is "
+                f"{cells.values[code].as_py()!r}, which is no flag or quantity"
+            )
+        ends = pc.if_else(from_numpy(self._is_flag[cells.columns]), nothing, cells.values)
+        labels = pc.binary_join_element_wise(starts, ends, nothing)
+        kept = (signs > 0)[cells.codes]
         offsets = np.searchsorted(cells.rows[kept], np.arange(cells.height + 1))
-        values = pa.DictionaryArray.from_arrays(from_numpy(cells.codes[kept]), from_strings(labels))
-        return pa.LargeListArray.from_arrays(from_numpy(offsets), values)
+        items = pa.DictionaryArray.from_arrays(from_numpy(cells.codes[kept]), labels)
+        return pa.LargeListArray.from_arrays(from_numpy(offsets), items)
+
+    def _signs(self, columns: np.ndarray, values: pa.Array) -> np.ndarray:
+        """1 where a value gives an item, 0 where not, and else it is no flag or quantity."""
+        is_filled = np.diff(string_offsets(values)) > 0
+        signs = np.where(self._is_flag[columns], to_quantities(values), is_filled)
+        return np.where(self._is_item[columns], signs, 0)
