@@ -10,7 +10,7 @@ from fimdist.results.comparison import Comparison
 from fimdist.results.itemsets import Itemsets
 from fimdist.results.rules import Rules
 from fimdist.runtime.locations import locate
-from fimdist.store.damage import part_of_wrong_size
+from fimdist.store.damage import changed_part
 from fimdist.store.manifest import DamagedManifest
 from fimdist.store.versions import pin_result
 
@@ -41,6 +41,6 @@ def load(path: str | os.PathLike) -> "Itemsets | Rules | Comparison | Groups":
 
         kind = Groups
     table = kind._stored(folder, manifest, Resources())
-    if part := part_of_wrong_size(folder, manifest):
+    if part := changed_part(folder, manifest):
         raise InputError(f"{folder} has lost or changed its part {part}; restore it, or redo it")
     return table

@@ -7,13 +7,19 @@ from fimdist.runtime.spill.checksums import checksum_of
 from fimdist.store.manifest import Manifest
 from fimdist.store.versions import read_part
 
+# About 20 ms of checksums. Nearly all of a larger result lies in pages, which have their own.
+_CHECKED_WHOLE_BYTES = 64 * 10**6
 
-def part_of_wrong_size(folder: Location, manifest: Manifest) -> str | None:
-    """The name of a part that is missing or has changed its size. This reads no part."""
+
+def changed_part(folder: Location, manifest: Manifest) -> str | None:
+    """A quick check, for opening a result: the name of a part that is missing or has changed."""
     sizes = folder.sizes() if not folder.is_local else {}
+    is_small = folder.is_local and sum(manifest["parts"].values()) <= _CHECKED_WHOLE_BYTES
+    checksums = manifest.get("part_checksums", {}) if is_small else {}
     for name, size in manifest["parts"].items():
+        measure, expected = (checksum_of, checksums[name]) if name in checksums else (_size, size)
         try:
-            if sizes.get(name) != size and read_part(folder, name, _size) != size:
+            if sizes.get(name) != size and read_part(folder, name, measure) != expected:
                 return name
         except FileNotFoundError:
             return name

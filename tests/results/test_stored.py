@@ -76,13 +76,13 @@ def test_a_missing_part_is_noticed(folder):
 
 
 def test_a_flipped_bit_is_noticed(folder):
-    part = next(folder.glob("*.parquet"))
+    itemsets, part = fimdist.load(folder), next(folder.glob("*.parquet"))
     chunk = pq.read_metadata(part).row_group(0).column(1)
     data = bytearray(part.read_bytes())
     data[chunk.dictionary_page_offset + chunk.total_compressed_size - 1] ^= 1
     part.write_bytes(data)
     with pytest.raises(InputError, match=f"cannot read.*{part.name}"):
-        fimdist.load(folder).to_arrow()
+        itemsets.to_arrow()
 
 
 def test_an_item_that_the_manifest_lacks_is_noticed(folder, tmp_path):

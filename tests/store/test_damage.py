@@ -98,3 +98,13 @@ def test_no_flipped_bit_in_a_part_changes_the_rows_that_are_read(tmp_path):
         except InputError:
             noticed += 1
     assert noticed > len(good) // 8
+
+
+def test_load_notices_any_flipped_bit_in_a_small_result(tmp_path):
+    """Parquet has no checksum for a page's header, where one bit can name another encoding."""
+    fimdist.mine(BASKETS, min_count=1, workers=1, out=tmp_path / "out")
+    good = (part := first_part(locate(tmp_path / "out"))).read_bytes()
+    for bit in range(0, 8 * len(good), 23):
+        part.write_bytes(flipped(good, bit))
+        with pytest.raises(InputError, match="changed its part"):
+            fimdist.load(tmp_path / "out")
