@@ -56,6 +56,12 @@ def one_order_of_long_labels(folder, random, scale):
     return [folder, *LINES, "--min-count", "2"]
 
 
+def very_long_first_lines(folder, random, scale):
+    lines = (random.integers(0, 10**7, int(900_000 * scale) + n).tolist() for n in range(3))
+    (folder / "a.dat").write_text("".join(" ".join(map(str, line)) + "\n" for line in lines))
+    return [folder, "--min-count", "3", "--max-length", "1"]
+
+
 def one_key(folder, random, scale):
     lines = int(20_000_000 * scale)
     table = pa.table({"order": np.ones(lines, np.int64), "sku": random.integers(0, 10**6, lines)})

@@ -30,6 +30,7 @@ MINE = [sys.executable, "-m", "fimdist", "mine", "--json", "--no-progress"]
         (shapes.very_long_labels, 0.4, "the labels of the items that reach the count 2 take"),
         (shapes.long_labels_in_a_dictionary, 0.3, 178_000),
         (shapes.one_order_of_long_labels, 0.5, "the lines of the transaction '7' take"),
+        (shapes.very_long_first_lines, 1, 3),
         (shapes.one_key, 0.25, "at most 1,000,000 items"),
         (shapes.lists_that_grow, 0.8, 176_000),
         (shapes.groups_of_very_unequal_size, 0.5, 1_000_000),

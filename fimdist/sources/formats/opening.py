@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from fimdist.sources.source import Source
 
 _OTHER_ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18")
 _TAR_SUFFIXES = (".tar", ".tgz")
+_PARQUET, _IPC = b"PAR1\x15", b"ARROW1\0"
 _OTHER_ARROW = (b"\xff\xff\xff\xff", b"FEA1\0")
 # Opening a file on an object store is mostly waiting.
 _OPENING_THREADS = 16
@@ -47,7 +49,7 @@ class Files(Source):
         self._files = self._find()
         first = self._files[0].name
         self.name = first if len(self._files) == 1 else f"{first} and {len(self._files) - 1} more"
-        self.portable = not self._copies and not any(map(_is_workbook, self._files))
+        self.portable = not self._copies and not any(map(_is_converted, self._files))
 
     @cached_property
     def pieces(self) -> Sequence[Piece]:
@@ -60,7 +62,7 @@ class Files(Source):
         like = next(filter(None, opened.values()), None)
         if like is None:
             raise InputError(f"{self.name} is empty: it holds no transactions")
-        open_like = partial(_open, hints=self._hints, like=like)
+        open_like = partial(_open_like, hints=self._hints, like=like)
         others = [self._files[at] for at in waiting]
         threads = 1 if self._files[0].location.is_local else _OPENING_THREADS
         with ThreadPoolExecutor(threads) as pool:
@@ -159,8 +161,25 @@ def _is_workbook(file: File) -> bool:
     return file.suffix in workbook.SUFFIXES
 
 
+def _is_columnar(file: File) -> bool:
+    return file.suffix == ".parquet" or file.magic.startswith((_PARQUET, _IPC))
+
+
+def _is_converted(file: File) -> bool:
+    """Whether it is read from a temporary file, which only this machine has."""
+    return _is_workbook(file) or (bool(file.member) and _is_columnar(file))
+
+
 def _is_archive(file: File) -> bool:
     return file.magic.startswith(b"PK\x03\x04") and not _is_workbook(file)
+
+
+def _open_like(file: File, hints: Hints, like: Piece) -> Piece | None:
+    """Thousands of files may have the same thousands of columns, which are then held once."""
+    if (piece := _open(file, hints, like)) is None:
+        return None
+    shared = (name for name, own in vars(piece).items() if vars(like).get(name, ...) == own)
+    return replace(piece, **{name: vars(like)[name] for name in shared})
 
 
 def _open(file: File, hints: Hints, like: Piece | None = None) -> Piece | None:
@@ -172,11 +191,11 @@ def _open(file: File, hints: Hints, like: Piece | None = None) -> Piece | None:
         return _open_sheet(file, hints._replace(sep=",", encoding=None), like)
     if file.sheet is not None:
         raise InputError(f"{file.name} does not exist")
-    is_parquet = file.suffix == ".parquet" or file.magic.startswith(b"PAR1\x15")
-    if is_parquet or file.magic.startswith(b"ARROW1\0"):
+    if _is_columnar(file):
         if file.member:  # Reading it jumps about, which would decompress it again and again.
-            raise InputError(f"{file.name} can be read only once it is unpacked")
-        if not is_parquet:
+            with file.reading(), file.open_raw() as raw:
+                file = replace(copy_to_file(chunks_of(raw), file.name), constants=file.constants)
+        if file.magic.startswith(_IPC):
             return open_ipc(file, hints)
         from fimdist.sources.formats.parquet import open_parquet
 

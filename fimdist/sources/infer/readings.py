@@ -12,7 +12,7 @@ from fimdist.sources.prepare.quantities import parse_sign
 
 Options = dict[str, Any]
 
-_MOST_LINE_COLUMNS = 8  # A wider table of counts, or with no names or ids, is seldom order lines.
+_MOST_LINE_COLUMNS = 8  # A wider table with no names and no ids is seldom order lines.
 _ID_NAME = re.compile(r"(?i)(.*[\W_]|t|transaction|order|basket|customer|user)?id")
 _KEY_NAME = re.compile(r"(?i)order|invoice|trans|basket|receipt|bill|session|member|customer|user")
 _ITEM_NAME = re.compile(r"(?i)item|product|sku|code|article|description|good|movie|page")
@@ -55,7 +55,9 @@ def possible_layouts(sample: Sample, hints: Hints, columns: list[int]) -> list[O
     onehot = [read_as("onehot", left_out)] * (2 * len(left_out) <= len(columns) and 0 in counts)
     if signs.are_padded(signs.unpadded(rows)):
         return [*baskets, *onehot, *tables, *lines]
-    is_wide = len(columns) > _MOST_LINE_COLUMNS and (onehot or (sample.headerless and not ids))
+    if onehot and len(columns) > 4 * len(left_out) and 3 * counts.count(0) > len(counts):
+        return [*onehot, *tables]
+    is_wide = sample.headerless and not ids and len(columns) > _MOST_LINE_COLUMNS
     return [*onehot, *tables, *baskets, *lines] if is_wide else [*onehot, *lines, *tables, *baskets]
 
 

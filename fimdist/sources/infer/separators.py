@@ -50,17 +50,19 @@ def find_separator(file: File, sample: list[str], hints: Hints, usual: str, know
     expected = usual or _BY_SUFFIX.get(file.suffix, "")
     if not present:
         return usual or _late_separator(file, text, hints, expected, spaced=bool(spread[" "]))
-    most = spread[present[0]]
+    most, has_commas = spread[present[0]], "," in _DECIMAL_IN_NAME.sub("", text)
     for passes in (  # Each test keeps the separators that pass it, if any does.
         lambda sep: lines[0].count(sep) + 1 == len(hints.column_names),
         lambda sep: sep == expected == "\t" or sep == usual,
-        lambda sep: sep != "," or "," in _DECIMAL_IN_NAME.sub("", text),
+        lambda sep: sep != "," or has_commas,
         lambda sep: len({line.count(sep) for line in lines}) == 1,
         lambda sep: spread[sep] * _CLEAR_LEAD > most,
     ):
         present = list(filter(passes, present)) or present
     if not expected and spread[present[0]] * _CLEAR_LEAD_OF_SPACES < spread[" "]:
         present.append(" ")
+    if present == [","] and not (usual or hints.columns or has_commas):
+        present.insert(0, ";")
     if len(present) > 1:
         raise Doubt("several characters may separate its cells", [{"sep": sep} for sep in present])
     return present[0]

@@ -11,6 +11,7 @@ _FEW = 4  # fewer rows show no pattern
 _MANY = 8  # so many repeats, or rising numbers, are no accident
 _MOSTLY, _SELDOM = 0.8, 0.05
 _COMPARED = 200  # cells, for how they are written
+_WIDEST = 10_000  # cells of a row show if it is a header; a million would pass the least budget
 _LISTED = ";|,+\uff0c\u3001\uff1b"  # between the items of a list, in Chinese and Japanese too
 # The share of the later parts of cells that must also start a cell. Names hold the second kind too.
 _JOINERS = dict.fromkeys(_LISTED, 0.2) | dict.fromkeys(["/", ":", "&", " - ", " "], 0.6)
@@ -49,10 +50,10 @@ def is_header(names: list[str], data: SampleRows) -> bool:
     even = [row for row in data if len(row) == len(names)]
     if len(even) <= _MOSTLY * len(data) or len(filled(names)) < 2 or _has_repeat(names):
         return is_numbered(names, data)
-    below = {name: set(cells) - {"", name} for name, *cells in zip(names, *even, strict=True)}
-    words = {name for name in filled(names) if not (is_flag(name) or name.isdecimal())}
+    below = {n: set(cells) - {"", n} for n, *cells in zip(names[:_WIDEST], *even, strict=False)}
+    words = {name for name in filled(below) if not (is_flag(name) or name.isdecimal())}
     # Numbers may name one-hot columns, whose rows repeat their flags as no basket would.
-    named = {n for n in filled(names) if not is_flag(n)} if any(map(_has_repeat, even)) else words
+    named = {n for n in filled(below) if not is_flag(n)} if any(map(_has_repeat, even)) else words
     flags = any(below[n] and all(map(is_flag, below[n])) for n in named)
     codes = any(below[n] and all(map(_is_code, below[n])) and not _is_code(n) for n in words)
     is_named = (flags or (codes and len(even) > 1)) and words.isdisjoint(chain(*below.values()))
@@ -71,7 +72,7 @@ def is_numbered(names: list[str], data: SampleRows) -> bool:
 
 def may_be_header(rows: SampleRows, spaced: bool) -> bool:
     """Whether no cell of the first row is seen again, and it is unlike the other rows."""
-    first, *below = (filled(re.split(rf"\s*[{_LISTED}]\s*", ",".join(row))) for row in rows)
+    first, *below = (filled(re.split(rf"\s*[{_LISTED}]\s*", ",".join(r[:_WIDEST]))) for r in rows)
     times = Counter(chain(*below))
     if not times.keys().isdisjoint(first):
         return False

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from functools import cache, partial
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from fimdist.errors import InputError
@@ -23,6 +23,7 @@ from fimdist.sources.prepare.row_options import column_names
 
 _SAMPLE_LINES = 1000
 _KNOWN_CELLS = 200  # They travel with every task.
+_MOST_NAMED = 100_000  # cells of a basket get a column's name, which takes more memory than they
 _SEP_LINE = re.compile(r'"?sep=([\t -~])"?[,;\t]*[\r\n]*', re.IGNORECASE)
 _SPMF_NAME = re.compile(r"@ITEM=(\d+)=\s*(.*\S)")
 _EITHER = [{"header": True}, {"header": False}]
@@ -88,16 +89,18 @@ def _attempt(
             _add_header_options(doubt, rows, sample.has_columns)
         raise
     layout = layout._replace(cut=cut or layout.cut)
+    seen = Counter(() if like else islice(chain(*data), _MOST_NAMED))
+    own = layout._replace(items=[]) if layout.kind == "baskets" and layout.open_ended else layout
     dialect = Dialect(
-        layout._replace(items=[]) if layout.kind == "baskets" and layout.open_ended else layout,
+        like.layout if like and like.layout == own else own,  # Many files then hold only one.
         sep,
-        header,
+        like.header if like and like.header == header else header,
         is_data,
         len(header) or len(sample.names) - len(file.constants),
         head.extent_from(skipped + list(parsed)[len(rows) - len(below)])._replace(quoted_by=sep),
         {found[1]: found[2] for found in map(_SPMF_NAME.match, comments) if found},
         sum(map(len, lines)) / (len(rows) if layout.kind == "long" else sum(map(len, rows))),
-        set() if like else set(dict(Counter(chain(*data)).most_common(_KNOWN_CELLS))) - {""},
+        set(dict(seen.most_common(_KNOWN_CELLS))) - {""},
     )
     return layout, sample, dialect
 
@@ -179,7 +182,8 @@ def _sample(
     file: File, header: list[str], data: SampleRows, sep: str, hints: Hints, like: Dialect | None
 ) -> Sample:
     widths = Counter(map(len, data))
-    width = max(widths) if hints.layout in (None, "baskets") else widths.most_common(1)[0][0]
+    longest = min(max(widths), _MOST_NAMED)
+    width = longest if hints.layout in (None, "baskets") else widths.most_common(1)[0][0]
     names = header or column_names(hints, width, file.name, padded=len(widths) > 1)
     if hints.column_names and list(map(fold, data[0])) == list(map(fold, names)):
         raise InputError(f"{file.name} starts with a header; omit names=...")

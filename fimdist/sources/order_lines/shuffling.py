@@ -27,7 +27,7 @@ _SAMPLE_ITEMS = 1 << 14
 _LEAST_INTEGER_BYTES = 2
 # Strings up to this wide may be spelled out, which takes at most 17 times the bytes of their codes.
 _WIDEST_PLAIN = 64
-_TOTAL = r"(?i)^((grand |sub)?totals?|sum):?$"
+_TOTAL = "(?i)^((grand |sub)?totals?|sum|[-\u2013\u2014]+):?$"  # A dash starts a row of units.
 
 
 @recorded
@@ -128,7 +128,7 @@ def _refuse_total(frame: Frame, keys: pa.Array, items: pa.Array) -> None:
             row = int(itemless[totals.argmax()])
             raise InputError(
                 f"{frame.locate(row)}: {keys[row].as_py()!r} with no item looks like a row of "
-                "totals, not an order; remove it"
+                "totals or units, not an order; remove it"
             )
 
 

@@ -5,7 +5,10 @@ import io
 import lzma
 import zipfile
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from pyarrow import feather
 
 from fimdist.errors import InputError
 from fimdist.sources.read import read
@@ -37,6 +40,12 @@ def zipped(members):
 def test_one_table(write, tiny_partitions, name, content):
     assert baskets(write(content, name), **LINES) == bag(["ab", "a"])
     assert baskets(io.BytesIO(content), **LINES) == bag(["ab", "a"])
+
+
+@pytest.mark.parametrize("save", [pq.write_table, feather.write_feather])
+def test_a_columnar_file_in_a_zip_archive(write, save):
+    save(pa.table({"items": [["a", "b"], ["a"]]}), stream := io.BytesIO())
+    assert baskets(write(zipped({"shop": stream.getvalue()}), "a.zip")) == bag(["ab", "a"])
 
 
 def test_an_encoding_applies_to_what_is_inside(write):
@@ -73,7 +82,7 @@ def flipped(content):
         ("a.zip", lambda: zipped({"a": MANY})[:-99], "cannot read"),
         ("a.zip", lambda: flipped(zipped({"a": MANY})), "cannot read"),
         ("a.zip", lambda: zipped({"d/": ""}), "holds no files"),
-        ("a.zip", lambda: zipped({"a.parquet": "PAR1"}), "unpacked"),
+        ("a.zip", lambda: zipped({"a.parquet": "PAR1"}), "cannot read .*a.zip#a.parquet"),
         ("a.tar.gz", lambda: gzip.compress(bytes(512)), "is an archive"),
     ],
 )

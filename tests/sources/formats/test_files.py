@@ -27,6 +27,13 @@ def test_parquet_lists_keep_their_type(tmp_path, tiny_partitions, kind):
     assert batches(path)[0].labels.type == (pa.string() if kind == pa.large_string() else kind)
 
 
+def test_files_with_the_same_columns_share_their_names(write, tmp_path):
+    for number in range(3):
+        write("tea,jam\n1,0\n", f"in/{number}.csv")
+    pieces = read(tmp_path / "in")._source.pieces
+    assert len({(id(p.layout), id(p.dialect.layout), id(p.dialect.header)) for p in pieces}) == 1
+
+
 def test_nulls_in_lists_are_dropped_and_counted(tmp_path):
     table = pa.table({"items": [["a", None], ["a", "b", ""], [None], None]})
     pq.write_table(table, path := tmp_path / "a.parquet")

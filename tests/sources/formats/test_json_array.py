@@ -39,6 +39,13 @@ def test_one_line_may_be_longer_than_a_line_of_text(write):
     assert found == {frozenset(["a" * 900, "b"]): 20_000}
 
 
+def test_a_very_long_row_is_read_or_refused_for_its_length(write):
+    try:
+        assert baskets(write(json.dumps([["a"], ["b" * 2**21]]), "a.json")).total() == 2
+    except InputError as error:
+        assert "row 2: a row of JSON may have at most" in str(error)
+
+
 def test_an_empty_array_holds_no_transaction(write):
     assert baskets([write("[ ]\n", "1.json"), write('[["a"]]', "2.json")]) == bag("a")
 

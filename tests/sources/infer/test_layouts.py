@@ -295,6 +295,19 @@ def test_a_file_without_the_others_separator_has_its_own_only_between_items(writ
     assert found[frozenset(["cola 0,5l"])] == found[frozenset(["tea", "jam"])] == 1
 
 
+def test_commas_that_are_all_within_numbers_are_in_doubt_even_in_the_largest_file(write, tmp_path):
+    write("tea;jam\njam\n", "in/a.csv")
+    write("cola 0,5l\nwine 0,7l\ntea\n", "in/b.csv")
+    expected = [["tea", "jam"], ["jam"], ["cola 0,5l"], ["wine 0,7l"], ["tea"]]
+    assert outcomes(tmp_path / "in")[0] == bag(expected)
+
+
+@pytest.mark.parametrize("later", ["sku,order,n\nb,2,1\n", "\ufeffOrder,N,SKU\n2,1,b\n"])
+def test_joined_files_must_have_their_columns_in_one_order(write, later):
+    with pytest.raises(InputError, match="line 4: a header with other columns"):
+        baskets(write(f"order,sku,n\n1,a,1\n1,b,1\n{later}"), transaction="order", item="sku")
+
+
 @pytest.mark.parametrize("rows", ["red,L\nblue,M\n", "red,L\nblue,M\ngreen,S\nblue,XL\nblue,S\n"])
 def test_a_file_that_lacks_the_others_header_is_named(write, tmp_path, rows):
     write("color,size\nred,S\nblue,M\n", "in/a.csv")

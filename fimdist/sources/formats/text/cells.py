@@ -13,6 +13,7 @@ from fimdist.errors import InputError
 from fimdist.sources.formats.text.lines import Extent
 
 _LOWER_CASE = 0x20  # the bit that ASCII's small letters have
+_MOST_NAMES = 50  # of a header, to look for further down; each takes a pass over some rows
 
 
 class CellRows(NamedTuple):
@@ -77,14 +78,8 @@ class CellRows(NamedTuple):
             names.pop()
         repeats = np.flatnonzero(widths >= len(names))
         for column, name in enumerate(names):
-            cells = self.cells.select(self.offsets[repeats] + column)
-            alike = cells.ends - cells.starts == len(name)
-            repeats, starts = repeats[alike], cells.starts[alike]
-            for at, byte in enumerate(name):
-                alike = cells.text[starts + at] | _LOWER_CASE == byte | _LOWER_CASE
-                repeats, starts = repeats[alike], starts[alike]
-                if not len(repeats):
-                    return self
+            if not len(repeats := self._holding(repeats, column, name)):
+                return self
         kept = np.ones(len(widths), bool)
         kept[repeats] = False
         return self._replace(
@@ -92,6 +87,32 @@ class CellRows(NamedTuple):
             offsets=np.concatenate([[0], np.cumsum(widths[kept])]),
             starts=self.starts[kept],
         )
+
+    def refuse_other_header(self, header: list[str]) -> None:
+        """A file that was joined on may have other columns, or the same in another order."""
+        names = {name.lower().encode() for name in header[:_MOST_NAMES] if name}
+        is_initial = np.zeros(256, bool)
+        is_initial[[name[0] | _LOWER_CASE for name in names]] = True
+        initials = self.cells.text[self.cells.starts[self.offsets[:-1]]] | _LOWER_CASE
+        rows = np.flatnonzero(is_initial[initials])
+        for name in names if len(rows) else ():
+            for row in self._holding(rows, 0, name)[:1].tolist():
+                cells = self.cells.select(slice(*self.offsets[row : row + 2])).strings().to_pylist()
+                if len(names.intersection(cell.lower().encode() for cell in cells)) > 1:
+                    raise InputError(
+                        f"{self.locate(row)}: a header with other columns, or in another order; "
+                        "name the files that were joined here one by one, or with a glob"
+                    )
+
+    def _holding(self, rows: np.ndarray, column: int, name: bytes) -> np.ndarray:
+        """Those of the rows that have the name in this column, in upper or lower case."""
+        cells = self.cells.select(self.offsets[rows] + column)
+        alike = cells.ends - cells.starts == len(name)
+        rows, starts = rows[alike], cells.starts[alike]
+        for at, byte in enumerate(name if len(rows) else b""):
+            alike = cells.text[starts + at] | _LOWER_CASE == byte | _LOWER_CASE
+            rows, starts = rows[alike], starts[alike]
+        return rows
 
     def _trimmed(self, strings: pa.Array) -> pa.Array:
         """The tokenizer knows only ASCII's white space."""

@@ -31,6 +31,8 @@ class DelimitedPiece(TextPiece):
         last = max((column for column in self.layout.columns if column < width), default=0)
         chunks = _CHUNKS_PER_CONDITION if self.layout.preparation.where else 1
         for rows in self._rows(chunks * min(CHUNK_BYTES, max_items), padded=False):
+            if self.layout.kind == "long" or not self.dialect.header_is_data:
+                rows.refuse_other_header(self.dialect.header)
             rows.require_column(last)
             rows.refuse_cells_past(width)
             yield self._frame(rows)

@@ -1,6 +1,5 @@
 """The first lines of a text file, from which its form is judged."""
 
-import io
 import re
 from itertools import islice
 from typing import NamedTuple
@@ -10,6 +9,8 @@ from fimdist.sources.formats.text.lines import MAX_LINE_BYTES, Extent, decode
 
 _SAMPLE_BYTES = 1 << 16
 _LEAST_LINES = 10
+_HUGE_LINE_BYTES = 1 << 20  # Two such lines will do.
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)")
 _TELLING_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*[^@\s]")
 
 
@@ -36,5 +37,7 @@ def read_head(file: File, encoding: str | None) -> Head:
             counted += len(list(islice(_TELLING_LINE.finditer(chunk), _LEAST_LINES)))
             text += chunk
             reader.advance(len(chunk))
+            if counted > 1 and len(chunk) > _HUGE_LINE_BYTES:
+                break
     decoded = decode(text, whole, 0).replace("\x1a", " ")  # To the tokenizer, Ctrl-Z is a blank.
-    return Head(whole, io.StringIO(decoded, newline="").readlines(), len(text))
+    return Head(whole, _LINE.findall(decoded), len(text))

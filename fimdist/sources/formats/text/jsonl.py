@@ -31,6 +31,7 @@ _SUFFIXES = (".jsonl", ".ndjson", ".json")
 # JSON spends more bytes on an item than delimited text does, and a call of its parser costs more.
 _CHUNK_BYTES, _CHUNK_BYTES_PER_ITEM = 2 << 20, 2
 _SAMPLE_BYTES = 1 << 16
+_MAX_ROW_BYTES = 1_000_000  # Newer releases of Arrow parse no longer one.
 _SHAPES = (
     "A file holds an array or object on each line, or one array of them, as pandas writes with "
     'orient="records"'
@@ -190,6 +191,8 @@ class JsonPiece(TextPiece):
         row, (start, line) = lines[0]
         where = self._locate(position, text, row)
         _parse_line(decode(line, self.extent, start), where)
+        if len(line) >= _MAX_ROW_BYTES:
+            return InputError(f"{where}: a row of JSON may have at most {_MAX_ROW_BYTES:,} bytes")
         cause = str(error).removeprefix("JSON parse error: ").partition(" in row ")[0]
         return InputError(f"{where}: mixed types or keys, unlike the first lines ({cause})")
 

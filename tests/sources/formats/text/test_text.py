@@ -220,6 +220,7 @@ def test_reads(write, text, name, options, expected):
         ("o,i\n1,a\n,b\n", {"transaction": "o", "item": "i"}, "line 3: the transaction key"),
         ("o,i\n1,a\n1,b, c\n", {"transaction": "o", "item": "i"}, "line 3: the row has more"),
         ("o,i,n\n1,a,2\n2,,1\nTotal,,3\n", {"transaction": "o", "item": "i"}, "line 4: 'Total'"),
+        ("o,i,n\n-,,kg\n1,a,2\n", {"transaction": "o", "item": "i"}, "line 2: '-'.* units"),
         ("a,b\n1,0\n0,1\n1,#N/A\n", {"layout": "onehot"}, "the column 'b' holds '#N/A'"),
         ("o,i\n1,a\nTotal\n", {"transaction": "o", "item": "i"}, "line 3: the row ends"),
         ("o,i\n1,a\n", {"transaction": "o", "item": "sku"}, "no column 'sku'.*'o', 'i'"),
