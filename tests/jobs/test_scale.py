@@ -57,7 +57,7 @@ def test_the_answer_does_not_depend_on_memory(shape, target):
 
 def test_a_short_disk_is_used_in_waves_and_given_back(tmp_path, monkeypatch):
     rows, min_count = sparse(np.random.default_rng(2))
-    monkeypatch.setattr(Storage, "free_bytes", lambda _: 2_000_000)
+    monkeypatch.setattr("fimdist.jobs.mine.plan.free_bytes", lambda _: 2_000_000)
     with open_run(Resources(work_dir=tmp_path)) as run:
         run.task_bytes, run.storage = 2 * TASK_BYTES, Storage.temporary(str(tmp_path), 0)
         stages, stage = [], run.stage

@@ -18,6 +18,7 @@ from fimdist.engines.miner import Setup
 from fimdist.engines.task import Node, cut
 from fimdist.jobs.encode.encoded import Totals
 from fimdist.jobs.mine.sizes import ShardSizes
+from fimdist.runtime.disk import free_bytes
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run
 
@@ -73,7 +74,7 @@ def make_plan(root: Node, totals: Totals, setup: Setup, run: Run) -> Plan:
     n_tasks = run.parallelism.tasks(max(cells * _SECONDS_PER_CELL, _LEAST_SECONDS))
     tasks, reading = _cut_tasks(root, sizes, setup, max(cells / n_tasks, _SMALLEST_TASK_CELLS))
     buffers = max(1, buffer_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
-    room = 1 + run.storage.free_bytes() * _DISK_SHARE + run.storage.shared_bytes
+    room = 1 + free_bytes(run.storage.folder) * _DISK_SHARE + run.storage.shared_bytes
     groups = _cheapest_groups(sizes, tasks, reading, buffers * _MOST_PASSES, room)
     spill = sizes.projection(groups[:-1], groups[1:]) * _SPILL_BYTES_PER_CELL
     # Each group takes a share of a wave's disk, and one of its buffers.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fimdist.errors import TooLarge
 from fimdist.rules.counts import CountTable
+from fimdist.runtime.disk import free_bytes
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run
 
@@ -50,7 +51,7 @@ def shuffle_bytes(task_bytes: int) -> int:
 def _require_disk(by_length: dict[int, int], run: Run) -> None:
     """Refuse now what cannot fit even at a byte for each code and count."""
     least = sum(n * (length + 1) for length, n in by_length.items()) - run.storage.shared_bytes
-    if least > (free := run.storage.free_bytes()):
+    if least > (free := free_bytes(run.storage.folder)):
         raise TooLarge(
             f"rules from these itemsets need over {least / 1e9:,.0f} GB of disk, and "
             f"{free / 1e9:,.0f} GB are free; mine fewer, or put work_dir on a larger disk"

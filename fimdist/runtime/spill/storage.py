@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from fimdist.runtime.cancel import check_cancelled
-from fimdist.runtime.disk import free_bytes
 from fimdist.runtime.locations import Location, for_each, locate, unique_token, writing
 from fimdist.runtime.spill.blocks import Block
 from fimdist.runtime.spill.checksums import CHUNK_BYTES, Checksummed, part_checksums
@@ -103,10 +102,6 @@ class Storage:
                 self._held.drop(name)
             files.update(spill.files())
         for_each(Location.delete_file, (self.folder / name for name in files))
-
-    def free_bytes(self) -> float:
-        """The space left for spill."""
-        return free_bytes(self.folder)
 
     @contextmanager
     def part(self, name: str) -> Iterator[PartFile]:
