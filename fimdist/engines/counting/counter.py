@@ -1,6 +1,7 @@
 """The counter of given itemsets: how many transactions hold each, which ones, and their value."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from fimdist.engines.counting.chunks import (
     TransactionBlock,
     chunks_of,
 )
+from fimdist.engines.counting.elimination import Elimination
 from fimdist.engines.counting.intersection import (
     NO_SEGMENT,
     UNLISTED,
@@ -35,8 +37,8 @@ __all__ = ["CELL_BYTES", "NO_VALUES", "TransactionBlock", "count", "matches"]
 
 # Each chunk takes a walk over the trie, but a smaller one stays in the cache.
 _CELLS_PER_NODE, _FEWEST_CELLS = 16, 1 << 20
-# Likewise for a run of matches. The first has as many rows as one vector has bits.
-_PAIRS_PER_NODE, _FEWEST_PAIRS, _FIRST_RUN = 32, 1 << 19, 512
+# Likewise for a run of matches. The first is a few rows, to learn how many there are.
+_PAIRS_PER_NODE, _FEWEST_PAIRS, _FIRST_RUN = 32, 1 << 19, 32
 
 
 def count(
@@ -57,29 +59,46 @@ def count(
 def matches(trie: ItemsetTrie, block: TransactionBlock, max_pairs: int) -> Iterator[Lists]:
     """For each transaction, the numbers of the itemsets that it holds; a run of them at a time.
 
-    A run is as long as the matches of the last one suggest. If it has too many, it starts again.
+    The matches of one run decide the length of the next, and how it is found.
     """
-    n_nodes = len(trie.nodes.depth)
-    no_holders = np.full(n_nodes, UNLISTED)
-    no_holders[trie.node_of] = NO_SEGMENT
-    wanted = min(max(_PAIRS_PER_NODE * n_nodes, _FEWEST_PAIRS), max_pairs / 2)
+    wanted = min(max(_PAIRS_PER_NODE * len(trie.nodes.depth), _FEWEST_PAIRS), max_pairs // 2)
     # A segment of one holder takes three cells. A single transaction must fit, whatever it holds.
     holders = np.empty(3 * max(max_pairs, len(trie.node_of)) + 1, np.uint32)
-    once, step = block._replace(weights=np.ones_like(block.weights)), _FIRST_RUN
+    elimination = cache(partial(Elimination.of, trie))
+    once, step, per_row = block._replace(weights=np.ones_like(block.weights)), _FIRST_RUN, 0.0
     for chunk in chunks_of(trie, [once], _FEWEST_CELLS, every_row=True):
         scratch, start = CounterScratch.allocate(trie, chunk, False, True), 0
         while n := min(step, len(chunk.weights) - start):
             rows = Lists(chunk.rows.offsets[start : start + n + 1], chunk.rows.codes)
-            found = NodeTotals(np.zeros(n_nodes, np.int64), NO_VALUES, no_holders.copy(), holders)
-            holders[0] = 1
-            _add(trie, chunk._replace(rows=rows, weights=chunk.weights[:n]), scratch, found)
-            pairs = int(found.counts[trie.node_of].sum())
-            step = max(1, int(n * wanted / (pairs + 1)))
-            if pairs <= max_pairs or n == 1:
-                offsets, itemsets = np.zeros(n + 2, np.int32), np.empty(pairs, np.uint32)
-                _transpose(trie.node_of, found.segments, holders, offsets, itemsets)
-                yield Lists(offsets[:-1], itemsets)
+            found: Lists | None
+            if Elimination.pays(trie, per_row, max_pairs):
+                found = elimination().matches(rows, max_pairs)
+                n, pairs = len(found.offsets) - 1, len(found.codes)
+            else:
+                run = chunk._replace(rows=rows, weights=chunk.weights[:n])
+                totals = _with_holders(trie, run, scratch, holders)
+                pairs = int(totals.counts[trie.node_of].sum())
+                found = _by_row(trie, totals, n, pairs) if pairs <= max_pairs or n == 1 else None
+            per_row, step = pairs / n, max(1, n * wanted // (pairs + 1))
+            if found is not None:
+                yield found
                 start += n
+
+
+def _with_holders(
+    trie: ItemsetTrie, chunk: Chunk, scratch: CounterScratch, holders: UInt32s
+) -> NodeTotals:
+    segments = np.full(len(trie.nodes.depth), UNLISTED, np.int64)
+    segments[trie.node_of], holders[0] = NO_SEGMENT, 1
+    found = NodeTotals(np.zeros_like(segments), NO_VALUES, segments, holders)
+    _add(trie, chunk, scratch, found)
+    return found
+
+
+def _by_row(trie: ItemsetTrie, found: NodeTotals, rows: int, pairs: int) -> Lists:
+    offsets, itemsets = np.zeros(rows + 2, np.int32), np.empty(pairs, np.uint32)
+    _transpose(trie.node_of, found.segments, found.holders, offsets, itemsets)
+    return Lists(offsets[:-1], itemsets)
 
 
 def _add(trie: ItemsetTrie, chunk: Chunk, scratch: CounterScratch, found: NodeTotals) -> None:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from fimdist.core.coded import Lists
 from fimdist.engines.counting.counter import TransactionBlock, count, matches
+from fimdist.engines.counting.elimination import Elimination
 from fimdist.engines.counting.itemset_trie import build_tries
 
 ITEMS = 24
@@ -105,3 +106,15 @@ def test_rows_are_sorted_only_where_branches_read_much_less_for_it(anchors, sort
     block = TransactionBlock(as_lists(baskets), np.append(np.arange(40), -1), np.ones(300, int))
     right = (one_hot(baskets, 41) @ one_hot(pairs, 41).T == 2).sum(axis=0)
     assert np.array_equal(count(trie, [block], 500)[0], np.tile(right, 200))
+
+
+@pytest.mark.parametrize("max_pairs", [10**4, 10**6])
+def test_dense_matches_are_found_by_elimination(max_pairs, monkeypatch):
+    rng, made = np.random.default_rng(4), []
+    monkeypatch.setattr(Elimination, "of", lambda *a, of=Elimination.of: made.append(1) or of(*a))
+    baskets = [np.flatnonzero(row) for row in rng.random((200, 13)) < rng.random((200, 1)) ** 0.3]
+    itemsets = [rng.permutation(12)[: rng.integers(1, 5)] for _ in range(700)]
+    supports, weights = rng.choice([1e-6, 0.9], 12), np.ones(200, int)
+    limits = {"max_nodes": 9999, "max_cells": 9999, "max_pairs": max_pairs, "block_rows": 150}
+    check(itemsets, baskets, weights, supports, **limits)
+    assert made
