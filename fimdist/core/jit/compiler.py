@@ -19,7 +19,7 @@ from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from fimdist.core.jit.cache import cache_file, can_write, read_checked, source_digest
-from fimdist.core.jit.shortcuts import KernelCache, StepCompiler
+from fimdist.core.jit.shortcuts import KernelCache, LazyStep, StepCompiler
 from fimdist.errors import RunError
 
 P = ParamSpec("P")
@@ -41,12 +41,13 @@ KERNELS: list["Kernel"] = []
 
 def step(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` as a part of the kernels that call it."""
-    return cast(Callable[P, R], _njit(function, **_STEP_OPTIONS))
+    return cast(Callable[P, R], LazyStep(lambda: _njit(function, **_STEP_OPTIONS)))
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
     """A `step` that is too hot to pay for a call."""
-    return cast(Callable[P, R], _njit(function, forceinline=True, **_STEP_OPTIONS))
+    options = _STEP_OPTIONS | {"forceinline": True}
+    return cast(Callable[P, R], LazyStep(lambda: _njit(function, **options)))
 
 
 def view(function: Callable[P, R]) -> Callable[P, R]:

@@ -4,6 +4,8 @@ These rest on Numba's internals, which is why pyproject.toml bounds its version.
 """
 
 import pickle
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,21 @@ class StepCompiler(Compiler):
         result = result._replace(entry_point={}.update)
         context.insert_user_function(result.entry_point, result.fndesc, [result.library])
         return result
+
+
+class LazyStep:
+    """Stands for a dispatcher until a kernel that calls it is compiled, which most runs never do.
+
+    Making the dispatchers of all steps would add 10 ms to every start.
+    """
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        self._dispatcher = self._make()  # Its type holds only a weak reference.
+        return self._dispatcher._numba_type_
 
 
 class _Unassembled(JITCodeLibrary):
