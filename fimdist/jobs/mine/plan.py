@@ -125,15 +125,17 @@ def _cut_tasks(root: Node, sizes: ShardSizes, setup: Setup, even: float) -> tupl
     """
 
     def first_queued(stop: int, largest_shard: float) -> int:
-        room = engine.queue_room(setup.memory, largest_shard, root.n_tail)
-        return sizes.first_by_rows(stop, room * _QUEUES_FILLED)
+        cells = engine.queue_room(setup.memory, largest_shard, root.n_tail)
+        return sizes.first_by_rows(stop, cells * _QUEUES_FILLED)
 
     engine, bounds, reading = engine_for(setup.algorithm), [root.n_tail], []
     while stop := bounds[-1]:
-        start = sizes.first_by_sum(stop, setup.memory / _TASK_BYTES_PER_CELL)
+        start = sizes.first_by_sum(stop, room := setup.memory / _TASK_BYTES_PER_CELL)
         if queued := root.partitioned and engine.has_row_queues(sizes.prefix_length[stop], stop):
             largest = sizes.cells[first_queued(stop, 0) : stop].max() * root.support / sizes.rows
             start = min(start, first_queued(stop, largest))
+        elif sizes.distinct_rows(stop) <= room:
+            start = 0
         bounds.append(max(start, sizes.first_by_sum(stop, even)))
         reading.append(1 if queued else _WIDENING_COST)
     return np.array(bounds[::-1]), np.array(reading[::-1], float)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fimdist.engines.database.rows import HEADER
+from fimdist.engines.database.rows import HEADER, is_dense
 from fimdist.engines.task import Node
 from fimdist.jobs.encode.encoded import Totals
 
@@ -28,6 +28,11 @@ class ShardSizes:
         """The prefixes of the rows that touch any of the shards start <= i < stop."""
         touching = -np.expm1(-np.abs(self._hazard[stop] - self._hazard[start]))
         return self.rows * touching * (HEADER + 1 + self.prefix_length[stop])
+
+    def distinct_rows(self, stop: int) -> float:
+        """The most that all prefixes before `stop` take, if they are dense enough to be merged."""
+        are_merged = is_dense(1, stop, self.prefix_length[stop])
+        return 2.0 ** min(stop, 64) * (HEADER + stop) if are_merged else math.inf
 
     def first_by_sum(self, stop: int, cells: float) -> int:
         """The start of the widest range, of one shard at least, whose shards add up to `cells`."""

@@ -32,6 +32,11 @@ def test_ten_million_short_baskets_are_projected_once_and_read_by_few_tasks():
     assert len(queued.tasks) < len(other.tasks) / 3
 
 
+def test_the_few_most_frequent_items_share_a_task_since_their_rows_repeat():
+    plan, _ = plan_for(0.9 / np.arange(1, 30_001) ** 0.7, 10**7)
+    assert plan.tasks[1] > 10
+
+
 @pytest.mark.parametrize("rows", [10**4, 10**7, 10**9])
 @pytest.mark.parametrize("algorithm", ["afopt", "cofi"])
 def test_waves_groups_and_tasks_nest_and_cover_the_shards(rows, algorithm):
