@@ -45,10 +45,14 @@ def flags(**options: Any) -> list:
     return [w for name, value in options.items() for w in (f"--{name.replace('_', '-')}", value)]
 
 
-def two_workers() -> LocalCluster:
+def loopback_cluster(workers: int = 2, **options: Any) -> LocalCluster:
     loopback = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
     return LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", protocol="tcp", **loopback
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        protocol="tcp",
+        **loopback | options,
     )
 
 

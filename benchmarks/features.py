@@ -9,7 +9,7 @@ from typing import NamedTuple
 from distributed import Client
 
 from benchmarks import jobs
-from benchmarks.bench import FIMDIST, Bench, flags, two_workers
+from benchmarks.bench import FIMDIST, Bench, flags, loopback_cluster
 from benchmarks.forms import read_options
 from benchmarks.jobs import Files, Job
 from benchmarks.peers import PeerRun
@@ -82,7 +82,7 @@ def features(bench: Bench) -> Iterator[Row]:
     """Every feature from file to file: the warm API, a cluster, the command, and the best peer"""
     stopwatch = Stopwatch(min(bench.stopwatch.repeats, REPEATS), LONG_SECONDS)
     bench = replace(bench, stopwatch=stopwatch, peer_limit=min(bench.peer_limit, PEER_LIMIT))
-    with two_workers() as cluster, Client(cluster, set_as_default=False) as client:
+    with loopback_cluster() as cluster, Client(cluster, set_as_default=False) as client:
         client.run(warm_up)
         for feature in bench.select(FEATURES):
             yield from _at_both_sizes(bench, client, feature)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import fimdist
-from benchmarks.bench import FIMDIST, Bench, Case, cases, two_workers
+from benchmarks.bench import FIMDIST, Bench, Case, cases, loopback_cluster
 from benchmarks.digest import expected as expected_answers
 from benchmarks.forms import ORDER_LINES
 from benchmarks.peers import in_memory as peers
@@ -54,7 +54,7 @@ def workers(bench: Bench) -> Iterator[Row]:
             return run.seconds
 
         one, two = seconds(workers=1), seconds(workers=2)
-        with two_workers() as cluster:
+        with loopback_cluster() as cluster:
             spread = seconds(scheduler=cluster.scheduler_address)
         yield {
             "case": case,
