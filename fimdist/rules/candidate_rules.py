@@ -108,16 +108,25 @@ def _hash_lists(lists: Lists, out: UInt64s) -> None:
 
 @kernel
 def _list_children(parents: CodedRules, bucket: int, buckets: int, out: Subsets) -> int:
-    n = np.uint64(0)
-    for row in range(len(parents.counts)):
-        items, moved = list_at(parents.antecedents, row), list_at(parents.consequents, row)
-        if len(items) > 1:
-            total = hash_itemset(items)
-            last = np.int64(moved[-1]) if len(moved) else -1
-            for at, code in enumerate(items):
-                rest = total - mix(np.uint64(code))
-                out.rows[n], out.skips[n], out.hashes[n] = row, at, rest
-                n += np.uint64((code > last) & (bucket_of(rest, buckets) == np.uint64(bucket)))
+    """The codes' own hashes come first, from a loop that is vectorised. The children's replace
+    them, and never overtake the one that is read.
+    """
+    (offsets, codes), hashes, n = parents.antecedents, out.hashes, unsigned(0)
+    for at in range(len(codes)):
+        hashes[at] = mix(unsigned(codes[at]))
+    for row in range(unsigned(len(parents.counts))):
+        start, end = unsigned(offsets[row]), unsigned(offsets[row + unsigned(1)])
+        if end - start > 1:
+            total, least = unsigned(0), unsigned(0)
+            for cell in range(start, end):
+                total += hashes[cell]
+            if _length(parents.consequents, row):
+                least += list_at(parents.consequents, row)[-1]
+            for cell in range(start, end):
+                rest = total - hashes[cell]
+                out.rows[n], out.skips[n], hashes[n] = row, cell - start, rest
+                is_here = bucket_of(rest, buckets) == unsigned(bucket)
+                n += unsigned((codes[cell] >= least) & is_here)
     return int(n)
 
 
@@ -174,5 +183,5 @@ def _move_items(
 
 
 @inline
-def _length(lists: Lists, row: np.uint64) -> int:
+def _length(lists: Lists, row: int) -> int:
     return lists.offsets[row + unsigned(1)] - lists.offsets[row]

@@ -16,7 +16,7 @@ import numpy as np
 
 from fimdist.core.arrow import pooled
 from fimdist.core.coded import CodedItemsets, Lists, list_at
-from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s, signed, unsigned
+from fimdist.core.jit.arrays import ConstUInt32s, Int64s, UInt32s, UInt64s, signed, unsigned
 from fimdist.core.jit.compiler import inline, kernel
 from fimdist.core.jit.hashing import HALF, bucket_of
 from fimdist.core.jit.runs import copy_run
@@ -53,7 +53,7 @@ class CountTable(NamedTuple):
         table.lines[:] = 0
         for start, end in pairwise(ends):
             check_cancelled()
-            _link(table, start, end)
+            _link(table, start, end, np.empty(2 * _AHEAD, np.uint64))
         return table
 
     def look_up(self, lists: Lists, subsets: Subsets) -> Int64s:
@@ -74,15 +74,23 @@ def _append(itemsets: CodedItemsets, records: UInt32s, end: int) -> int:
 
 
 @kernel
-def _link(table: CountTable, position: int, end: int) -> None:
+def _link(table: CountTable, position: int, end: int, hashes: UInt64s) -> None:
+    """Give the records their slots, a few at a time: first fetch their lines, then fill them."""
     records, lines = table
     while position < end:
-        start, length = position + _HEAD, signed(records[unsigned(position)])
-        hashed = hash_itemset(records[start : start + length])
-        slot = _find(table, records, start, length, length, hashed)
-        if not lines[slot] or _count(table, _position(table, slot)) < _count(table, position):
-            lines[slot], lines[slot + _SLOTS] = _tag(hashed), position
-        position = start + length
+        ahead = position
+        n = 0
+        while ahead < end and n < len(hashes):
+            start, ahead = ahead + _HEAD, ahead + _HEAD + records[unsigned(ahead)]
+            hashes[n] = hash_itemset(records[start:ahead])
+            prefetch(lines, _home(table, hashes[n]))
+            n += 1
+        for hashed in hashes[:n]:
+            start, length = position + _HEAD, signed(records[unsigned(position)])
+            slot = _find(table, records, start, length, length, hashed)
+            if not lines[slot] or _count(table, _position(table, slot)) < _count(table, position):
+                lines[slot], lines[slot + _SLOTS] = _tag(hashed), position
+            position = start + length
 
 
 @kernel

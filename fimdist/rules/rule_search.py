@@ -24,6 +24,9 @@ _BATCH_RULES = BATCH_CODES // 16
 class RuleSearch:
     """Searches one consequent after another. `bound` may be raised between batches."""
 
+    _kept: RuleTrie
+    _stack: RuleStack
+
     def __init__(
         self,
         bitmaps: ItemBitmaps,
@@ -62,5 +65,5 @@ class RuleSearch:
             yield self._out.copy_out(found, target.item, target.y, self._selection)
 
     def _clear_trie(self) -> None:
-        self._kept: RuleTrie = RuleTrie.empty(self._nodes, self._bitmaps.items)
-        self._stack: RuleStack = RuleStack.allocate(self._bitmaps.items, self._kept)
+        self._kept = RuleTrie.empty(self._nodes, self._bitmaps.items)
+        self._stack = RuleStack.allocate(self._bitmaps.items, self._kept)
