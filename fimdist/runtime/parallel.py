@@ -1,7 +1,7 @@
-"""A `map` on threads that keeps the order and looks only a little ahead."""
+"""Iterators that work on threads, keep the order, and look only a little ahead."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import TypeVar
@@ -26,3 +26,12 @@ def ordered_map(function: Callable[[In], Out], inputs: Iterable[In], threads: in
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def one_ahead(values: Iterator[Out]) -> Generator[Out]:
+    """Each value is made on another thread while the one before is used. None ends them."""
+    with ThreadPoolExecutor(1, "fimdist") as pool:
+        coming = pool.submit(next, values, None)
+        while (value := coming.result()) is not None:
+            coming = pool.submit(next, values, None)
+            yield value

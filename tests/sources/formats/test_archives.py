@@ -1,8 +1,10 @@
 """zip and xz."""
 
+import contextlib
 import gzip
 import io
 import lzma
+import threading
 import zipfile
 
 import pyarrow as pa
@@ -40,6 +42,16 @@ def zipped(members):
 def test_one_table(write, tiny_partitions, name, content):
     assert baskets(write(content, name), **LINES) == bag(["ab", "a"])
     assert baskets(io.BytesIO(content), **LINES) == bag(["ab", "a"])
+
+
+@pytest.mark.parametrize("lost", [0, 99])
+def test_a_large_file_is_decompressed_ahead_by_a_thread_that_ends(write, lost):
+    labels = [f"{n:0500}" for n in range(30_000)]
+    packed = gzip.compress("\n".join(labels).encode(), 1)
+    before, path = set(threading.enumerate()), write(packed[: len(packed) - lost], "a.gz")
+    with pytest.raises(InputError, match="cannot read") if lost else contextlib.nullcontext():
+        assert baskets(path, sep=",", layout="baskets") == bag([label] for label in labels)
+    assert set(threading.enumerate()) <= before
 
 
 @pytest.mark.parametrize("save", [pq.write_table, feather.write_feather])

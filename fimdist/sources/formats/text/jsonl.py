@@ -16,6 +16,7 @@ import pyarrow as pa
 from fimdist.core.arrow import to_numpy
 from fimdist.core.labels.encoding import is_list, trimmed
 from fimdist.errors import InputError
+from fimdist.runtime.parallel import one_ahead
 from fimdist.sources.formats.file import File
 from fimdist.sources.formats.text.head import Head
 from fimdist.sources.formats.text.json_array import as_lines
@@ -204,7 +205,7 @@ class JsonArrayPiece(JsonPiece):
         return [self]
 
     def _chunks(self, size: int) -> Iterator[tuple[int, bytes]]:
-        return as_lines(self.extent, size)
+        return one_ahead(as_lines(self.extent, size))
 
     def _locate(self, position: int, text: bytes, row: int) -> str:
         return row_locator(self.extent.file.name, position)(row)

@@ -1,13 +1,17 @@
 """Reads text in whole lines, and cuts a large file into extents at the ends of rows."""
 
+import io
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from typing import NamedTuple, Self
 
 from fimdist.errors import InputError
+from fimdist.runtime.parallel import one_ahead
 from fimdist.sources.formats.file import File
 from fimdist.sources.piece import Piece
 
@@ -17,6 +21,9 @@ MAX_QUOTED_BYTES = 1 << 20
 _LOOK_AHEAD_BYTES = MAX_QUOTED_BYTES + (1 << 16)  # after the rest of a usual line
 # A chunk and its cells stay in the processor's cache from splitting to interning.
 CHUNK_BYTES = 1 << 19
+
+_FIRST_BYTES = 1 << 16
+_AHEAD_BYTES = 4 << 20  # so that the thread ahead is still busy while a batch is counted
 
 Read = Callable[[int], bytes]
 
@@ -65,8 +72,12 @@ class Extent(NamedTuple):
         else:
             later = map(self._row_start, range(self.number + 1, len(self.cuts)))
             span = range(start, next((cut for cut in later if cut is not None), sys.maxsize))
-        with self.file.open(span.start, self.encoding) as stream:
-            yield Lines(self, stream.read, span, chunk_bytes)
+        with (
+            self.file.open(span.start, self.encoding) as stream,
+            closing(_ahead(stream.read)) as blocks,
+        ):
+            read = _reader_of(blocks) if self.file.compression else stream.read
+            yield Lines(self, read, span, chunk_bytes)
 
     def _row_start(self, number: int) -> int | None:
         """The first line start after a cut that cannot lie within a quoted cell."""
@@ -88,6 +99,27 @@ class Extent(NamedTuple):
             if ahead[at : at + 1] not in f"{self.quoted_by} \t\r\n".encode():
                 return self.cuts[number] + start
         return None
+
+
+def _ahead(read: Read) -> Generator[bytes]:
+    """One task reads a compressed file, and decompressing takes as long as splitting does.
+
+    So a thread does that ahead, except at the start, which is all that many readers want.
+    """
+    yield from islice(iter(partial(read, _FIRST_BYTES), b""), _AHEAD_BYTES // _FIRST_BYTES)
+    if block := read(_FIRST_BYTES):
+        yield block
+        yield from one_ahead(iter(partial(read, _AHEAD_BYTES), b""))
+
+
+def _reader_of(blocks: Iterator[bytes]) -> Read:
+    block = io.BytesIO()
+
+    def read(size: int) -> bytes:
+        nonlocal block
+        return block.read(size) or (block := io.BytesIO(next(blocks, b""))).read(size)
+
+    return read
 
 
 @dataclass(frozen=True)
