@@ -54,7 +54,12 @@ def descend(encoded: EncodedTransactions, query: RuleQuery, lowest: int, run: Ru
         try:
             found = search(encoded, query, floor, allowed, run.scoped(f"round {next(rounds)}"))
         except TooLarge:
-            if query.is_default and (found or min_count < n // 2):
+            if query.is_default and not found and min_count >= n // 2:
+                raise TooLarge(
+                    "the rules are too many to search quickly; give max_length=3 for short rules, "
+                    f"a high min_support, or top_k={query.selection.top_k} to search on"
+                ) from None
+            if query.is_default:
                 too_low = min_count
                 min_count = min_count if found else min(2 * min_count, n // 2)
                 continue

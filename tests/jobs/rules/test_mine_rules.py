@@ -182,6 +182,11 @@ def test_the_default_raises_a_first_threshold_that_is_too_low(monkeypatch):
     assert len(rules) and rules.options["min_leverage"] > 0
 
 
+def test_the_default_refuses_where_no_threshold_is_quick():
+    with pytest.raises(RunError, match="give max_length=3"):
+        fimdist.mine_rules([list(range(25))] * 6 + [[99]] * 2, max_consequent=2)
+
+
 def test_the_limit_holds_for_all_tasks_together():
     baskets = [[a, b] for a in range(40) for b in range(a)]  # 39 rules for each of 40 consequents
     options = {"min_count": 1, "top_k": 2000, "by": "lift", "max_length": 2, "workers": 2}
