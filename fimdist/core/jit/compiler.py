@@ -19,7 +19,7 @@ from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from fimdist.core.jit.cache import cache_file, can_write, read_checked, source_digest
-from fimdist.core.jit.shortcuts import KernelCache, LazyStep, StepCompiler
+from fimdist.core.jit.shortcuts import KernelCache, LazyStep, StepCompiler, ignoring_literals
 from fimdist.errors import RunError
 
 P = ParamSpec("P")
@@ -41,13 +41,15 @@ KERNELS: list["Kernel"] = []
 
 def step(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` as a part of the kernels that call it."""
-    return cast(Callable[P, R], LazyStep(lambda: _njit(function, **_STEP_OPTIONS)))
+    return cast(
+        Callable[P, R], LazyStep(lambda: ignoring_literals(_njit(function, **_STEP_OPTIONS)))
+    )
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
     """A `step` that is too hot to pay for a call."""
     options = _STEP_OPTIONS | {"forceinline": True}
-    return cast(Callable[P, R], LazyStep(lambda: _njit(function, **options)))
+    return cast(Callable[P, R], LazyStep(lambda: ignoring_literals(_njit(function, **options))))
 
 
 def view(function: Callable[P, R]) -> Callable[P, R]:

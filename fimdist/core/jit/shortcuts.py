@@ -14,6 +14,7 @@ from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.serialize import dumps
+from numba.core.types import unliteral
 
 from fimdist.core.jit.cache import read_checked, write_checked
 
@@ -49,6 +50,13 @@ class LazyStep:
     def _numba_type_(self) -> Any:
         self._dispatcher = self._make()  # Its type holds only a weak reference.
         return self._dispatcher._numba_type_
+
+
+def ignoring_literals(dispatcher: Any) -> Any:
+    """Numba compiles a step again for each constant that it is passed, which LLVM folds anyway."""
+    template_for = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template_for([*map(unliteral, args)], kws)
+    return dispatcher
 
 
 class _Unassembled(JITCodeLibrary):
