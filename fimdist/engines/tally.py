@@ -1,12 +1,12 @@
 """How many itemsets of each length a number of families hold."""
 
-import math
 from collections import Counter
 
 import numpy as np
 
-from fimdist.core.jit.arrays import Int64s, signed
-from fimdist.engines.families import Families
+from fimdist.core.jit.arrays import ConstInt32s, ConstUInt32s, Int64s, unsigned
+from fimdist.core.jit.compiler import kernel
+from fimdist.engines.families import Families, count_members
 from fimdist.engines.search.state import ALL, Goal
 from fimdist.errors import RunError
 
@@ -19,15 +19,19 @@ class TooManyToCount(RunError):
 
 
 def tally(goal: Goal, families: Families) -> Counter[int]:
-    lengths = families.items.lengths()
-    if not len(lengths):
+    if not len(families.counts):
         return Counter()
-    cores = lengths - families.optional
+    cores = families.items.lengths() - families.optional.view(np.int32)
     least = int(cores.min())
-    width = int(cores.max()) - least + 1
-    cells = families.optional * signed(width) + (cores - least)
-    table = np.bincount(cells, minlength=(int(families.optional.max()) + 1) * width)
-    return members_by_length(goal, table.reshape(-1, width), least)
+    table = np.zeros((int(families.optional.max()) + 1, int(cores.max()) - least + 1), np.int64)
+    _count_shapes(cores - least, families.optional, table.shape[1], table.ravel())
+    return members_by_length(goal, table, least)
+
+
+@kernel
+def _count_shapes(cores: ConstInt32s, optional: ConstUInt32s, width: int, table: Int64s) -> None:
+    for family, core in enumerate(cores):
+        table[unsigned(optional[family] * width + core)] += 1
 
 
 def distinct_values(values: np.ndarray) -> tuple[Int64s, Int64s]:
@@ -51,10 +55,8 @@ def members(goal: Goal, families: Families, most: int) -> Int64s:
 
     def of_shape(core: int, optional: int) -> int:
         total = 0
-        for size in range(
-            max(0, goal.min_length - core), min(optional, goal.max_length - core) + 1
-        ):
-            if (total := total + math.comb(optional, size)) >= most:
+        for _, n in count_members(core, optional, goal.min_length, goal.max_length):
+            if (total := total + n) >= most:
                 return most
         return total
 

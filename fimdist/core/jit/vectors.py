@@ -152,6 +152,14 @@ def below(context: Any, builder: Any, kinds: Any, vector: Any, bound: Any) -> An
     return builder.zext(builder.bitcast(less, ir.IntType(kinds[0].lanes)), _I64)
 
 
+@_instruction(lambda vector, kept: vector)
+def compress(context: Any, builder: Any, kinds: Any, vector: Any, kept: Any) -> Any:
+    """compress(vector, kept): the lanes that have a bit in `kept`, in order, and then anything."""
+    n, name = kinds[0].lanes, f"llvm.experimental.vector.compress.{kinds[0].suffix}"
+    mask = builder.bitcast(builder.trunc(kept, ir.IntType(n)), ir.VectorType(ir.IntType(1), n))
+    return _call(builder, name, vector.type, vector, mask, vector.type(ir.Undefined))
+
+
 @_instruction(lambda vector: vector.element)
 def total(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
     """total(vector): the sum of the lanes."""

@@ -5,7 +5,6 @@ groups, so the itemsets of all the transactions together are exactly those of th
 maximal ones too. A search has one threshold, so only groups with the same least count share it.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -27,7 +26,7 @@ from fimdist.core.coded import (
     to_block,
 )
 from fimdist.core.jit.arrays import Int64s
-from fimdist.engines.families import Families
+from fimdist.engines.families import Families, count_members
 from fimdist.engines.search.state import NO_LIMIT
 from fimdist.engines.tally import shapes_of
 from fimdist.errors import RunError
@@ -164,9 +163,8 @@ def _tallies(families: Families, offsets: Int64s, query: Query) -> np.ndarray:
     shapes, shape_of = shapes_of(families)
     n = len(offsets) - 1
     members = np.zeros((len(shapes), max(map(sum, shapes), default=0) + 1), np.int64)
-    for row, (core, optional) in zip(members, shapes, strict=True):
-        longest = min(core + optional, query.max_length or NO_LIMIT)
-        for length in range(max(core, query.min_length), longest + 1):
-            row[length] = math.comb(optional, length - core)
+    for row, shape in zip(members, shapes, strict=True):
+        for length, count in count_members(*shape, query.min_length, query.max_length or NO_LIMIT):
+            row[length] = count
     cells = np.repeat(np.arange(n) * len(shapes), np.diff(offsets)) + shape_of
     return np.bincount(cells, minlength=n * len(shapes)).reshape(n, len(shapes)) @ members

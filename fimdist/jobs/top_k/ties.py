@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fimdist.core.coded import BATCH_CODES, Batcher, CodedItemsets, Lists, to_block
-from fimdist.engines.families import Families
+from fimdist.engines.families import Families, count_members
 from fimdist.engines.tally import shapes_of
 from fimdist.jobs.mine.job import Job
 from fimdist.jobs.mine.shards import TaskOutput, write_families
@@ -65,9 +65,9 @@ def _find_cutoff(job: Job, spills: list[Spill], n: int) -> Cutoff | None:
     longest = min(job.wanted.max_length, max(map(sum, shapes), default=0))
     for length in range(job.wanted.min_length, longest + 1):
         tied = sum(
-            times * math.comb(optional, length - core)
-            for (core, optional), times in shapes.items()
-            if length >= core
+            times * members
+            for shape, times in shapes.items()
+            for _, members in count_members(*shape, length, length)
         )
         if tied >= n:
             spill = writer.spill

@@ -3,14 +3,13 @@
 Pieces expand independently, so that all cores can work on one batch, and even on one family.
 """
 
-import math
 from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 
 from fimdist.core.coded import Lists, rows_in, runs
-from fimdist.engines.families import Decoder, Families
+from fimdist.engines.families import Decoder, Families, count_members
 
 # Any size above a piece's will do for a huge family, and this one cannot overflow a sum.
 _HUGE = 1 << 32
@@ -54,8 +53,8 @@ def _sizes(families: Families, decoder: Decoder) -> np.ndarray:
 @lru_cache(maxsize=1 << 12)
 def _size(core: int, optional: int, min_length: int, max_length: int) -> int:
     size = 0
-    for length in range(max(core, min_length), min(core + optional, max_length) + 1):
-        size += length * math.comb(optional, length - core)
+    for length, n in count_members(core, optional, min_length, max_length):
+        size += length * n
         if size > _HUGE:
             return _HUGE
     return size
