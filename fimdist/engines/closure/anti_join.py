@@ -211,6 +211,7 @@ def _probe(table: _KeyTable, candidates: Candidates, entries: _Entries, by_count
     n = 0
     for entry, row in enumerate(entries.rows):
         head, hashed = table.heads[_place(table.heads, entries, entry)], entries.hashes[entry]
+        _prefetch_key(table, entries, entry)
         at = signed(head & _LOW) if head & _tag(hashed) else 0
         while at:
             key = table.cells[at:]
@@ -224,6 +225,14 @@ def _probe(table: _KeyTable, candidates: Candidates, entries: _Entries, by_count
         entries.rows[n] = row
         n += at == 0
     return n
+
+
+@inline
+def _prefetch_key(table: _KeyTable, entries: _Entries, entry: int) -> None:
+    """That of a later entry, whose head has been fetched by now."""
+    hashed = entries.hashes[min(entry + _AHEAD // 2, len(entries.hashes) - 1)]
+    head = table.heads[hashed & unsigned(len(table.heads) - 1)]
+    prefetch(table.cells, signed(head & _LOW) * (head & _tag(hashed) != 0))
 
 
 @inline
