@@ -86,6 +86,21 @@ def test_row_queues_are_narrow_unless_some_block_has_a_heavy_row(last_weight, ar
     assert "row queues" in used and ("narrow rows" in used) == are_narrow
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("n_rows", [20, 1500], ids=["one word", "vectors"])
+def test_the_last_branches_are_mined_breadth_first(n_rows, weighted):
+    baskets = [[*row, 11] if 0 in row else row for row in dense_rows(n_rows)]  # a perfect extension
+    how = {"weights": [4] * n_rows if weighted else None, "forced": state.BITMAPS}
+    assert "breadth first" in techniques(baskets, 2 + n_rows // 40, "all", **how)
+
+
+def test_a_max_length_that_prunes_keeps_the_search_depth_first():
+    limits = {"min_length": 1, "max_length": 2}
+    with watching() as seen:
+        check(dense_rows(20), 2, "all", limits, forced=state.BITMAPS)
+    assert "breadth first" not in names(seen, 1)
+
+
 def test_equal_dense_rows_are_merged():
     baskets = dense_rows(40) * 50
     (block,) = encode(baskets, [1] * len(baskets), 1)[2]
@@ -97,6 +112,10 @@ def test_equal_dense_rows_are_merged():
 def test_rows_that_do_not_fit_are_streamed_into_bitmaps(algorithm, target):
     used = techniques(dense_rows(1500), 40, target, algorithm=algorithm, memory=30_000)
     assert ("streamed bitmaps" in used) == (algorithm != "afopt-classic")
+
+
+def test_whole_dense_rows_are_streamed_into_bitmaps_even_if_they_fit():
+    assert "streamed bitmaps" in techniques(dense_rows(100), 10, "closed", partitioned=False)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -32,9 +32,9 @@ def watching(most_nodes=4000):
                 progress = search.progress[0]
                 for _ in steps:
                     depth, work = int(progress["depth"]), int(progress["work"])
-                    had_pairs = search.frames[depth]["pairs"]
+                    before = search.frames[depth].copy()
                     status = super().resume(search, min(work + 1, work_limit))
-                    _note(seen, search, depth, had_pairs)
+                    _note(seen, search, depth, before)
                     if status != state.PAUSED or progress["work"] == work:
                         return status
                 return super().resume(search, work_limit)
@@ -65,7 +65,7 @@ def _rows_of_branch(search, frame):
     return np.bitwise_count((prefix & item).view(np.uint64)).sum()
 
 
-def _note(seen, search, depth, had_pairs):
+def _note(seen, search, depth, before):
     """What the frame has used to open a branch."""
     frame, parent = search.frames[depth], search.frames[max(0, depth - 1)]
     if frame["representation"] == state.LEAVES:
@@ -74,7 +74,11 @@ def _note(seen, search, depth, had_pairs):
     if frame["representation"] == state.ROW_QUEUES and frame["row_queues"]["per_cell"] == 2:
         used.append("narrow rows")
     if frame["pairs"]:
-        used.append("pair table" if had_pairs else "pairs in blocks")
+        used.append("pair table" if before["pairs"] else "pairs in blocks")
+    if search.goal.target == state.ALL and before["next"] - frame["next"] > 1:
+        used.append("breadth first")
+    tail = search.columns[frame["columns"] :][: frame["n_tail"]]["count"]
+    assert depth == 0 or (np.diff(tail) <= 0).all(), "the tail is out of order"
     if frame["n_items"] > frame["n_tail"]:
         used.append("eliminated columns")
     are_bitmaps = frame["representation"] == parent["representation"] == state.BITMAPS

@@ -11,7 +11,13 @@ from fimdist.engines.representations import choice, row_arrays
 from fimdist.engines.search import horizontal
 from fimdist.engines.search.depth_first import advance
 from fimdist.engines.search.node import open_node
-from fimdist.engines.search.state import BRANCH_TOO_LARGE, HORIZONTAL, ROW_QUEUES, Search
+from fimdist.engines.search.state import (
+    BRANCH_TOO_LARGE,
+    BY_ELIMINATED,
+    HORIZONTAL,
+    ROW_QUEUES,
+    Search,
+)
 from fimdist.engines.search.workspace import divide
 
 
@@ -26,11 +32,17 @@ class Afopt(Engine):
     def load(self, loader: Loader) -> None:
         if row_queues.suit(self.search, loader):
             row_queues.load(self.search, loader)
-        else:
+        elif not (_streams_whole_rows(self.search, loader) and loader.load_bitmaps(None)):
             loader.load_adaptively()
 
     def resume(self, search: Search, work_limit: int) -> int:
         return resume(search, search.cells.view(np.uint16), work_limit)
+
+
+def _streams_whole_rows(search: Search, loader: Loader) -> bool:
+    """Projection has merged whole rows already, so they need not be held to make bitmaps."""
+    frame = search.frames[0]
+    return frame["is_root"] and frame["check"] == BY_ELIMINATED and loader.chooses_bitmaps()
 
 
 @kernel

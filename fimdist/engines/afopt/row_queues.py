@@ -24,7 +24,7 @@ from fimdist.core.jit.vectors import AHEAD, CELL_LANES, SLACK, prefetch
 from fimdist.engines.database.flat_rows import FlatRows, add_row
 from fimdist.engines.database.loading import Loader
 from fimdist.engines.database.rows import HEADER, row_length, row_weight
-from fimdist.engines.representations.choice import LONG_ROW
+from fimdist.engines.representations.choice import DENSE_SHARE, LONG_ROW
 from fimdist.engines.search.state import (
     ADAPTIVE,
     BY_ELIMINATED,
@@ -40,7 +40,6 @@ _NONE = 0
 # Each queue leaves a chunk part empty, and each step to a next chunk is a cache miss.
 _CHUNKS_PER_QUEUE, _SMALLEST_CHUNK, _LARGEST_CHUNK = 12, 64, 4096
 _FEW_CELLS = 1 << 20  # take no time to touch
-_DENSE_SHARE = 0.25  # of the items; merging equal rows measured faster for rows that hold more
 _NARROW_LIMIT = 1 << 16
 _BELOW_CELLS_PER_ROW = 6  # a branch's packed rows and bitmaps, for each row that can be gathered
 _SELECTED_ROWS = 512  # are still in the first-level cache when they are pushed
@@ -57,7 +56,7 @@ class _RowQueues(NamedTuple):
 
 def is_sparse(row_length: float, n_items: int) -> bool:
     """Whether rows of this mean length are neither long nor so dense that many are equal."""
-    return row_length < min(LONG_ROW, n_items * _DENSE_SHARE)
+    return row_length < min(LONG_ROW, n_items * DENSE_SHARE)
 
 
 def numbers_per_cell(n_items: int) -> int:

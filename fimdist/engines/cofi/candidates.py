@@ -7,7 +7,7 @@ from fimdist.core.jit.arrays import ConstUInt32s, Int64s, signed, unsigned
 from fimdist.core.jit.compiler import inline, step
 from fimdist.core.jit.hashing import GOLDEN
 from fimdist.engines.database.rows import row_end, row_items, row_length, row_weight
-from fimdist.engines.search.node import report
+from fimdist.engines.search.node import has_output_room, report
 from fimdist.engines.search.state import DEEPEST, Search
 
 _LONGEST_BRANCH, _MOST_ITEMS = 7, 255  # what a key holds
@@ -22,7 +22,7 @@ def mine_if_cheap(search: Search, depth: int, end: int) -> bool:
 
     Its branches are the rows in cells[node.top:end].
     """
-    node, progress, (offsets, items) = search.frames[depth], search.progress[0], search.out.items
+    node, progress = search.frames[depth], search.progress[0]
     branches, room = search.cells[node.top : end], search.words[end // 2 + 1 :]
     subsets = _count_subsets(branches) + node.n_items
     size = 2 * subsets * _ENTRY  # half empty
@@ -31,8 +31,7 @@ def mine_if_cheap(search: Search, depth: int, end: int) -> bool:
         or node.n_items > _MOST_ITEMS
         or depth + _LONGEST_BRANCH >= DEEPEST
         or size + (1 << _LONGEST_BRANCH) > len(room)
-        or progress.families + subsets > len(search.out.counts)
-        or offsets[progress.families] + subsets * len(search.head) > len(items)
+        or not has_output_room(search, subsets, len(search.head))
     ):
         return False
     progress.work += _SUBSET_WORK * subsets

@@ -55,6 +55,7 @@ class Loader:
         self._most_rows = min(node.support, int(node.counts[start:stop].sum()))
         if stop - start == node.n_tail and not node.is_root:  # no row is tested for a branch
             self._most_rows = node.support
+        self._most_words = self._most_rows // 64 + 1
         self.row_length = node.counts[: len(self._items)].sum() / node.support  # on average
         self.expected_cells = int(self._most_rows * (HEADER + self.row_length))
 
@@ -76,9 +77,12 @@ class Loader:
 
     def suits_bitmaps(self) -> bool:
         """Whether bitmaps are the best form, and would not fit beside the rows."""
-        size, shape = self._most_rows // 64 + 1, self._expected_shape()
-        needed = HEADER * shape.rows + shape.items + bitmaps.cells_needed(len(self._items), size)
-        return needed > len(self._search.cells) and _choose(self._search, shape, size) == BITMAPS
+        needed = self.expected_cells + bitmaps.cells_needed(len(self._items), self._most_words)
+        return needed > len(self._search.cells) and self.chooses_bitmaps()
+
+    def chooses_bitmaps(self) -> bool:
+        """Whether bitmaps are the best form of the rows that are expected."""
+        return _choose(self._search, self._expected_shape(), self._most_words) == BITMAPS
 
     def load_bitmaps(self, planes: Int64s | None) -> bool:
         """Build the bitmaps without ever holding the rows, if they fit: dense data often does.
@@ -87,7 +91,7 @@ class Loader:
         """
         search = self._search
         if planes is None:
-            most_words = self._most_rows // 64 + 2 * PLANES
+            most_words = self._most_words + 2 * PLANES
             if bitmaps.cells_needed(len(self._items), most_words) > len(search.cells):
                 return False
             planes = np.zeros(PLANES, np.int64)

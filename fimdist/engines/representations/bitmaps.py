@@ -10,7 +10,7 @@ Only the prefix, the AND of the head's bitmaps, is stored for a node. So a subtr
 a level, and the items' bitmaps stay in the cache. Where few rows are left, see compaction.py.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fimdist.core.jit.arrays import ConstUInt32s, Int64s, unsigned
 from fimdist.core.jit.compiler import anywhere, inline, step
@@ -91,9 +91,24 @@ def covers(words: Int64s, size: int, column: int, rows: int) -> bool:
         return words[unsigned(rows)] & ~words[unsigned(column)] == 0
     for at in range(0, size, WORD_LANES):
         wanted = load(words, rows + at)
-        if below(wanted & load(words, column + at) ^ wanted, 1) != (1 << WORD_LANES) - 1:
+        if _filled_lanes(wanted & load(words, column + at) ^ wanted):
             return False
     return True
+
+
+@inline
+def first_filled(words: Int64s, size: int, bitmap: int) -> int:
+    """Which word has the bitmap's first row; 0 if it has none."""
+    for at in range(0, size - 1, WORD_LANES):
+        filled = _filled_lanes(load(words, bitmap + at))
+        if filled:
+            return at + trailing_zeros(filled)
+    return 0
+
+
+@inline
+def _filled_lanes(vector: Any) -> int:
+    return below(vector, 1) ^ (1 << WORD_LANES) - 1
 
 
 @anywhere

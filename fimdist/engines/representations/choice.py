@@ -20,6 +20,7 @@ from fimdist.engines.search.state import (
 # `python -m benchmarks representations` sets the outcome of these beside each representation alone.
 _BUCKETS_PER_ROW = 4  # summing about so many buckets takes as long as reading one row
 LONG_ROW = 128  # projecting a row costs its length squared
+DENSE_SHARE = 0.25  # of the items, in a row; at a twelfth, bitmaps and row queues measured level
 _COUNTS_PER_MERGE = 10_000  # a row's hash and cache miss cost as much as its bit in so many counts
 _SHORTEST_PRUNED = 4  # so few missing items leave too little below for arrays to prune
 # What the next level costs, in steps of one bitmap vector. They are rough: halving or doubling
@@ -63,6 +64,8 @@ def choose(search: Search, frame: Record, shape: Shape, size: int) -> int:
         return BUCKETS
     if _prunes_by_length(search, frame, shape):
         return ARRAYS
+    if frame.is_root and shape.items >= DENSE_SHARE * frame.n_items * shape.rows:
+        return BITMAPS  # reducing a branch's bitmaps is quicker than gathering and merging its rows
     if frame.is_root and shape.items < LONG_ROW * shape.rows:
         return ARRAYS  # a task's rows are those of many branches, and would make wide bitmaps
     gathering = shape.pairs * _sides(frame) * _PAIR + shape.items * _OCCURRENCE

@@ -4,17 +4,15 @@ Over short rows, that is far less work than intersecting each pair of bitmaps. O
 outgrow the cache, all pairs are counted a block of words at a time, so each word is fetched once.
 
 The table starts at cell frame.pairs, and has a line for each slot of the tail. Line s has the
-counts of slot s with the slots that its branch sees.
+counts of slot s with all slots where eliminated items stay, and otherwise with those up to s.
 """
 
 from fimdist.core.jit.arrays import ConstUInt32s, UInt32s, signed, unsigned
 from fimdist.core.jit.compiler import inline, step
 from fimdist.core.jit.vectors import (
-    ALL_CELLS,
     CELL_LANES,
     WORD_LANES,
     below,
-    first,
     load,
     trailing_zeros,
 )
@@ -25,12 +23,24 @@ from fimdist.engines.search.state import BITMAPS, BY_ELIMINATED, Record, Search
 
 _CACHED_WORDS = 1 << 16  # 512 KB, which a core's own cache holds
 _LONGEST_BLOCK, _SHORTEST_BLOCK = 1024, 64  # words; a prefix's block fits the L1 cache
+_SCANNED = 64  # cells at a time, one for each bit of a word
 _MOST_WORDS = 1 << 32  # a fifth of a second, in which the search cannot pause
 
 
 @step
 def cells_needed(frame: Record) -> int:
-    return (frame.n_tail * frame.n_items // CELL_LANES + 2) * CELL_LANES  # keeps prefixes aligned
+    return (_line(frame, frame.n_tail) // _SCANNED + 2) * _SCANNED  # keeps prefixes aligned
+
+
+@inline
+def _line(frame: Record, slot: int) -> int:
+    """Where the slot's line starts in the table."""
+    return slot * frame.n_items if frame.check == BY_ELIMINATED else _triangle(slot)
+
+
+@inline
+def _triangle(slot: int) -> int:
+    return slot * (slot + 1) >> 1
 
 
 @step
@@ -54,7 +64,8 @@ def add_rows(cells: UInt32s, frame: Record, rows: ConstUInt32s) -> None:
             for second in range(start + 1, end):
                 one, at = rows[unsigned(second)], unsigned(start)
                 while at < unsigned(second):
-                    table[max(one, rows[at]) * n + min(one, rows[at])] += weight
+                    rarer, other = signed(max(one, rows[at])), signed(min(one, rows[at]))
+                    table[unsigned(_triangle(rarer) + other)] += weight
                     at += unsigned(1)
         row = end
 
@@ -87,7 +98,7 @@ def count_in_blocks(search: Search, frame: Record) -> None:
         part = bitmaps.Width(whole.shifts + start, size, unshifted)
         for branch in range(frame.stop, frame.next + 1):
             bitmaps.narrow(words, size, frame.prefix + start, columns[branch].at + start, spare)
-            line = search.cells[frame.pairs + branch * frame.n_items :]
+            line = search.cells[frame.pairs + _line(frame, branch) :]
             for slot in range(frame.n_items if both_ways else branch):
                 line[slot] += bitmaps.count(words, part, spare, columns[slot].at + start)
             line[branch] = 0
@@ -98,10 +109,13 @@ def count_in_blocks(search: Search, frame: Record) -> None:
 @inline
 def find_frequent(search: Search, frame: Record, visible: int) -> int:
     """Put the slots that are frequent with branch `next` in scratch.found; return their number."""
-    line, n_found = search.cells[frame.pairs + frame.next * frame.n_items :], 0
+    line, n_found = search.cells[frame.pairs + _line(frame, frame.next) :], 0
     least = min(search.goal.min_count, frame.count)  # top-k raises the bound past what a cell holds
-    for start in range(0, visible, CELL_LANES):
-        lanes = below(first(load(line, start), visible - start), least) ^ ALL_CELLS
+    for start in range(0, visible, _SCANNED):
+        infrequent = 0
+        for at in range(0, _SCANNED, CELL_LANES):
+            infrequent |= below(load(line, start + at), least) << at
+        lanes = ~infrequent & ((2 << min(visible - start, _SCANNED) - 1) - 1)
         while lanes:
             slot = start + trailing_zeros(lanes)
             search.scratch.found[unsigned(n_found)] = counted(slot, signed(line[unsigned(slot)]))

@@ -2,8 +2,8 @@
 
 from fimdist.core.jit.arrays import unsigned
 from fimdist.core.jit.compiler import inline
-from fimdist.engines.search import vertical
-from fimdist.engines.search.node import open_node
+from fimdist.engines.search import breadth_first, vertical
+from fimdist.engines.search.node import has_output_room, open_node
 from fimdist.engines.search.state import (
     BITMAPS,
     DEEPEST,
@@ -25,6 +25,9 @@ def advance(search: Search, work_limit: int) -> int:
         status, depth = backtrack(search, depth, work_limit)
         if status != RUNNING:
             break
+        if breadth_first.suits(search, depth):
+            breadth_first.finish(search, depth)
+            continue
         parent = search.frames[unsigned(depth)]
         parent.next -= 1
         if not vertical.is_vertical(parent):
@@ -43,17 +46,10 @@ def backtrack(search: Search, depth: int, work_limit: int) -> tuple[int, int]:
         if depth == 0:
             return DONE, depth
         depth -= 1
-    if search.progress[0].work >= work_limit or _output_is_full(search):
+    is_full = not has_output_room(search, 2, len(search.head))  # for a node and its leaf
+    if search.progress[0].work >= work_limit or is_full:
         return PAUSED, depth
     return RUNNING if _has_room_below(search, depth) else NODE_TOO_LARGE, depth
-
-
-@inline
-def _output_is_full(search: Search) -> bool:
-    """Whether it may lack room for a node and its leaf."""
-    (offsets, items), families = search.out.items, search.progress[0].families
-    room = len(items) - offsets[unsigned(families)]
-    return families + 2 > len(search.out.counts) or room < 2 * len(search.head)
 
 
 @inline

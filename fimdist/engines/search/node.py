@@ -6,6 +6,7 @@ from fimdist.core.jit.arrays import signed, unsigned
 from fimdist.core.jit.compiler import anywhere, inline, step, view
 from fimdist.core.jit.hashing import mix
 from fimdist.core.jit.runs import copy_run, sort_run
+from fimdist.core.jit.vectors import SLACK
 from fimdist.engines.search.state import (
     ALL,
     BY_ELIMINATED,
@@ -26,8 +27,9 @@ _ELIMINATED = 1 << (SLOT_BITS + COUNT_BITS)
 _SLOT_MASK = (1 << SLOT_BITS) - 1
 _COUNT_MASK = _ELIMINATED - 1 - _SLOT_MASK
 # Items come nearly in order, and a vector load stalls on keys that were only just written. So up
-# to this many, insertion is quicker than `sort_run`.
+# to this many, insertion is quicker than `_sort_many`.
 _MOST_INSERTED = 32
+_CLASSES = _MOST_INSERTED  # of its counting sort; scratch.run then has a cell for each
 
 
 @view
@@ -158,8 +160,8 @@ def _choose_columns(search: Search, parent: Record, node: Record, n_found: int) 
         n_items, n_tail = n_items + 1, n_tail + in_tail
     if n_tail:
         if n_items > _MOST_INSERTED:
+            _sort_many(search, n_items)
             keys = search.scratch.sorted_keys
-            sort_run(search.scratch.keys, 0, n_items, keys, 0)
         for slot in range(n_items):
             old = above[unsigned(keys[slot] & _SLOT_MASK)]
             new = search.columns[unsigned(node.columns + slot)]
@@ -169,6 +171,33 @@ def _choose_columns(search: Search, parent: Record, node: Record, n_found: int) 
     node.next, node.stop = n_tail, 0
     node.whole_tail = n_tail + n_optional - parent.n_optional == parent.next
     return True
+
+
+@step
+def _sort_many(search: Search, n: int) -> None:
+    """From scratch.keys to scratch.sorted_keys. The eliminated items come last, in any order.
+
+    Most of so many items are barely frequent. A counting sort orders those, and leaves the others
+    in the first class to be sorted as a run.
+    """
+    keys, ordered, ends = search.scratch.keys, search.scratch.sorted_keys, search.scratch.run
+    ends[:_CLASSES] = end = 0
+    for key in keys[:n]:
+        ends[_count_class(search.goal, key)] += 1
+    for count_class in range(_CLASSES):
+        ends[count_class], end = end, end + ends[count_class]
+    for key in keys[:n]:
+        count_class = _count_class(search.goal, key)
+        ordered[ends[count_class]] = key
+        ends[count_class] += 1
+    copy_run(ordered, 0, signed(ends[0]), keys, 0)
+    sort_run(keys, 0, signed(ends[0]), ordered, 0)
+
+
+@inline
+def _count_class(goal: Goal, key: int) -> int:
+    surplus = ((~key & _COUNT_MASK) >> SLOT_BITS) - goal.min_count
+    return unsigned(_CLASSES - 1 if key & _ELIMINATED else max(_CLASSES - 2 - surplus, 0))
 
 
 @inline
@@ -200,10 +229,23 @@ def prune_siblings(search: Search, depth: int) -> None:
 
 
 @inline
+def has_output_room(search: Search, n: int, length: int) -> bool:
+    """Whether n more families of this length would fit."""
+    (offsets, items), families = search.out.items, search.progress[0].families
+    end = offsets[unsigned(families)] + n * length + SLACK
+    return (families + n <= len(search.out.counts)) & (end <= len(items))
+
+
+@inline
+def add_to_tally(search: Search, depth: int, n_optional: int) -> None:
+    search.out.tally[unsigned(depth + DEEPEST * n_optional)] += 1
+
+
+@inline
 def report(search: Search, depth: int) -> None:
     """Output the node's head and perfect extensions: a family of itemsets, or one candidate."""
     goal, node, out = search.goal, search.frames[unsigned(depth)], search.out
-    out.tally[unsigned(depth + DEEPEST * node.n_optional)] += 1
+    add_to_tally(search, depth, node.n_optional)
     if goal.tally_only:
         return
     shortest, length = _shortest(goal, node), node.n_head + node.n_optional

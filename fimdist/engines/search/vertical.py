@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fimdist.core.jit.arrays import Int64s, unsigned
+from fimdist.core.jit.arrays import Int64s, signed, unsigned
 from fimdist.core.jit.compiler import inline
 from fimdist.core.jit.vectors import WORD_LANES
 from fimdist.engines.representations import bitmaps, compaction, pairs
@@ -53,24 +53,36 @@ def count_branch(search: Search, depth: int) -> int:
     search.progress[0].work += _NODE_WORK
     if not visible:
         return 0
-    is_closed = search.goal.target == CLOSED
-    if not (parent.pairs or is_closed) and pairs.suits_blocks(search, parent):
+    if not parent.pairs and search.goal.target != CLOSED and pairs.suits_blocks(search, parent):
         pairs.count_in_blocks(search, parent)
     if parent.pairs:
         return pairs.find_frequent(search, parent, visible)
     database, columns = _database_of(search, parent), search.columns[unsigned(parent.columns) :]
-    branch, n_found = parent.next, 0
+    branch, n_found, n_counted = parent.next, 0, _always_counted(search, parent, visible)
     node.prefix = _narrow(database, parent.prefix, columns[unsigned(branch)].at, parent.top)
-    is_filtered = is_closed and database.is_bitmaps
-    for slot in range(branch if is_filtered else visible):
-        n_found += _count_slot(search, database, node.prefix, columns, slot, n_found) & (
-            slot != branch
-        )
-    if is_filtered and visible > branch + 1:
-        n_found = _count_closing_items(search, database, parent, node.prefix, n_found)
+    for slot in range(n_counted):
+        is_frequent = _count_slot(search, database, node.prefix, columns, slot, n_found)
+        n_found += is_frequent & (slot != branch)
+    if visible > n_counted + (n_counted == branch):  # a slot other than the branch's own is left
+        n_found = _count_covering(search, database, depth, range(n_counted, visible), n_found)
     vectors = database.is_bitmaps * database.width.size // WORD_LANES
     search.progress[0].work += visible * (_COUNT_WORK + vectors)
     return n_found
+
+
+@inline
+def _always_counted(search: Search, parent: Record, visible: int) -> int:
+    """How many slots need a count. The others matter only if they pass `_count_covering`.
+
+    At exactly the threshold, an item that lacks one of the branch's rows is not frequent with it.
+    And each itemset below has at least the rows that hold the whole tail, so an eliminated item
+    that lacks one of those lies in no closure there.
+    """
+    if parent.representation != BITMAPS:
+        return visible
+    if search.columns[unsigned(parent.columns + parent.next)].count == search.goal.min_count:
+        return 0
+    return parent.next if search.goal.target == CLOSED else visible
 
 
 @inline
@@ -84,25 +96,33 @@ def _count_slot(
 
 
 @inline
-def _count_closing_items(
-    search: Search, database: _Database, parent: Record, prefix: int, n_found: int
+def _count_covering(
+    search: Search, database: _Database, depth: int, slots: range, n_found: int
 ) -> int:
-    """Add to the tail in scratch.found the eliminated items that may lie in a closure below.
+    """Count those of the slots that are in all rows of the branch with all that scratch.found has.
 
-    Each itemset below has at least the rows that hold the whole tail. An item that lacks one of
-    those cannot be in all rows of any, so it is dropped for the whole subtree, without a count.
+    Returns the new n_found. One word of those rows rules out most slots first, with no jump.
     """
+    parent, prefix = search.frames[unsigned(depth - 1)], search.frames[unsigned(depth)].prefix
     words, size, columns = database.words, database.width.size, columns_of(search, parent)
-    common = prefix
+    rows = prefix
     for found in search.scratch.found[: unsigned(n_found)]:
         column = columns[unsigned(slot_of(found))]
-        common = bitmaps.narrow(words, size, common, column.at, prefix + size)
-    count = columns[unsigned(parent.next)].count
-    for slot in range(parent.next + 1, parent.n_items):
-        if bitmaps.covers(words, size, columns[unsigned(slot)].at, common):
-            n_found += _count_slot(search, database, prefix, columns, slot, n_found)
-            if n_found and search.scratch.found[unsigned(n_found - 1)] == counted(slot, count):
-                break  # the node itself is not closed
+        rows = bitmaps.narrow(words, size, rows, column.at, prefix + size)
+    word, likely, n = bitmaps.first_filled(words, size, rows), search.scratch.run, 0
+    branch, wanted = parent.next, words[unsigned(rows + word)]
+    for slot in slots:
+        lacking = wanted & ~words[unsigned(columns[unsigned(slot)].at + word)]
+        likely[unsigned(n)] = slot
+        n += (lacking == 0) & (slot != branch)
+    for at in range(n):
+        slot = signed(likely[unsigned(at)])
+        if bitmaps.covers(words, size, columns[unsigned(slot)].at, rows):
+            is_frequent = _count_slot(search, database, prefix, columns, slot, n_found)
+            in_all_rows = counted(slot, columns[unsigned(branch)].count)
+            if slot > branch and search.scratch.found[unsigned(n_found)] == in_all_rows:
+                return n_found + 1  # the node itself is not closed
+            n_found += is_frequent
     return n_found
 
 

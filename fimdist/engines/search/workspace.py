@@ -49,6 +49,7 @@ class Workspace:
         self._pool = _aligned_cells(pool + longest + 3 * SLACK)
         self._row_scratch = FlatRows.allocate_scratch(memory // 4, longest)
         self.recent = np.empty(min(int(memory * _RECENT_SHARE) // 4 + 1, _MOST_RECENT), np.uint32)
+        self._columns = np.empty(0, COLUMN)
         self.output = (
             ListsBuffer.allocate(output // 4, output),
             np.empty(output // 4, np.uint32),
@@ -66,12 +67,15 @@ class Workspace:
             ListsBuffer(offsets.view(np.int32), items), weights, chosen, self._row_scratch
         )
         slots, path = n_items + SLACK, self.longest + SLACK
+        columns = 2 * n_items + min(DEEPEST * n_items, self.memory // 1024)
+        if columns > len(self._columns):
+            self._columns = np.empty(columns, COLUMN)
         return Search(
             goal,
             forced=ADAPTIVE,
             progress=np.zeros(1, PROGRESS),
             frames=np.zeros(DEEPEST, FRAME),
-            columns=np.empty(2 * n_items + min(DEEPEST * n_items, self.memory // 1024), COLUMN),
+            columns=self._columns[:columns],
             head=np.empty(path, np.uint32),
             optional=np.empty(path, np.uint32),
             cells=cells,

@@ -27,7 +27,7 @@ def representations(baskets, goal, **how):
     ("shape", "min_count", "first", "second"),
     [
         pytest.param((3000, 10, 5), 30, "buckets", "buckets", id="few items"),
-        pytest.param((3000, 40, 20), 400, "arrays", "bitmaps", id="dense"),
+        pytest.param((3000, 40, 20), 400, "bitmaps", "bitmaps", id="dense"),
         pytest.param((3000, 300, 8), 3, "row queues", "bitmaps", id="sparse"),
         pytest.param((300, 400, 200), 100, "bitmaps", "bitmaps", id="long rows"),
     ],
