@@ -43,11 +43,6 @@ class Dialect(NamedTuple):
 
 def sniff(head: Head, hints: Hints, like: Dialect | None) -> Dialect | None:
     """None if the file has no rows of data. `like` is that of the input's largest file."""
-    if re.search(r"\w\0+\w", "".join(head.lines)):  # Around a cell, NULs are padding.
-        raise InputError(
-            f"{head.file.name} holds NUL bytes, so it is not UTF-8 text; if it is text, name its "
-            'encoding, such as encoding="utf-16-le"'
-        )
     hints = hints._replace(folders=tuple(map(str.lower, head.file.constants)))
     found = resolve_doubts(head.file.name, partial(_attempt, head, like), hints)
     return found[2] if found else None
@@ -148,7 +143,8 @@ def _header_row(
 
 def _refuse_items_as_columns(sample: Sample, hints: Hints, header_recurs: bool) -> None:
     """`ignore="tea"` would make a header of the first basket with tea, and drop a column."""
-    for name in [*hints.ignore, *(hints.where.columns if hints.where else ())]:
+    named = [*hints.ignore, *(hints.where.columns if hints.where else ())]
+    for name in (name for name in named if fold(name) not in hints.folders):
         if header_recurs or signs.holds_items(sample.rows(), sample.find(name)):
             raise InputError(
                 f"{sample.where}: {name!r} seems to be an item, not a column; leave an item out "

@@ -227,6 +227,12 @@ def test_an_item_is_not_taken_for_a_column(write, text, options):
         baskets(write(text, "a.txt"), **options)
 
 
+def test_a_hive_folder_is_a_column_beside_baskets_of_any_length(write, tmp_path):
+    write("Items\nt,j\nj,o,t\nt\n", "in/shop=a/1.csv")
+    found = outcomes(tmp_path / "in", where="shop = 'a'", ignore="shop", layout="baskets")
+    assert bag(["tj", "jot", "t"]) in found
+
+
 @pytest.mark.parametrize(("header", "column"), [("id,items\n", "id"), ("", 1)])
 def test_ids_before_baskets_can_be_ignored(write, header, column):
     path = write(f"{header}1,2,7\n2,7\n3,1,7,9\n4,9\n")

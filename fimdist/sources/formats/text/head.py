@@ -4,6 +4,7 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
+from fimdist.errors import InputError
 from fimdist.sources.formats.file import File
 from fimdist.sources.formats.text.lines import MAX_LINE_BYTES, Extent, decode
 
@@ -40,4 +41,9 @@ def read_head(file: File, encoding: str | None) -> Head:
             if counted > 1 and len(chunk) > _HUGE_LINE_BYTES:
                 break
     decoded = decode(text, whole, 0).replace("\x1a", " ")  # To the tokenizer, Ctrl-Z is a blank.
+    if "\0" in decoded and re.search(r"\w\0+\w", decoded):  # Around a cell, NULs are padding.
+        raise InputError(
+            f"{file.name} holds NUL bytes, so it is not UTF-8 text; if it is text, name its "
+            'encoding, such as encoding="utf-16-le"'
+        )
     return Head(whole, _LINE.findall(decoded), len(text))
