@@ -34,6 +34,9 @@ _FEW_ITEMS, _FEW_ITEMS_CELLS = 256, 1e9  # few shards differ too much to sample;
 _PROBE_WORK = 300_000_000  # for each stratum, beside the work on its rows
 _TRIAL_WORK = _PROBE_WORK // 8
 _ROUGH_ENOUGH = 1e11  # itemsets: nobody would mine so many, so a closer estimate is of no use
+# After a step of such growth, from at least a few itemsets, the next is seldom searched to its end.
+# So it starts with short trials.
+_EXPLOSIVE_GROWTH, _FEW_ITEMSETS = 300, 1000
 _WORK_PER_CELL = 20  # a few times what gathering takes
 _CHANCES = (1, 0.8, 0.65, 0.5, 0.4, 0.3, 0.22, 0.15)  # each cuts a deep search tenfold or more
 # Thresholds share a search where reading the rows takes a few milliseconds, and most of the time.
@@ -54,7 +57,7 @@ class Prober:
 
     def __init__(self, job: Job, shards: Shards, run: Run) -> None:
         self._job, self._shards, self._run = job, shards, run
-        self._chances = list(_CHANCES)
+        self._chances: list[float] = list(_CHANCES)
         self._survivors = 1.0  # of the closed or maximal candidates, at the last exact threshold
         self._stages = 0
 
@@ -62,23 +65,26 @@ class Prober:
         """One for each threshold, from the highest down."""
         # Which sets are maximal depends on the threshold, so those share no search.
         most = 1 if self._job.wanted.target == MAXIMAL else len(ladder)
-        last = Estimate(0, 0, 0, "exact")
+        last, has_exploded = Estimate(0, 0, 0, "exact"), False
         while ladder:
-            thresholds = self._worth_one_search(ladder[:most], last)
-            found = self._estimate(thresholds, self._chances[0], _PROBE_WORK)
+            thresholds = self._worth_one_search(ladder[: 1 if has_exploded else most], last)
+            found = None
+            if not has_exploded:
+                found = self._estimate(thresholds, self._chances[0], _PROBE_WORK)
             if found is None and len(thresholds) > 1:
                 most = len(thresholds) // 2
                 continue
             if found is None:
                 most = 1  # Only the miner's own tally is scaled up by the chance.
-                found = self._sample_more_thinly(thresholds)
+                found = self._sample_more_thinly(thresholds, self._chances[not has_exploded :])
             yield from _timed_between(last, found)
+            above = [last, *found][-2].itemsets
             last, ladder = found[-1], ladder[len(thresholds) :]
+            has_exploded = last.itemsets > _EXPLOSIVE_GROWTH * max(above, _FEW_ITEMSETS)
 
-    def _sample_more_thinly(self, threshold: list[int]) -> list[Estimate]:
+    def _sample_more_thinly(self, threshold: list[int], lower: list[float]) -> list[Estimate]:
         """Find by short trials the largest chance at which the search ends, and keep it."""
         trials = cache(lambda chance: self._estimate(threshold, chance, _TRIAL_WORK))
-        lower = self._chances[1:]
         at = bisect_left(lower, True, hi=len(lower) - 1, key=lambda chance: bool(trials(chance)))
         found, self._chances = trials(lower[at]), lower[at:]
         assert found, "a search at the lowest chance is never abandoned"
