@@ -133,8 +133,10 @@ def _run_bundle(
     return [found[group] for group in groups]
 
 
-def run_for_group(storage: Storage, task_bytes: int) -> AbstractContextManager[Run]:
-    return run_in_task(storage, int(task_bytes * (1 - _INPUT_SHARE)))
+def run_for_group(
+    storage: Storage, task_bytes: int, kind: type[Run] = Run
+) -> AbstractContextManager[Run]:
+    return run_in_task(storage, int(task_bytes * (1 - _INPUT_SHARE)), kind)
 
 
 @contextmanager

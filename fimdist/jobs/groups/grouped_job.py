@@ -20,6 +20,7 @@ from fimdist.jobs.groups.split import (
     split,
     with_used_labels,
 )
+from fimdist.jobs.groups.together import UndividedRun
 from fimdist.runtime.run import Run
 from fimdist.runtime.shuffle import by_bucket
 from fimdist.runtime.spill.spill_files import Spill
@@ -63,7 +64,7 @@ def for_each_group(
     buckets = split(partitions, sizes.keys, bundles.bounds, run, "split 1")
     encoded.delete(run.storage)
     width = run.remember("group readers", lambda: _PARTITIONS_PER_WORKER * run.workers)
-    new_run = partial(run_for_group, run.storage, run.task_bytes)
+    new_run = partial(run_for_group, run.storage, run.task_bytes, UndividedRun)
     together = shortcut and partial(shortcut, about=encoded.about, new_run=new_run)
     inputs: list[Callable] = [
         partial(_one_group, ShuffledBatches(run.storage, spill), groups.start, width)

@@ -34,6 +34,7 @@ from fimdist.jobs.encode.count import encode_partitions
 from fimdist.jobs.groups.joint import GroupedRows, Joint, SortedLabels
 from fimdist.jobs.mine.driver import mine_encoded
 from fimdist.options import Query
+from fimdist.runtime.parallelism import Parallelism
 from fimdist.runtime.run import Run
 from fimdist.runtime.shuffle import sorted_by
 from fimdist.sources.batch import Batch, HeldBatch
@@ -51,6 +52,19 @@ _ITEMSETS_PER_FAMILY = 4
 _BYTES_PER_ITEMSET = 200
 # If they do not, its groups go to so many searches, as long as each then has as many groups.
 _SPLIT = 4
+
+
+class _OneTask(Parallelism):
+    def tasks(self, seconds: float, per_worker: int = 1) -> int:
+        return 1
+
+
+class UndividedRun(Run):
+    """Each further task of a shared search would only read the rows of all its groups again."""
+
+    @property
+    def parallelism(self) -> Parallelism:
+        return _OneTask(1, True)
 
 
 def mine_together(

@@ -29,11 +29,11 @@ class InTask(Backend):
 
 
 @contextmanager
-def run_in_task(outer: Storage, memory: int) -> Iterator[Run]:
+def run_in_task(outer: Storage, memory: int, kind: type[Run] = Run) -> Iterator[Run]:
     """A run with no journal. All that it spills ends with the `with`."""
     held = int(memory * _HELD_SHARE)
     storage = outer.inner(held)
     try:
-        yield Run(InTask(Budget(1, memory - held, held)), storage, None, Progress())
+        yield kind(InTask(Budget(1, memory - held, held)), storage, None, Progress())
     finally:
         storage.discard()
