@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fimdist.core.coded import Lists, ListsBuffer, list_at
+from fimdist.core.coded import Lists, ListsBuffer
 from fimdist.core.jit.arrays import (
     ConstFloat64s,
+    ConstInt32s,
     ConstInt64s,
+    ConstUInt16s,
     ConstUInt32s,
     Float64s,
     Int64s,
@@ -32,10 +34,30 @@ _VALUE_CELLS, _OCCURRENCE_CELLS, _ROW_CELLS = 2, 2, 5
 class TransactionBlock(NamedTuple):
     """Weighted transactions with labels of their own. None repeats an item."""
 
-    rows: Lists
-    codes: ConstInt64s  # by label: the code that the itemsets have for it, or -1
+    rows: Lists  # in any unsigned type, and fastest in 16 bits
+    codes: np.ndarray  # by label: the code that the itemsets have for it, or -1
+    weights: np.ndarray
+    values: Float64s = NO_VALUES  # by item
+
+
+class _Input(NamedTuple):
+    """A block in the kernel's types. Its items are either `narrow` or `wide`."""
+
+    offsets: ConstInt32s
+    narrow: ConstUInt16s
+    wide: ConstUInt32s
+    slots: ConstUInt32s  # by label
     weights: ConstInt64s
-    values: ConstFloat64s = NO_VALUES  # by item
+    values: ConstFloat64s
+
+    @classmethod
+    def of(cls, block: TransactionBlock, slots: UInt32s, with_values: bool) -> "_Input":
+        offsets, items = block.rows
+        is_narrow = items.itemsize <= 2 and not with_values
+        narrow = np.asarray(items if is_narrow else (), np.uint16)
+        wide = np.asarray(() if is_narrow else items, np.uint32)
+        weights = np.asarray(block.weights, np.int64)
+        return cls(offsets, narrow, wide, slots[block.codes], weights, block.values)
 
 
 class Chunk(NamedTuple):
@@ -95,34 +117,30 @@ def chunks_of(
         if (longest := int(block.rows.lengths().max(initial=0))) + SLACK > len(buffer.row):
             yield from buffer.drain(recipe.sorts)
             buffer = _Buffer.allocate(max_cells, 2 * longest + SLACK, with_values)
-        block = block._replace(codes=np.asarray(block.codes, np.int64))
-        row, own = 0, slots[block.codes]
-        while (row := _append(block, row, own, recipe, buffer)) < len(block.weights):
+        row, given = 0, _Input.of(block, slots, with_values)
+        while (row := _append(given, row, recipe, buffer)) < len(block.weights):
             yield from buffer.drain(recipe.sorts)
     yield from buffer.drain(recipe.sorts)
 
 
 @kernel
-def _append(
-    block: TransactionBlock, first: int, slots: ConstUInt32s, recipe: _Recipe, out: _Buffer
-) -> int:
+def _append(block: _Input, first: int, recipe: _Recipe, out: _Buffer) -> int:
     """Add the rows from `first` on until the buffer is full, and return the next row."""
     n, cells = out.used[0], out.used[1]
     end, row = signed(out.rows.offsets[n]), first
     item_cells = 1 + _VALUE_CELLS * (len(out.values) > 0)
     while row < len(block.weights) and cells < recipe.max_cells:
         target = out.row if recipe.sorts else out.rows.codes[end:]
-        kept, common = unsigned(0), unsigned(0)
-        for code in list_at(block.rows, row):
-            target[kept] = slot = slots[code]
-            kept += unsigned(slot != DROPPED)
-            common += unsigned(slot < recipe.first_anchor)
-        length, anchors = signed(kept), signed(kept - common)
+        start, stop = block.offsets[unsigned(row)], block.offsets[unsigned(row + 1)]
+        if len(block.narrow):
+            length, anchors = _to_slots(block.narrow[start:stop], block.slots, recipe, target)
+        else:
+            length, anchors = _to_slots(block.wide[start:stop], block.slots, recipe, target)
         if recipe.least_anchors < 0 or (length > 0 and anchors >= recipe.least_anchors):
             if recipe.sorts:
                 sort_run(out.row, 0, length, out.rows.codes, end)
             if len(out.values):
-                _place_values(block, row, slots, end, length, out)
+                _place_values(block, row, end, length, out)
             out.weights[unsigned(n)] = block.weights[unsigned(row)]
             n, end = n + 1, end + length
             out.rows.offsets[unsigned(n)] = end
@@ -133,10 +151,21 @@ def _append(
 
 
 @inline
-def _place_values(
-    block: TransactionBlock, row: int, slots: ConstUInt32s, start: int, length: int, out: _Buffer
-) -> None:
-    for at in range(block.rows.offsets[row], block.rows.offsets[row + 1]):
-        slot = slots[block.rows.codes[at]]
+def _to_slots(
+    items: np.ndarray, slots: ConstUInt32s, recipe: _Recipe, out: UInt32s
+) -> tuple[int, int]:
+    """Returns how many items are needed, and how many of those may be anchors."""
+    kept, common = unsigned(0), unsigned(0)
+    for item in items:
+        out[kept] = slot = slots[item]
+        kept += unsigned(slot != DROPPED)
+        common += unsigned(slot < recipe.first_anchor)
+    return signed(kept), signed(kept - common)
+
+
+@inline
+def _place_values(block: _Input, row: int, start: int, length: int, out: _Buffer) -> None:
+    for at in range(block.offsets[row], block.offsets[row + 1]):
+        slot = block.slots[block.wide[at]]
         if slot != DROPPED:
             out.values[start + count_below(out.rows.codes, start, length, slot)] = block.values[at]

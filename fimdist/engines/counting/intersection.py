@@ -43,7 +43,7 @@ _TILE_VECTORS = 8192
 _WIDEST_TILE = 63  # vectors a bitmap: a prefix and a column stay in the L1 cache
 # Items that a branch does not need go to these. With just one, each write would wait for the last.
 _SPARE_COLUMNS = 8
-_ROWS_AHEAD = 12  # how far to prefetch
+_ROWS_AHEAD = 16  # how far to prefetch
 NO_SEGMENT, UNLISTED = 0, -1
 
 
@@ -178,6 +178,7 @@ def _from_slot(codes: ConstUInt32s, at: int, stop: int, least: int) -> int:
 def _add_occurrence(occurrences: UInt32s, ends: Int64s, slot: int, start: int, length: int) -> None:
     at = unsigned(2 * ends[slot])
     occurrences[at], occurrences[at + unsigned(1)] = start, length
+    prefetch(occurrences, at + unsigned(CELL_LANES))
     ends[slot] += 1
 
 
@@ -192,7 +193,9 @@ def _fill_bitmaps(chunk: Chunk, columns: UInt32s, tile: _Tile, scratch: CounterS
     for column, slot in enumerate(columns):
         position[slot] = (_SPARE_COLUMNS + column) * tile.stride
     for row in range(tile.rows):
-        prefetch(codes, occurrences[unsigned(2 * (row + _ROWS_AHEAD))])
+        ahead = unsigned(2 * (row + _ROWS_AHEAD))
+        prefetch(codes, occurrences[ahead])
+        prefetch(codes, unsigned(occurrences[ahead]) + occurrences[ahead + unsigned(1)])
         word, bit = unsigned(row >> 6), 1 << (row & 63)
         at = unsigned(occurrences[unsigned(2 * row)])
         end = at + occurrences[unsigned(2 * row + 1)]

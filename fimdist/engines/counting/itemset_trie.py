@@ -74,7 +74,7 @@ def build_tries(itemsets: Lists, supports: Float64s, max_nodes: int) -> Iterator
 
 def _build(itemsets: Lists, supports: Float64s, max_nodes: int) -> ItemsetTrie | None:
     slots = np.full(len(supports), DROPPED)
-    slots[itemsets.codes] = 0
+    _clear(itemsets.codes, slots)
     used = np.flatnonzero(slots == 0)
     used = used[np.argsort(-supports[used], kind="stable")]
     slots[used] = np.arange(len(used))
@@ -95,6 +95,13 @@ def _build(itemsets: Lists, supports: Float64s, max_nodes: int) -> ItemsetTrie |
     if not _insert(trie, branch_of, work):
         return None
     return trie._replace(nodes=TrieNodes(*(field[: node_starts[-1]] for field in nodes)))
+
+
+@kernel
+def _clear(codes: ConstUInt32s, slots: UInt32s) -> None:
+    """slots[codes] = 0, for which NumPy would first widen the codes."""
+    for code in codes:
+        slots[code] = 0
 
 
 def _choose_anchors(itemsets: np.ndarray, supports: Float64s) -> tuple[UInt32s, UInt32s]:

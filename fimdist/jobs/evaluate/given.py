@@ -25,21 +25,19 @@ from fimdist.core.coded import (
 from fimdist.core.jit.arrays import Float64s, Int64s
 from fimdist.engines.counting.counter import CELL_BYTES, NO_VALUES, TransactionBlock
 from fimdist.engines.counting.itemset_trie import NODE_BYTES, ItemsetTrie, build_tries
-from fimdist.jobs.encode.count import batch_items
-from fimdist.jobs.encode.encoded import EncodedTransactions
+from fimdist.jobs.encode.encoded import CodesAmong, EncodedTransactions
 from fimdist.jobs.evaluate.row_counts import Recounting, Sides, sides_from_block, sides_of
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import blocks_in
 from fimdist.runtime.spill.blocks import narrow
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.runtime.spill.storage import Storage
-from fimdist.sources.batch import SpilledBatches
-from fimdist.store.catalog import positions
+from fimdist.sources.batch import Batch, SpilledBatches
 from fimdist.store.contents import Contents
 from fimdist.store.parts import Part, PartReader
 
 # Shares of a task's memory. The itemsets take theirs while the trie is built, and a chunk later.
-_ITEMSETS_SHARE, _NODES_SHARE, _CHUNK_SHARE = 0.55, 0.45, 0.25
+_ITEMSETS_SHARE, _NODES_SHARE, _CHUNK_SHARE = 0.55, 0.45, 0.3
 _BYTES_PER_CODE = 12  # two copies of the code, and its share of its itemset's links
 _MOST_CODES = 1 << 25  # A larger trie saves no time.
 _TASKS_PER_WORKER = 3
@@ -144,8 +142,10 @@ class GridCell(NamedTuple):
 
     def blocks(self) -> Iterator[tuple[TransactionBlock, tuple[pa.Array, ...]]]:
         """The transactions, a block at a time, with their keys."""
-        for batch in self.partition.batches(batch_items(self.memory)):
-            codes = positions(batch.labels, self.given.labels)
+        codes_of = CodesAmong(self.given.labels)
+        for block in self.storage.read([self.partition.spill]):
+            batch = Batch.from_block(block, widen=False)
+            codes = codes_of(batch.labels).view(np.int32)  # DROPPED is -1 then.
             values = NO_VALUES if batch.values is None else batch.values
             yield TransactionBlock(batch.items, codes, batch.weights, values), batch.keys
 

@@ -61,7 +61,8 @@ def recount(
 def count(given: GivenRows, encoded: EncodedTransactions, item_counts: Int64s, run: Run) -> Counted:
     cells = grid(given, encoded, item_counts, run)
     tasks = [Task(f"{number:05}", _count, (cell,)) for number, cell in enumerate(cells)]
-    spill = Spill.join(list(run.stage("recount", tasks).values()))
+    # A mined result ends with the most frequent items, which take longest, so those start first.
+    spill = Spill.join(list(run.stage("recount", tasks[::-1]).values())[::-1])
     return Counted(spill, encoded.totals.transactions)
 
 
