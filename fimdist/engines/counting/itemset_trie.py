@@ -61,35 +61,42 @@ def build_tries(itemsets: Lists, supports: Float64s, max_nodes: int) -> Iterator
     No itemset is empty. supports[code] is about the share of the transactions that hold an item,
     which decides how fast the counting is, and nothing else.
     """
-    waiting = [itemsets]
-    while waiting:
-        itemsets = waiting.pop()
-        n = len(itemsets.offsets) - 1
-        if trie := _build(itemsets, supports, max_nodes):
-            del itemsets  # The counting has a use for their memory.
-            yield trie
-        else:
-            waiting += [itemsets.view(slice(n // 2, n)), itemsets.view(slice(0, n // 2))]
-
-
-def _build(itemsets: Lists, supports: Float64s, max_nodes: int) -> ItemsetTrie | None:
     slots = np.full(len(supports), DROPPED)
     _clear(itemsets.codes, slots)
     used = np.flatnonzero(slots == 0)
     used = used[np.argsort(-supports[used], kind="stable")]
     slots[used] = np.arange(len(used))
-    paths = recode(itemsets, slots)
+    waiting = [recode(itemsets, slots)]
+    del itemsets  # Here and below, the next step has a use for the memory.
+    while waiting:
+        paths = waiting.pop()
+        n = len(paths.offsets) - 1
+        if trie := _build(paths, slots, supports[used], max_nodes):
+            del paths
+            yield trie
+        else:
+            waiting += [paths.view(slice(n // 2, n)), paths.view(slice(0, n // 2))]
+
+
+def building_bytes(codes: np.ndarray, itemsets: np.ndarray) -> np.ndarray:
+    """The most that `build_tries` holds: the codes twice, or once with their links and nodes."""
+    return np.maximum(8 * codes + 8 * itemsets, 4 * codes + 44 * itemsets)
+
+
+def _build(paths: Lists, slots: UInt32s, supports: Float64s, max_nodes: int) -> ItemsetTrie | None:
+    """`supports` are by slot."""
+    n_slots = len(supports)
     rarest = paths.codes[paths.offsets[1:] - 1]
-    anchors, branch_of = _choose_anchors(np.bincount(rarest, minlength=len(used)), supports[used])
+    anchors, branch_of = _choose_anchors(np.bincount(rarest, minlength=n_slots), supports)
 
     longest = int(paths.lengths().max(initial=0))
-    room, n = min(len(itemsets.codes), max(max_nodes, longest)), len(rarest)
+    room, n = min(len(paths.codes), max(max_nodes, longest)), len(rarest)
     nodes = TrieNodes(*(np.empty(room, np.uint32) for _ in TrieNodes._fields))
     node_starts, column_starts = np.zeros((2, len(anchors) + 1), np.uint32)
     branches = Branches(anchors, node_starts, column_starts, np.empty(room, np.uint32))
-    sorts = _pays_to_sort(anchors[:-1], supports[used])
-    trie = ItemsetTrie(nodes, branches, np.empty(n, np.uint32), slots, len(used), longest, sorts)
-    by_slot, by_branch = np.full(len(used), _END, np.int32), np.full(len(anchors), _END, np.int32)
+    sorts = _pays_to_sort(anchors[:-1], supports)
+    trie = ItemsetTrie(nodes, branches, np.empty(n, np.uint32), slots, n_slots, longest, sorts)
+    by_slot, by_branch = np.full(n_slots, _END, np.int32), np.full(len(anchors), _END, np.int32)
     stack = np.empty(3 * (n + 1), np.int32)
     work = _Work(paths, np.empty(n, np.int32), by_slot, by_branch, by_slot.copy(), stack)
     if not _insert(trie, branch_of, work):

@@ -7,7 +7,7 @@ all rows nor all transactions have to fit, and the rows stay in their order.
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, product
+from itertools import chain, product, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,12 @@ from fimdist.core.coded import (
 )
 from fimdist.core.jit.arrays import Float64s, Int64s
 from fimdist.engines.counting.counter import CELL_BYTES, NO_VALUES, TransactionBlock
-from fimdist.engines.counting.itemset_trie import NODE_BYTES, ItemsetTrie, build_tries
+from fimdist.engines.counting.itemset_trie import (
+    NODE_BYTES,
+    ItemsetTrie,
+    build_tries,
+    building_bytes,
+)
 from fimdist.jobs.encode.encoded import CodesAmong, EncodedTransactions
 from fimdist.jobs.evaluate.row_counts import Recounting, Sides, sides_from_block, sides_of
 from fimdist.runtime.run import Run, Task
@@ -36,9 +41,8 @@ from fimdist.sources.batch import Batch, SpilledBatches
 from fimdist.store.contents import Contents
 from fimdist.store.parts import Part, PartReader
 
-# Shares of a task's memory. The itemsets take theirs while the trie is built, and a chunk later.
-_ITEMSETS_SHARE, _NODES_SHARE, _CHUNK_SHARE = 0.55, 0.45, 0.3
-_BYTES_PER_CODE = 12  # two copies of the code, and its share of its itemset's links
+# Shares of a task's memory. Building the trie takes the first, and counting with it the others.
+_BUILDING_SHARE, _NODES_SHARE, _CHUNK_SHARE = 0.85, 0.5, 0.3
 _MOST_CODES = 1 << 25  # A larger trie saves no time.
 _TASKS_PER_WORKER = 3
 _SLACK = 1.05  # Blocks never fill a partition exactly, and a small last one would cost a task.
@@ -52,6 +56,7 @@ class GivenRows(NamedTuple):
     spill: Spill  # keyed by the batch's number
     rows: Int64s  # by batch
     codes: Int64s  # by batch: the total length of the itemsets that must be counted for it
+    itemsets: Int64s  # by batch: their number
     labels: pa.Array
     recounting: Recounting
 
@@ -79,9 +84,10 @@ def collect(
     ]
     results = run.stage("collect", tasks).values()
     spill = Spill.join([spill for spill, _ in results])
-    sizes = np.array([size for _, own in results for size in own], np.int64).reshape(-1, 2)
-    rows, codes = sizes.T
-    return GivenRows(spill._replace(keys=np.arange(len(rows))), rows, codes, labels, recounting)
+    sizes = np.array([size for _, own in results for size in own], np.int64).reshape(-1, 3)
+    rows, codes, itemsets = sizes.T
+    numbered = spill._replace(keys=np.arange(len(rows)))
+    return GivenRows(numbered, rows, codes, itemsets, labels, recounting)
 
 
 def collect_result(
@@ -107,7 +113,7 @@ def _collect(
         codes = recounting.codes(sides)
         for run in runs(codes, BATCH_CODES):
             writer.add(0, *map(narrow, to_block(batch := rows_in(sides, run))))
-            sizes.append([n_rows(batch), int(codes[run].sum())])
+            sizes.append([n_rows(batch), int(codes[run].sum()), recounting.n_itemsets(batch)])
 
     with storage.spill("given") as writer, Batcher(spill, BATCH_CODES) as batcher:
         for rows in read(part):
@@ -154,7 +160,7 @@ def grid(
     given: GivenRows, encoded: EncodedTransactions, item_counts: Int64s, run: Run
 ) -> list[GridCell]:
     """By run of rows, and within that by partition."""
-    max_codes, max_bytes = run.remember("grid", lambda: _cell_size(given, encoded, run))
+    bounds, max_bytes = run.remember("grid", lambda: _cut(given, encoded, run))
     data = Spill.join(encoded.blocks)  # Each partition builds the tries, so they span input files.
     partitions = [
         SpilledBatches(run.storage, each) for each in blocks_in(data, max_bytes) or [data]
@@ -162,19 +168,26 @@ def grid(
     supports = item_counts / max(encoded.totals.transactions, 1)
     return [
         GridCell(given.select(batches), partition, number, supports, run.task_bytes)
-        for batches, (number, partition) in product(given.runs(max_codes), enumerate(partitions))
+        for batches, (number, partition) in product(starmap(range, bounds), enumerate(partitions))
     ]
 
 
-def _cell_size(given: GivenRows, encoded: EncodedTransactions, run: Run) -> tuple[int, int]:
-    """Each run of rows reads all the data, and each partition builds all tries: balance the two."""
+def _cut(given: GivenRows, encoded: EncodedTransactions, run: Run) -> tuple[list, int]:
+    """The start and the stop of each run of batches, and the size of a partition.
+
+    Each run of rows reads all the data, and each partition builds all tries: balance the two.
+    """
     codes = int(given.codes.sum()) + 1
     data = sum(int(spill.sizes.sum()) for spill in encoded.blocks) + 1
     tasks = _TASKS_PER_WORKER * run.workers if run.workers > 1 else 1
     balanced = min(math.sqrt(tasks * _BYTES_PER_TRIE_CODE * codes / data), tasks)
     if given.recounting.whole_rows:  # One run of rows gives matches in the transactions' order.
         balanced = 1
-    fitting = min(run.task_bytes * _ITEMSETS_SHARE / _BYTES_PER_CODE, _MOST_CODES)
-    max_codes = min(codes / max(round(balanced), 1), fitting)
-    share = _SLACK * data / math.ceil(tasks / math.ceil(codes / max_codes))
-    return math.ceil(max_codes), int(np.clip(share, _SMALLEST_PARTITION, _LARGEST_PARTITION))
+    loads = [
+        given.codes / min(codes / max(round(balanced), 1), _MOST_CODES),
+        building_bytes(given.codes, given.itemsets) / (run.task_bytes * _BUILDING_SHARE),
+    ]
+    bounds = [(some.start, some.stop) for some in runs(np.max(loads, axis=0), 1)]
+    partitions = run.parallelism.in_whole_rounds(math.ceil(tasks / max(len(bounds), 1)))
+    share = _SLACK * data / partitions
+    return bounds, int(np.clip(share, _SMALLEST_PARTITION, _LARGEST_PARTITION))

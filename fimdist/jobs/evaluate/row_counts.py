@@ -70,6 +70,11 @@ class Recounting(NamedTuple):
             return lengths(sides)
         return 2 * lengths(sides) * (1 + self._n_subrules(sides[0]))
 
+    def n_itemsets(self, sides: Sides) -> int:
+        if len(sides) == 1 or self.whole_rows:
+            return n_rows(sides)
+        return 3 * n_rows(sides) + 2 * int(self._n_subrules(sides[0]).sum())
+
     def itemsets(self, sides: Sides) -> Lists:
         """The first are the rows' own items, in the order of the rows."""
         if len(sides) == 1 or self.whole_rows:
