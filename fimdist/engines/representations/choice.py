@@ -13,6 +13,7 @@ from fimdist.engines.search.state import (
     BITMAPS,
     BUCKETS,
     BY_ELIMINATED,
+    MAXIMAL,
     Record,
     Search,
 )
@@ -64,8 +65,8 @@ def choose(search: Search, frame: Record, shape: Shape, size: int) -> int:
         return BUCKETS
     if _prunes_by_length(search, frame, shape):
         return ARRAYS
-    if frame.is_root and shape.items >= DENSE_SHARE * frame.n_items * shape.rows:
-        return BITMAPS  # reducing a branch's bitmaps is quicker than gathering and merging its rows
+    if frame.is_root and _reduces_branches(search, frame, shape):
+        return BITMAPS
     if frame.is_root and shape.items < LONG_ROW * shape.rows:
         return ARRAYS  # a task's rows are those of many branches, and would make wide bitmaps
     gathering = shape.pairs * _sides(frame) * _PAIR + shape.items * _OCCURRENCE
@@ -109,6 +110,16 @@ def merging_pays(search: Search, node: Record, rows: int) -> bool:
 @step
 def _suits_buckets(frame: Record, rows: int) -> bool:
     return frame.n_items <= buckets.MOST_ITEMS and 1 << frame.n_items <= _BUCKETS_PER_ROW * rows
+
+
+@step
+def _reduces_branches(search: Search, frame: Record, shape: Shape) -> bool:
+    """For dense rows, reducing a branch's bitmaps is quicker than gathering and merging its rows.
+
+    Look-ahead hides how large a maximal search will be, and so whether a reduction would pay.
+    """
+    is_dense = shape.items >= DENSE_SHARE * frame.n_items * shape.rows
+    return is_dense and search.goal.target != MAXIMAL
 
 
 @step

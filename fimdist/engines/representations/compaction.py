@@ -18,7 +18,6 @@ _NARROWEST = 4 * WORD_LANES  # the new bitmaps may well take two vectors, and mu
 _FEWEST_ITEMS = 4  # fewer have at most four counts below them
 _FEWEST_NARROW_ITEMS = 12  # narrow bitmaps repay only thousands of counts, and asking takes time
 _LIST_WORD, _PICK_BIT = 4, 1  # rough costs, in steps of one bitmap vector
-_MAXIMAL_COUNTS = 4  # for each pair of items; at 1, dense data took twice as long
 _AT_ONCE = 4  # bits listed without a branch; a thin prefix seldom has more in a word
 
 
@@ -34,7 +33,7 @@ def shrink(search: Search, parent: Record, node: Record) -> None:
 def _shrink(search: Search, parent: Record, node: Record) -> None:
     size, counts = node.bitmaps.size, counts_below(search, node)
     if search.goal.target == MAXIMAL:  # look-ahead skips nearly all of a deep subtree
-        counts = min(counts, _MAXIMAL_COUNTS * node.n_items**2)
+        counts = min(counts, node.n_items**2)
     if counts < WORD_LANES * _LIST_WORD:  # too few to pay even for listing the rows
         return
     rows = bitmaps.count_rows(search.words, size, node.prefix)

@@ -38,6 +38,10 @@ def test_the_default(shape, min_count, first, second):
     assert second in below
 
 
+def test_dense_rows_start_as_arrays_for_maximal_itemsets():
+    assert representations(random_rows(3000, 40, 20), Goal(MAXIMAL, 400))[0] == {"arrays"}
+
+
 def test_a_sparse_conditional_database_of_many_items_gets_arrays():
     """Item 0 is rarer than the others, and meets each of them twice."""
     pairs = [[0, 1 + row % 3000, 1 + (7 * row + 1) % 3000] for row in range(3000)]
