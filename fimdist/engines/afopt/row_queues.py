@@ -39,7 +39,7 @@ _FREE, _USED, _ENDS = range(3)  # of the arena
 _NONE = 0
 # Each queue leaves a chunk part empty, and each step to a next chunk is a cache miss.
 _CHUNKS_PER_QUEUE, _SMALLEST_CHUNK, _LARGEST_CHUNK = 12, 64, 4096
-_FEW_CELLS = 1 << 20  # take no time to touch
+_FEW_CELLS = 1 << 20  # Empty chunks may always take so many, since touching those costs no time.
 _NARROW_LIMIT = 1 << 16
 _BELOW_CELLS_PER_ROW = 6  # a branch's packed rows and bitmaps, for each row that can be gathered
 _SELECTED_ROWS = 512  # are still in the first-level cache when they are pushed
@@ -60,7 +60,7 @@ def is_sparse(row_length: float, n_items: int) -> bool:
 
 
 def numbers_per_cell(n_items: int) -> int:
-    """For rows of these items, unless their weights are large."""
+    """2 if the items' numbers fit 16 bits. `load` falls back to 1 if a weight does not."""
     return 2 if n_items < _NARROW_LIMIT else 1
 
 

@@ -30,9 +30,10 @@ _TASK_BYTES_PER_CELL = 14  # the rows of a task get about a third of its memory
 _BUFFER_BYTES_PER_CELL = 7  # the blocks being filled get over half of it, and a batch the rest
 # Smaller blocks cost more in Python than another pass over the encoded copy, up to some passes.
 _SMALLEST_BLOCK_CELLS, _MOST_PASSES = 48_000, 6
-# Against reading a cell into row queues, which takes 0.6 ns: reading it into anything else; copying
-# it to its group and spilling it; and dividing it among groups at all, which one group is spared.
-_WIDENING_COST, _WRITE_COST, _DIVIDING_COST = 2, 15, 5
+# Costs for a cell, where 1 is reading it into row queues (0.6 ns):
+_WIDENING_COST = 2  # to read it into any other representation
+_WRITE_COST = 15  # to copy it to its group and spill it
+_DIVIDING_COST = 5  # to find its groups, which is not needed where there is only one
 _MOST_GROUPS = 512  # choosing them takes the square of their number
 _QUEUES_FILLED = 0.85  # of their room; part of the rest is in chunks that are not full
 _SPILL_BYTES_PER_CELL = 4

@@ -128,14 +128,14 @@ def write_families(
     job: Job,
     name: str,
     batches: Iterator[Families],
-    refuses: Callable[[Families, int], bool] | None = None,
+    should_stop: Callable[[Families, int], bool] | None = None,
 ) -> TaskOutput:
-    """It stops at a batch that `refuses`, which is also told the number of its itemsets."""
+    """Write batches until `should_stop(batch, its itemsets)`. That batch is not written."""
     by_length: Counter[int] = Counter()
     with ItemsetWriter(job.storage, name, job.catalog) as writer:
         for families in batches:
             found = tally(job.wanted, families)
-            if refuses and refuses(families, found.total()):
+            if should_stop and should_stop(families, found.total()):
                 break
             by_length += found
             job.check_size(by_length)

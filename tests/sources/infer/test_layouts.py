@@ -314,6 +314,28 @@ def test_joined_files_must_have_their_columns_in_one_order(write, later):
         baskets(write(f"order,sku,n\n1,a,1\n1,b,1\n{later}"), transaction="order", item="sku")
 
 
+@pytest.mark.parametrize(
+    ("key", "item", "before"), [("Заказ", "Товар", ""), ("order", "item", "item,x\n")]
+)
+def test_a_swapped_header_is_noticed_in_any_script_and_below_a_row_like_it(
+    write, key, item, before
+):
+    text = f"{key},{item}\n1,a\n1,b\n{before}{item},{key}\nb,2\n"
+    with pytest.raises(InputError, match="a header with other columns"):
+        baskets(write(text), transaction=key, item=item)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("event,user,page,click\nview,u1,a,0\nclick,u1,event,1\n", [["a", "event"]]),
+        ("user,page\nu1,a\nu1,page\nuser,page\nu2,a\n", [["a", "page"], ["a"]]),
+    ],
+)
+def test_cells_may_equal_the_names_of_columns(write, text, expected):
+    assert baskets(write(text), transaction="user", item="page") == bag(expected)
+
+
 @pytest.mark.parametrize("rows", ["red,L\nblue,M\n", "red,L\nblue,M\ngreen,S\nblue,XL\nblue,S\n"])
 def test_a_file_that_lacks_the_others_header_is_named(write, tmp_path, rows):
     write("color,size\nred,S\nblue,M\n", "in/a.csv")

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from fimdist.core.arrow import from_numpy
+from fimdist.core.arrow import from_numpy, from_strings, to_mask, to_numpy
+from fimdist.core.coded import distinct
 from fimdist.core.jit.arrays import Int64s, UInt32s
 from fimdist.core.labels.encoding import trimmed
 from fimdist.core.labels.interner import Interner, Spans
@@ -82,27 +84,43 @@ class CellRows(NamedTuple):
                 return self
         kept = np.ones(len(widths), bool)
         kept[repeats] = False
+        return self._where(kept)
+
+    def refuse_other_header(self, header: list[str]) -> None:
+        """A file that was joined on may have other columns, or the same in another order.
+
+        Its header starts with one of the names, and most of its cells are such names, each once.
+        """
+        names = [name for name in header if name]
+        is_initial = np.zeros(256, bool)
+        is_initial[[name.encode()[0] | _LOWER_CASE for name in names]] = True
+        firsts = self.cells.text[self.cells.starts[self.offsets[:-1]]]
+        alike = np.flatnonzero(is_initial[firsts | _LOWER_CASE])
+        starts_with_name = np.zeros(len(firsts), bool)
+        for name in names[: _MOST_NAMES if len(alike) else 0]:
+            starts_with_name[self._holding(alike, 0, name.encode())] = True
+        if not starts_with_name.any():
+            return
+        rows = self._where(starts_with_name)
+        cells = pc.utf8_lower(rows.cells.strings())
+        found = pc.index_in(cells, pc.utf8_lower(from_strings(names)))
+        row_of = np.repeat(np.arange(len(rows.starts)), np.diff(rows.offsets))
+        pairs = distinct((row_of * len(names) + to_numpy(found))[to_mask(found.is_valid())])
+        named = np.bincount(pairs // len(names), minlength=len(rows.starts))
+        filled = np.bincount(row_of, rows.cells.starts != rows.cells.ends)
+        if (is_header := (named > 1) & (2 * named > filled)).any():
+            raise InputError(
+                f"{rows.locate(int(is_header.argmax()))}: a header with other columns, or in "
+                "another order; name the files that were joined here one by one, or with a glob"
+            )
+
+    def _where(self, kept: np.ndarray) -> "CellRows":
+        widths = np.diff(self.offsets)
         return self._replace(
             cells=self.cells.select(np.repeat(kept, widths)),
             offsets=np.concatenate([[0], np.cumsum(widths[kept])]),
             starts=self.starts[kept],
         )
-
-    def refuse_other_header(self, header: list[str]) -> None:
-        """A file that was joined on may have other columns, or the same in another order."""
-        names = {name.lower().encode() for name in header[:_MOST_NAMES] if name}
-        is_initial = np.zeros(256, bool)
-        is_initial[[name[0] | _LOWER_CASE for name in names]] = True
-        initials = self.cells.text[self.cells.starts[self.offsets[:-1]]] | _LOWER_CASE
-        rows = np.flatnonzero(is_initial[initials])
-        for name in names if len(rows) else ():
-            for row in self._holding(rows, 0, name)[:1].tolist():
-                cells = self.cells.select(slice(*self.offsets[row : row + 2])).strings().to_pylist()
-                if len(names.intersection(cell.lower().encode() for cell in cells)) > 1:
-                    raise InputError(
-                        f"{self.locate(row)}: a header with other columns, or in another order; "
-                        "name the files that were joined here one by one, or with a glob"
-                    )
 
     def _holding(self, rows: np.ndarray, column: int, name: bytes) -> np.ndarray:
         """Those of the rows that have the name in this column, in upper or lower case."""

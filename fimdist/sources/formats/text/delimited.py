@@ -26,12 +26,18 @@ class DelimitedPiece(TextPiece):
         size = int(dialect.data.file.text_bytes / dialect.bytes_per_item) + 1
         return cls(dialect.layout, pa.string(), size, dialect.data, dialect)
 
+    @property
+    def _may_repeat_header(self) -> bool:
+        """Whether a row of the columns' names is a header, and no transaction."""
+        is_data = self.dialect.header_is_data and self.layout.kind != "long"
+        return bool(self.dialect.header) and not is_data
+
     def frames(self, max_items: int) -> Iterator[Frame]:
         width = self.dialect.width
         last = max((column for column in self.layout.columns if column < width), default=0)
         chunks = _CHUNKS_PER_CONDITION if self.layout.preparation.where else 1
         for rows in self._rows(chunks * min(CHUNK_BYTES, max_items), padded=False):
-            if self.layout.kind == "long" or not self.dialect.header_is_data:
+            if self._may_repeat_header:
                 rows.refuse_other_header(self.dialect.header)
             rows.require_column(last)
             rows.refuse_cells_past(width)
@@ -41,7 +47,7 @@ class DelimitedPiece(TextPiece):
         """Files that were joined end to end repeat their header, which is left out."""
         dialect = self.dialect
         for rows in tokenize(self.extent, dialect.sep, chunk_bytes, padded=padded):
-            if dialect.header and not dialect.header_is_data:
+            if self._may_repeat_header:
                 rows = rows.without(dialect.header)
             if len(rows.starts):
                 yield rows

@@ -32,7 +32,7 @@ _SUFFIXES = (".jsonl", ".ndjson", ".json")
 # JSON spends more bytes on an item than delimited text does, and a call of its parser costs more.
 _CHUNK_BYTES, _CHUNK_BYTES_PER_ITEM = 2 << 20, 2
 _SAMPLE_BYTES = 1 << 16
-_MAX_ROW_BYTES = 1_000_000  # Newer releases of Arrow parse no longer one.
+_MAX_ROW_BYTES = 1_000_000  # Newer releases of Arrow cannot parse a longer row.
 _SHAPES = (
     "A file holds an array or object on each line, or one array of them, as pandas writes with "
     'orient="records"'

@@ -173,7 +173,7 @@ def _unquote(text: np.ndarray, quote: int, end: int, sep: int) -> tuple[int, int
         at, to = at + 1, to + 1
     while True:
         byte = _at(text, at)
-        if byte in (sep, _LF, _CR) or (byte == _TAB and sep == _SPACE):
+        if (byte == sep) | (byte == _LF) | (byte == _CR) | (byte == _TAB and sep == _SPACE):
             return at, to
         if byte != _SPACE and byte != _TAB:
             return -_TEXT_AFTER_QUOTE, to
