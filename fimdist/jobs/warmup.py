@@ -31,9 +31,9 @@ def compile_engine_apart(algorithm: str) -> None:
         _compile_apart([search, *others])
 
 
-def compile_rules_apart() -> None:
-    """The kernels for rules that have been imported."""
-    if due := [k for k in KERNELS if k.__module__.startswith("fimdist.rules.") and k.is_due()]:
+def compile_package_apart(package: str) -> None:
+    """Those of its kernels that have been imported."""
+    if due := [k for k in KERNELS if k.__module__.startswith(f"{package}.") and k.is_due()]:
         _compile_apart(due)
 
 

@@ -16,7 +16,7 @@ from fimdist.errors import OptionError
 from fimdist.jobs.encode.count import encode
 from fimdist.jobs.encode.encoded import EncodedTransactions
 from fimdist.jobs.encode.vocabulary import find_frequent
-from fimdist.jobs.evaluate.given import collect
+from fimdist.jobs.evaluate.given import collect, prepare_counter
 from fimdist.jobs.evaluate.known_items import count_known_items, with_names
 from fimdist.jobs.evaluate.recount import count, keep_rows
 from fimdist.jobs.evaluate.row_counts import Recounting
@@ -59,6 +59,7 @@ def compare_sources(
     if before.normalize != after.normalize:
         raise OptionError("read both sources with normalize=True, or neither")
     prepare_engine(itemsets.algorithm, run)
+    prepare_counter(run)
     sides = [encode(before, scopes[0], named=named, values=values)]
     after = after.binned_at(sides[0].about.get("cut_points", {}))
     spelled = None

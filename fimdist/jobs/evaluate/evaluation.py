@@ -5,7 +5,7 @@ from typing import Any
 
 from fimdist.jobs.encode.count import encode
 from fimdist.jobs.encode.vocabulary import find_histogram
-from fimdist.jobs.evaluate.given import collect_result
+from fimdist.jobs.evaluate.given import collect_result, prepare_counter
 from fimdist.jobs.evaluate.known_items import count_known_items, with_names
 from fimdist.jobs.evaluate.recount import count, keep_rows
 from fimdist.jobs.evaluate.row_counts import Recounting
@@ -19,6 +19,7 @@ from fimdist.store.summary import Summary
 def evaluate(
     result: Contents, reader: PartReader, transactions: Transactions, run: Run
 ) -> Contents:
+    prepare_counter(run)
     labels = result.catalog.labels
     recounting = Recounting.of(result.extras, transactions.has_value)
     encoded = encode(transactions, run, values=recounting.values, spelled_like=labels)

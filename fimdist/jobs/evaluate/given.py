@@ -32,6 +32,8 @@ from fimdist.engines.counting.itemset_trie import (
 )
 from fimdist.jobs.encode.encoded import CodesAmong, EncodedTransactions
 from fimdist.jobs.evaluate.row_counts import Recounting, Sides, sides_from_block, sides_of
+from fimdist.jobs.warmup import compile_package_apart
+from fimdist.runtime.memory.budget import AMPLE_TASK_BYTES
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import blocks_in
 from fimdist.runtime.spill.blocks import narrow
@@ -42,7 +44,8 @@ from fimdist.store.contents import Contents
 from fimdist.store.parts import Part, PartReader
 
 # Shares of a task's memory. Building the trie takes the first, and counting with it the others.
-_BUILDING_SHARE, _NODES_SHARE, _CHUNK_SHARE = 0.85, 0.5, 0.3
+# With 0.8 for the first, a run that also compiled came within 2% of a budget of 512MB.
+_BUILDING_SHARE, _NODES_SHARE, _CHUNK_SHARE = 0.62, 0.45, 0.25
 _MOST_CODES = 1 << 25  # A larger trie saves no time.
 _TASKS_PER_WORKER = 3
 _SLACK = 1.05  # Blocks never fill a partition exactly, and a small last one would cost a task.
@@ -68,6 +71,12 @@ class GivenRows(NamedTuple):
 
     def runs(self, max_codes: float) -> list[range]:
         return [range(run.start, run.stop) for run in runs(self.codes, max_codes)]
+
+
+def prepare_counter(run: Run) -> None:
+    """Where memory is short, compile now, before the data takes its share."""
+    if run.local and run.task_bytes < AMPLE_TASK_BYTES:
+        compile_package_apart("fimdist.engines.counting")
 
 
 def collect(

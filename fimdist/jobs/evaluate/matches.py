@@ -12,7 +12,7 @@ from fimdist.core.coded import BATCH_CODES, Lists, n_rows
 from fimdist.engines.counting import counter
 from fimdist.errors import RunError
 from fimdist.jobs.encode.count import encode
-from fimdist.jobs.evaluate.given import GridCell, collect_result, grid
+from fimdist.jobs.evaluate.given import GridCell, collect_result, grid, prepare_counter
 from fimdist.jobs.evaluate.known_items import count_known_items
 from fimdist.jobs.evaluate.naming import TransactionNames
 from fimdist.jobs.evaluate.row_counts import Recounting
@@ -81,6 +81,7 @@ def find_matches(
     result: Contents, reader: PartReader, transactions: Transactions, max_pairs: float, run: Run
 ) -> Matches:
     """More than `max_pairs` are an error."""
+    prepare_counter(run)
     labels = result.catalog.labels
     encoded = encode(transactions, run, keys=True, spelled_like=labels)
     item_counts = count_known_items(labels, encoded, run)

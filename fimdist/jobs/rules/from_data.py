@@ -8,7 +8,7 @@ from fimdist.jobs.rules.most_leverage import descend
 from fimdist.jobs.rules.on_bitmaps import Floor
 from fimdist.jobs.rules.request import best_of, parts_of
 from fimdist.jobs.rules.routes import search
-from fimdist.jobs.warmup import compile_rules_apart
+from fimdist.jobs.warmup import compile_package_apart
 from fimdist.rules.measures import MEASURES, Counts
 from fimdist.rules.selection import RuleQuery
 from fimdist.runtime.memory.budget import AMPLE_TASK_BYTES
@@ -32,7 +32,7 @@ def prepare_kernels(query: RuleQuery, run: Run) -> None:
     """Where memory is short, compile now, before the data takes its share."""
     prepare_engine(query.itemsets.algorithm, run)
     if run.local and run.task_bytes < AMPLE_TASK_BYTES:
-        compile_rules_apart()
+        compile_package_apart("fimdist.rules")
 
 
 def find_rules(encoded: EncodedTransactions, query: RuleQuery, run: Run) -> Contents:
