@@ -198,7 +198,8 @@ def _describe(
 ) -> None:
     frequent = f", {summary.frequent_items:,} frequent at a count of {summary.min_count:,}"
     say(
-        f"{opening}{counted(summary.transactions, 'transaction')} (layout: {summary.layout}) hold "
+        f"{opening}{counted(summary.transactions, 'transaction')} (layout: {summary.layout}) "
+        f"hold{'s' * (summary.transactions == 1)} "
         f"{counted(summary.distinct_items, 'distinct item')}{frequent * mined}."
     )
     if summary.first_transaction is not None:

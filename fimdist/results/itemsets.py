@@ -1,6 +1,7 @@
 """The result of mining."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 
 from fimdist.core.coded import CodedItemsets, take
 from fimdist.core.keywords import checks_keywords, fields_in
-from fimdist.errors import OptionError
+from fimdist.errors import FimdistWarning, OptionError
 from fimdist.jobs.named_items import remark_on_infrequent
 from fimdist.options import as_labels, check_choice
 from fimdist.results import lookup
@@ -117,6 +118,9 @@ class Itemsets(Evaluable[CodedItemsets]):
         )
         if not rules.by_length and max(self.by_length, default=0) > 1:
             selection.remark_on_default_confidence()
+        elif not rules.by_length and self.by_length:
+            remark = "No itemset has two items, so there is no rule; mine at a lower threshold."
+            warnings.warn(remark, FimdistWarning, stacklevel=4)
         return rules
 
     def _scores(self, by: str | None) -> Scores[CodedItemsets]:

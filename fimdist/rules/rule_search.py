@@ -35,7 +35,7 @@ class RuleSearch:
         nodes: int,
         viable: Int64s | None,
     ) -> None:
-        """Its trie has so many `nodes`. `viable` selects those rows, if not all are."""
+        """The trie has room for `nodes`. Only the rows set in `viable` can hold a wanted rule."""
         self.bound = Rank()
         self.candidates = 0  # how many rules it has examined
         self._bitmaps, self._selection, self._criteria = bitmaps, selection, criteria

@@ -123,8 +123,11 @@ class GroupedContents(NamedTuple):
             largest_item_count=max(each.largest_item_count for each in summaries),
             by_length=total_by_length(summaries),
         )
-        totals = {"by_length": total_by_length(members), "summary": summary, "catalog": catalog}
-        return cls(members[0]._replace(parts=[], **totals), keys, members)  # type: ignore[arg-type]
+        # The groups' options differ only where the default search for rules has ended early.
+        whole = max(members, key=lambda member: member.options.get("min_leverage", 0))._replace(
+            parts=[], by_length=total_by_length(members), summary=summary, catalog=catalog
+        )
+        return cls(whole, keys, members)
 
     @property
     def parts(self) -> list[Part]:

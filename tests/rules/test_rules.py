@@ -101,6 +101,11 @@ def test_closed_itemsets_give_the_rules_of_their_subsets():
     assert rules.recommend(["a"])["item"].to_pylist() == ["b", "c"]
 
 
+def test_no_rule_for_lack_of_pairs_gets_a_remark():
+    with pytest.warns(fimdist.FimdistWarning, match="No itemset has two items"):
+        assert not len(fimdist.mine([["a", "b"], ["a"], ["b"]], min_count=2).rules())
+
+
 def test_no_rule_at_the_default_confidence_gets_a_remark():
     itemsets = fimdist.mine([["a", "b"], ["a"], ["b"]], min_count=1)
     with pytest.warns(fimdist.FimdistWarning, match="80% by default"):

@@ -42,10 +42,8 @@ def mine_group_rules(transactions: Transactions, query: RuleQuery, run: Run) -> 
 
     prepare_kernels(query, run)
     named = query.itemsets.exclude + query.selection.named
-    # A search that gave up early in one group would be unlike those of the others.
-    job = partial(_rules, query._replace(is_default=False))
     shortcut = None if query.selection.top_k else partial(_rules_together, query)
-    return for_each_group(transactions, job, run, named=named, shortcut=shortcut)
+    return for_each_group(transactions, partial(_rules, query), run, named=named, shortcut=shortcut)
 
 
 def _rules_together(

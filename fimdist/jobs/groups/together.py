@@ -50,7 +50,7 @@ _MOST_ITEMS = 1 << 19
 _ITEMSETS_PER_FAMILY = 4
 # A search's itemsets must fit in memory, to be sorted by group.
 _BYTES_PER_ITEMSET = 200
-# If they do not, its groups go to so many searches, as long as each then has as many groups.
+# If they do not, it is split into 4 searches; or, with under 4 groups for each, into single groups.
 _SPLIT = 4
 
 

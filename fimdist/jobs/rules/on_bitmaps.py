@@ -34,8 +34,8 @@ _TASKS_PER_WORKER, _QUICK_CELLS = 4, 5_000_000
 _WEIGHT_BITS = 31
 # Past a second or so, a search with no bound is left to the miner, which counts before it writes.
 _UNBOUNDED_ITEMSETS = 1_000_000
-# A rule takes as long to judge as so many rows take to count. So many cells take a second to read.
-_ROWS_PER_RULE, _CELLS_PER_SECOND = 32_000, 1e8
+_ROWS_PER_RULE = 32_000  # Testing one rule costs as much as counting so many rows.
+_CELLS_PER_SECOND = 1e8  # read
 
 
 class Floor(NamedTuple):
@@ -44,7 +44,7 @@ class Floor(NamedTuple):
     min_count: int
     leverage: float = -math.inf
     rank: Rank = Rank()
-    is_trial: bool = False  # whether its limit stands for a few seconds of work
+    is_trial: bool = False  # whether the limit is ours, for a quick attempt, and not the user's
 
 
 def suits_bitmaps(request: Request, totals: Totals) -> bool:

@@ -36,7 +36,7 @@ from fimdist.store.rows.forms import RuleForm
 _RANKING_BYTES_PER_CODE = 250
 # An itemset has a rule for each of its items: 5 to 15 where itemsets are many.
 _RULES_PER_ITEMSET = 10
-# Where memory is ample. With the usual batches of long rules, threads mostly wait for the GIL.
+# With ample memory, batches are so many times as large, or threads would mostly wait for the GIL.
 _LARGER_BATCHES = 4
 
 

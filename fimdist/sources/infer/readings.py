@@ -54,7 +54,8 @@ def possible_layouts(sample: Sample, hints: Hints, columns: list[int]) -> list[O
     counts = [parse_sign(c) for at in columns if at not in left_out for c in sample.column(at)]
     onehot = [read_as("onehot", left_out)] * (2 * len(left_out) <= len(columns) and 0 in counts)
     if signs.are_padded(signs.unpadded(rows)):
-        return [*baskets, *onehot, *tables, *lines]
+        are_named = any(_ITEM_NAME.fullmatch(name) for name in sample.names)
+        return [*lines * are_named, *baskets, *onehot, *tables, *lines * (not are_named)]
     if onehot and len(columns) > 4 * len(left_out) and 3 * counts.count(0) > len(counts):
         return [*onehot, *tables]
     is_wide = sample.headerless and not ids and len(columns) > _MOST_LINE_COLUMNS

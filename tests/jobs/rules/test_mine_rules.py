@@ -182,6 +182,16 @@ def test_the_default_raises_a_first_threshold_that_is_too_low(monkeypatch):
     assert len(rules) and rules.options["min_leverage"] > 0
 
 
+def test_the_default_ends_early_within_a_group_too(monkeypatch):
+    monkeypatch.setattr(most_leverage, "_QUICK_ITEMSETS", 40)
+    monkeypatch.setattr(most_leverage, "_pair_support", lambda *_: 0)
+    large = shop(1, planted=True)
+    table = pa.table({"items": [large[0], *large], "store": ["a"] + ["b"] * len(large)})
+    with pytest.warns(FimdistWarning, match="were left out"):
+        groups = fimdist.mine_rules(fimdist.read(table, group_by="store"))
+    assert groups.options["min_leverage"] == groups["b"].options["min_leverage"] > 0
+
+
 def test_the_default_refuses_where_no_threshold_is_quick():
     with pytest.raises(RunError, match="give max_length=3"):
         fimdist.mine_rules([list(range(25))] * 6 + [[99]] * 2, max_consequent=2)
