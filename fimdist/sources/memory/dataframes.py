@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fimdist.core.arrow import from_measures
 from fimdist.errors import InputError
 from fimdist.sources.hints import Hints
 from fimdist.sources.infer.columns import SAMPLE_ROWS, typed_layout
@@ -42,13 +43,15 @@ def open_dataframe(frame: Any, hints: Hints, name: str) -> RowsPiece:
 
 
 def _open_columns(frame: Any, hints: Hints, name: str) -> RowsPiece:
-    head = [_sample(column) for _, column in frame.head(SAMPLE_ROWS).items()]
+    series = [column for _, column in frame.items()]
+    head = [_sample(_sliceable(column)[:SAMPLE_ROWS]) for column in series]
     schema = pa.schema(zip(map(str, frame.columns), (c.type for c in head), strict=True))
     layout = typed_layout(name, schema, lambda: head, hints)
     holds_objects = (frame.dtypes.iloc[layout.items] == "object").any()
     kind = None if layout.kind == "baskets" and holds_objects else item_type(layout, schema.types)
     size = count_items([head[c] for c in layout.items]) * len(frame) // max(1, len(head[0]))
-    return RowsPiece(layout, kind, size, name, frame, range(len(frame)), _columns)
+    columns = {at: _sliceable(series[at]) for at in layout.columns}
+    return RowsPiece(layout, kind, size, name, columns, range(len(frame)), _columns)
 
 
 def _is_sparse_quantity(kind: Any) -> bool:
@@ -63,12 +66,19 @@ def _labels(frame: Any) -> pa.Array:
     return pa.array(list(map(str, frame.columns)), pa.string())
 
 
-def _columns(frame: Any, layout: Layout, rows: range) -> list[pa.Array]:
-    part = frame.iloc[rows.start : rows.stop]
-    return [_from_series(part.iloc[:, column]) for column in layout.columns]
+def _sliceable(series: Any) -> Any:
+    """Plain numbers as a NumPy view, since pandas takes longer to slice them than we to read."""
+    is_plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf"
+    return series.to_numpy() if is_plain else series.iloc
+
+
+def _columns(columns: dict[int, Any], layout: Layout, rows: range) -> list[pa.Array]:
+    return [_from_series(columns[at][rows.start : rows.stop]) for at in layout.columns]
 
 
 def _from_series(series: Any) -> pa.Array:
+    if isinstance(series, np.ndarray):
+        return from_measures(native(series))
     if hasattr(series.dtype, "fill_value"):
         series = series.sparse.to_dense()
     if _holds_ranges(series.dtype):
