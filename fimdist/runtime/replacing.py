@@ -6,6 +6,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,12 +16,24 @@ T = TypeVar("T")
 
 # How long Windows may refuse a rename because a reader or a virus scanner has a file open.
 _BUSY_SECONDS = 10.0
+# A file system commits those that wait together. More threads were slower.
+_FLUSHES_AT_ONCE = 16
 
 
 def flush_file(path: Path) -> None:
     """Without this, a power cut could keep a file's new name and lose its bytes."""
-    with path.open("ab") as stream:
-        os.fsync(stream.fileno())
+    descriptor = os.open(path, os.O_WRONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def flush_files(paths: list[Path]) -> None:
+    """A thread takes many files, since handing it one costs more than flushing a small one."""
+    shares = [paths[first::_FLUSHES_AT_ONCE] for first in range(min(len(paths), _FLUSHES_AT_ONCE))]
+    with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
+        list(pool.map(lambda share: list(map(flush_file, share)), shares))
 
 
 def flush_folder(path: Path) -> None:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fimdist.runtime.locations import Location, for_each, locate
-from fimdist.runtime.replacing import copy_access, flush_file, flush_folder, rename
+from fimdist.runtime.locations import Location, for_each
+from fimdist.runtime.replacing import copy_access, flush_files, flush_folder, rename
 from fimdist.runtime.spill.storage import PART_NAME
 from fimdist.store.manifest import MANIFEST, DamagedManifest, decode_manifest
 from fimdist.store.versions import old_version_of, place_for_replaced, remove_replaced, staging_of
@@ -50,7 +50,7 @@ def _rename_into_place(parts: list[str], manifest: bytes, out: Location) -> None
         (new / name).parent.mkdir(parents=True, exist_ok=True)
         rename(staging / "parts" / file_name(name), new / name)
     files = [new / name for name in (MANIFEST, *parts)]
-    for_each(lambda file: flush_file(Path(file.path)), map(locate, files), parallel=True)
+    flush_files(files)
     if (folder / MANIFEST).exists():
         old_part = next(folder.glob("part-*.parquet"), folder / MANIFEST)
         for file in files:
