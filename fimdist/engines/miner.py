@@ -134,7 +134,7 @@ class Miner:
         self._earlier, self._search = self._tally(), None
         n_items = frames.visible_items(self.goal, task)
         # Eliminated items make a branch's rows longer than the estimate.
-        largest = task.largest_branch() if node.is_root and node.partitioned else np.inf
+        largest = task.largest_branch() if node.is_root and node.sharded else np.inf
         self._search = search = self._workspace.new_search(self.goal, n_items, largest)
         frames.write_task(search, task)
         return engine_for(setup.algorithm)(
@@ -148,7 +148,9 @@ class Miner:
         search, node, frame = engine.search, task.node, engine.search.frames[0]
         if has_only_leaves(self.goal, len(node.head), frame["n_items"]):
             return True
-        streams = engine.uses_bitmaps and (self._setup.bitmaps_first or loader.suits_bitmaps())
+        streams = engine.uses_bitmaps and (
+            self._setup.bitmaps_first or loader.must_stream_bitmaps()
+        )
         if streams and loader.load_bitmaps(planes):
             return True
         if task.stop - task.start == 1 and node.counts[task.start] > len(search.gathered.weights):

@@ -13,7 +13,7 @@ from fimdist.engines.database.rows import HEADER
 class Node(NamedTuple):
     """An itemset that has been reported, and the items frequent with it, as in a frame.
 
-    The branches of a partitioned node are mined without each other's items, so their closed and
+    The branches of a sharded node are mined without each other's items, so their closed and
     maximal sets are only candidates. The items that such branches added are the pivots, which the
     merge joins on.
     """
@@ -24,7 +24,7 @@ class Node(NamedTuple):
     items: UInt32s  # the tail, most frequent first, then the eliminated items
     counts: Int64s
     n_tail: int
-    partitioned: bool
+    sharded: bool
     n_given: int  # head[:n_given] is in every row, and so left out of them
     n_pivots: int  # head[n_given:n_pivots] are pivots
 
@@ -41,7 +41,7 @@ class Node(NamedTuple):
     @property
     def pivots(self) -> range:
         """Where the pivots stand in each itemset that is found below this node."""
-        return range(self.n_given, len(self.head) + 1 if self.partitioned else self.n_pivots)
+        return range(self.n_given, len(self.head) + 1 if self.sharded else self.n_pivots)
 
     def branch_cells(self) -> Float64s:
         """The cells that each branch's rows would take if items were independent."""
@@ -80,12 +80,12 @@ class SearchTask(NamedTuple):
     def shrink(self, most_cells: float) -> list["SearchTask"]:
         """Pieces that need less memory.
 
-        A node of which nothing is mined yet is partitioned, so that each piece may drop the items
+        A node of which nothing is mined yet is sharded, so that each piece may drop the items
         of the others' branches. That costs pruning, so it is not done for a task that is only slow.
         """
-        is_merged = len(self.node.pivots) > 0  # the job has a merge only if its root is partitioned
+        is_merged = len(self.node.pivots) > 0  # the job has a merge only if its root is sharded
         untouched = (self.start, self.stop) == (0, len(self.node.items))
-        node = self.node._replace(partitioned=True) if untouched and is_merged else self.node
+        node = self.node._replace(sharded=True) if untouched and is_merged else self.node
         return self._replace(node=node).split(most_cells)
 
 

@@ -14,7 +14,6 @@ from fimdist.options import Resources
 from fimdist.results.export import data_frames, text
 from fimdist.results.export.data_frames import with_keys
 from fimdist.results.export.destination import SingleFile
-from fimdist.results.export.room import require_disk
 from fimdist.results.itemsets import Itemsets
 from fimdist.results.result import Result
 from fimdist.results.rules import Rules
@@ -24,6 +23,7 @@ from fimdist.runtime.parallel import ordered_map
 from fimdist.store.contents import Contents
 from fimdist.store.grouped_contents import GroupedContents
 from fimdist.store.part_files import parquet_bytes
+from fimdist.store.room import require_disk
 
 _ROW_GROUP_BYTES = 16 << 20
 # Below this, a group's batch is mostly Python, and threads would only hand the GIL to and fro.
@@ -168,7 +168,7 @@ class GroupedTable(Result):
             group = int(np.argmax([float(member.items()) for member in self._described.members]))
             table = self._table(group)
             batches = chain.from_iterable(map(table._reader.read, table._contents.parts))
-            require_disk(place, self._contents, batches, partial(size_of, group, table))
+            require_disk(place, self._contents.items(), batches, partial(size_of, group, table))
 
 
 def table_of(contents: Contents, home: Any, resources: Resources) -> Itemsets | Rules:

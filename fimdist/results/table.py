@@ -16,7 +16,6 @@ from fimdist.options import Resources, whole_number
 from fimdist.results.export import data_frames
 from fimdist.results.export.containers import Containers, collector_paused
 from fimdist.results.export.destination import SingleFile
-from fimdist.results.export.room import require_disk
 from fimdist.results.export.text import TEXT_FORMATS
 from fimdist.results.report.section import Section
 from fimdist.results.result import Result
@@ -28,6 +27,7 @@ from fimdist.runtime.spill.storage import Storage
 from fimdist.store.contents import Contents
 from fimdist.store.part_files import parquet_bytes, write_rows
 from fimdist.store.parts import Part, PartReader, write_part
+from fimdist.store.room import require_disk
 from fimdist.store.rows import ranking
 from fimdist.store.rows.forms import Form
 
@@ -136,7 +136,7 @@ class Table(Result, Generic[Rows]):
     def _require_disk(self, place: Location | None, size_of: Callable[[list[Rows]], int]) -> None:
         if place:
             batches = chain.from_iterable(map(self._reader.read, self._contents.parts))
-            require_disk(place, self._contents, batches, size_of)
+            require_disk(place, self._contents.items(), batches, size_of)
 
     def _section(self, key: tuple = ()) -> Section:
         def batches() -> Iterator[pa.RecordBatch]:

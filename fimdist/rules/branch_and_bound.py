@@ -86,7 +86,7 @@ class SearchMode(NamedTuple):
         )
 
 
-class _Children(NamedTuple):
+class _Extensions(NamedTuple):
     items: UInt32s
     nodes: UInt32s  # in the trie
     viable: Int64s  # its rows
@@ -101,7 +101,7 @@ class RuleStack(NamedTuple):
     path: UInt32s
     start: Int64s
     next: Int64s
-    children: _Children
+    children: _Extensions
     parents: UInt32s  # `DEPTHS` for each depth: the nodes of its rule's parents
     is_skipped: Bytes  # by node: whether the trie lacks rules below it that might have been kept
 
@@ -115,7 +115,7 @@ class RuleStack(NamedTuple):
             np.empty(DEPTHS, np.uint32),
             np.empty(DEPTHS + 2, np.int64),
             np.empty(DEPTHS + 2, np.int64),
-            _Children(*np.empty((2, children), np.uint32), *np.empty((3, children), np.int64)),
+            _Extensions(*np.empty((2, children), np.uint32), *np.empty((3, children), np.int64)),
             np.empty((DEPTHS + 1) * DEPTHS, np.uint32),
             is_skipped,
         )

@@ -11,6 +11,9 @@ DISPATCH_SECONDS = 0.002
 # More tasks even out the load, but each has costs of its own: 3 to 6 measured within a tenth.
 _TASKS_PER_WORKER = 4
 
+# Few rows may hide a long search, which only the search itself shows.
+LEAST_SEARCH_SECONDS = 2
+
 
 @recorded
 class Parallelism(NamedTuple):

@@ -77,6 +77,7 @@ class Setting(NamedTuple):
     enter: Callable[[], Callable[[], bool]]
     """Called as the task starts; returns the test for whether it has been cancelled."""
     tight: bool
+    local: bool = False
 
 
 def build_graph(
@@ -115,6 +116,8 @@ def _attempt(setting: Setting, function: Callable, *args: Any) -> Outcome:
     with tuned_malloc(setting.tight):
         result = context.run(with_retries, partial(function, *args))
     seconds = time.perf_counter() - started
+    if not setting.local:
+        reuse.release_later()
     if setting.tight and seconds > _WORTH_RELEASING_SECONDS:
         release_freed_memory()
     return Outcome(result, seconds, sum(spilled), checksums)

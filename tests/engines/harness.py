@@ -57,15 +57,15 @@ def mine(
     memory=1 << 22,
     work=NO_LIMIT,
     forced=ADAPTIVE,
-    partitioned=True,
+    sharded=True,
 ):
     weights = weights or [1] * len(baskets)
     labels, counts, blocks = encode(baskets, weights, goal.min_count)
-    needs_merge = partitioned and goal.target != ALL
+    needs_merge = sharded and goal.target != ALL
     searched = goal._replace(max_length=min(goal.max_length + needs_merge, NO_LIMIT))
     longest = min(len(labels), max(map(len, baskets), default=0))
     setup = Setup(searched, algorithm, len(labels), longest, memory, work)
-    root = Node.root(counts, (), sum(weights))._replace(partitioned=partitioned)
+    root = Node.root(counts, (), sum(weights))._replace(sharded=sharded)
     waiting = [SearchTask.whole(root)] if labels else []
     found, by_length, tasks = [], Counter(), 0
     workspace = Forcing(memory, longest)

@@ -32,7 +32,7 @@ def check(baskets, min_count, target, limits=ANY_LENGTH, weights=None, **how):
     )
     expected = oracle.mine(baskets, min_count, target=target, weights=weights, **limits)
     assert outcome.itemsets == expected
-    if target == "all" or not how.get("partitioned", True):
+    if target == "all" or not how.get("sharded", True):
         assert outcome.by_length == Counter(map(len, expected))
     return outcome
 
@@ -51,7 +51,7 @@ def check(baskets, min_count, target, limits=ANY_LENGTH, weights=None, **how):
     memory=st.sampled_from([1 << 22, 20_000, 4000, 1500, 600]),
     work=st.sampled_from([NO_LIMIT, 1, 300, 3000]),
     weighted=st.booleans(),
-    partitioned=st.booleans(),
+    sharded=st.booleans(),
 )
 def test_agrees_with_the_oracle(algorithm, target, baskets, min_count, weighted, parameters, **how):
     weights = [1 + row * row % 7 for row in range(len(baskets))] if weighted else None
@@ -115,7 +115,7 @@ def test_rows_that_do_not_fit_are_streamed_into_bitmaps(algorithm, target):
 
 
 def test_whole_dense_rows_are_streamed_into_bitmaps_even_if_they_fit():
-    assert "streamed bitmaps" in techniques(dense_rows(100), 10, "closed", partitioned=False)
+    assert "streamed bitmaps" in techniques(dense_rows(100), 10, "closed", sharded=False)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -180,7 +180,7 @@ def test_rows_that_have_become_equal_are_reduced(target, weight):
 @pytest.mark.parametrize(("target", "are_kept"), [("closed", False), ("maximal", True)])
 def test_eliminated_items_that_cannot_close_an_itemset_are_dropped(target, are_kept):
     with watching() as seen:
-        check(skewed_rows(400, 12), 300, target, forced=state.BITMAPS, partitioned=False)
+        check(skewed_rows(400, 12), 300, target, forced=state.BITMAPS, sharded=False)
     assert "bitmaps" in names(seen, 2)
     assert ("eliminated columns" in names(seen, 2)) == are_kept
 

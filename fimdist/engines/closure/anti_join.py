@@ -229,7 +229,7 @@ def _probe(table: _KeyTable, candidates: Candidates, entries: _Entries, by_count
 
 @inline
 def _prefetch_key(table: _KeyTable, entries: _Entries, entry: int) -> None:
-    """That of a later entry, whose head has been fetched by now."""
+    """Prefetch the key of an entry a few places ahead, whose head is in the cache by now."""
     hashed = entries.hashes[min(entry + _AHEAD // 2, len(entries.hashes) - 1)]
     head = table.heads[hashed & unsigned(len(table.heads) - 1)]
     prefetch(table.cells, signed(head & _LOW) * (head & _tag(hashed) != 0))

@@ -43,7 +43,7 @@ class Elimination(NamedTuple):
         return cls(words.ravel(), np.empty_like(words[0]), np.zeros(trie.n_slots, np.int64))
 
     def matches(self, rows: Lists, max_pairs: int) -> Lists:
-        """Those of the first rows, as many as fit, and at least of one."""
+        """The matches of as many leading rows as fit `max_pairs`, and of one row at least."""
         out = ListsBuffer.allocate(len(rows.offsets) - 1, max_pairs + 64 * len(self.held))
         return out.filled(_eliminate(rows, self, max_pairs, out))
 

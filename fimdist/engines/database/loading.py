@@ -75,7 +75,7 @@ class Loader:
                 break
         return end
 
-    def suits_bitmaps(self) -> bool:
+    def must_stream_bitmaps(self) -> bool:
         """Whether bitmaps are the best form, and would not fit beside the rows."""
         needed = self.expected_cells + bitmaps.cells_needed(len(self._items), self._most_words)
         return needed > len(self._search.cells) and self.chooses_bitmaps()

@@ -81,7 +81,7 @@ def append_prefixes(
     return end
 
 
-class Partitioner:
+class Projector:
     """Gives each group of shards one prefix of every row that touches it, a block at a time."""
 
     def __init__(self, bounds: Int64s, longest: int, capacity: int) -> None:
@@ -94,11 +94,11 @@ class Partitioner:
         cells = np.empty(n * self._stride, np.uint32)
         self._buffers = _Buffers(groups, starts, starts + capacity, cells)
 
-    def partition(self, block: UInt32s) -> Iterator[tuple[int, UInt32s]]:
+    def project(self, block: UInt32s) -> Iterator[tuple[int, UInt32s]]:
         """Yield the groups' blocks as they fill up. Each is valid until the next is asked for."""
         row = 0
         while row < len(block) - SLACK:
-            row = _partition(block, row, self._buffers)
+            row = _copy_to_groups(block, row, self._buffers)
             yield from self._take(self._buffers.ends >= self._buffers.limits)
 
     def finish(self) -> Iterator[tuple[int, UInt32s]]:
@@ -121,7 +121,7 @@ class _Buffers(NamedTuple):
 
 
 @kernel
-def _partition(block: ConstUInt32s, row: int, buffers: _Buffers) -> int:
+def _copy_to_groups(block: ConstUInt32s, row: int, buffers: _Buffers) -> int:
     """Copy rows to their groups until a buffer is full, and return the row to go on at."""
     groups, ends, limits, cells = buffers
     full = False

@@ -28,7 +28,7 @@ from fimdist.engines.search.state import ALL, BITMAPS, DEEPEST, Search
 _MOST_ITEMS = 12  # two bits for each, and a count, fill a word
 _COUNT_SHIFT = 2 * _MOST_ITEMS
 _HEAD_MASK, _SLOTS_MASK = (1 << _MOST_ITEMS) - 1, (1 << _COUNT_SHIFT) - 1
-# Of prefixes, if every subset is frequent; and of one. A third of either measured the same.
+# Limits in words: for all prefixes together, and for one. Limits a third as large were as fast.
 _MOST_WORDS, _WIDEST = 1 << 14, 8 * WORD_LANES
 _FAMILY_WORK = 10  # cycles, beside its words
 

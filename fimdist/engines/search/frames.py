@@ -39,7 +39,7 @@ def visible_items(goal: Goal, task: SearchTask) -> int:
 def _check(goal: Goal, node: Node) -> int:
     if goal.target == ALL:
         return NO_CHECK
-    return BY_MERGE if node.partitioned else BY_ELIMINATED
+    return BY_MERGE if node.sharded else BY_ELIMINATED
 
 
 def read_node(search: Search, depth: int, origin: Node) -> Node:
@@ -60,7 +60,7 @@ def read_node(search: Search, depth: int, origin: Node) -> Node:
         items=columns["item"].copy(),
         counts=columns["count"].copy(),
         n_tail=int(frame["n_tail"]),
-        partitioned=False,
+        sharded=False,
         n_given=origin.n_given,
         n_pivots=origin.pivots.stop,
     )

@@ -99,7 +99,7 @@ def _count_slot(
 def _count_covering(
     search: Search, database: _Database, depth: int, slots: range, n_found: int
 ) -> int:
-    """Count those of the slots that are in all rows of the branch with all that scratch.found has.
+    """Take the branch's rows that hold all of scratch.found, and count the slots in all of those.
 
     Returns the new n_found. One word of those rows rules out most slots first, with no jump.
     """

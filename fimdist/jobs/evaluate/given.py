@@ -51,6 +51,7 @@ _TASKS_PER_WORKER = 3
 _SLACK = 1.05  # Blocks never fill a partition exactly, and a small last one would cost a task.
 # Another pass over an encoded byte costs about a fifth of putting a code into another trie.
 _BYTES_PER_TRIE_CODE = 5
+_SECONDS_PER_BYTE = 1e-8
 # In encoded bytes. Less is not worth a task; more is too much to redo after a fault.
 _SMALLEST_PARTITION, _LARGEST_PARTITION = 1 << 19, 1 << 28
 
@@ -188,7 +189,8 @@ def _cut(given: GivenRows, encoded: EncodedTransactions, run: Run) -> tuple[list
     """
     codes = int(given.codes.sum()) + 1
     data = sum(int(spill.sizes.sum()) for spill in encoded.blocks) + 1
-    tasks = _TASKS_PER_WORKER * run.workers if run.workers > 1 else 1
+    seconds = (data + _BYTES_PER_TRIE_CODE * codes) * _SECONDS_PER_BYTE
+    tasks = run.parallelism.tasks(seconds, _TASKS_PER_WORKER) if run.workers > 1 else 1
     balanced = min(math.sqrt(tasks * _BYTES_PER_TRIE_CODE * codes / data), tasks)
     if given.recounting.whole_rows:  # One run of rows gives matches in the transactions' order.
         balanced = 1

@@ -15,6 +15,7 @@ from fimdist.core.coded import runs
 from fimdist.core.jit.arrays import Int64s
 from fimdist.errors import FimdistError, RunError, TooLarge
 from fimdist.runtime.executors.in_task import run_in_task
+from fimdist.runtime.parallelism import LEAST_SEARCH_SECONDS
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.storage import Storage
@@ -28,6 +29,7 @@ _TASKS_PER_WORKER = 3
 _INPUT_SHARE = 1 / 3
 # A job costs some time however small its group is: about as much as so many bytes of input.
 _LEAST_GROUP_BYTES = 400_000
+_SECONDS_PER_BYTE = 1.5e-8  # A small group's own job takes about 6 ms.
 _BYTES_PER_CONTENTS = 4000  # in Python's objects, beside the labels and their counts
 
 GroupJob = Callable[[Any, Run], Contents]
@@ -49,7 +51,8 @@ class Bundles(NamedTuple):
 def plan_bundles(nbytes: np.ndarray, run: Run) -> Bundles:
     """Adjacent groups share a task, as far as they fit its memory and its share of the work."""
     work = nbytes + _LEAST_GROUP_BYTES
-    share = work.sum() / (_TASKS_PER_WORKER * run.workers)
+    seconds = max(work.sum() * _SECONDS_PER_BYTE, LEAST_SEARCH_SECONDS)
+    share = work.sum() / run.parallelism.tasks(seconds, _TASKS_PER_WORKER)
     loads = np.maximum(nbytes / (run.task_bytes * _INPUT_SHARE), work / share)
     bounds = np.array([0, *(groups.stop for groups in runs(loads, 1))])
     return Bundles(bounds, loads[bounds[:-1]] > 1)

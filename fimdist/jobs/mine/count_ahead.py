@@ -7,6 +7,7 @@ mined only if the total fits `max_itemsets` and the disk. Other tasks search onl
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -29,19 +30,19 @@ from fimdist.jobs.mine.shards import (
     total_of,
     write_families,
 )
-from fimdist.runtime.disk import free_bytes, require_room
+from fimdist.runtime.disk import require_room
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.spill.batches import read_batches
 from fimdist.runtime.spill.blocks import encode
 from fimdist.runtime.spill.spill_files import Spill
 from fimdist.store.part_files import parquet_bytes
+from fimdist.store.room import require_disk
 from fimdist.store.rows.forms import ItemsetForm
 
 # A task may spend this share of its allowance on output, about a million itemsets, and beyond that
 # this many times its search. So counting adds at most a quarter to a task that is postponed.
 _FREE_OUTPUT_SHARE, _OUTPUT_PER_SEARCH = 1 / 3, 4
-_MOST_BYTES_PER_ITEM = 24  # for a row of one item with a count of its own, uncompressed
 _SAMPLED_TASKS = 8
 
 
@@ -137,16 +138,13 @@ def _require_disk(job: Job, spills: list[Spill], counted: list[TaskOutput]) -> N
             total_of(counted),
         )
         items = sum(length * rows for length, rows in by_length.items())
-        if items * _MOST_BYTES_PER_ITEM > free_bytes(folder):
-            require_room(folder, items * _parquet_bytes_per_item(job, sample))
+        form = ItemsetForm(job.catalog)
+        firsts = (
+            load() for each in sample for load in islice(form.lazy_batches(to_block(each)), 1)
+        )
+        require_disk(folder, items, firsts, partial(parquet_bytes, form))
     else:
         stored = sum(len(encode(tuple(to_block(f)))) for f in sample)
         per_family = stored / sum(len(f.counts) for f in sample)
         needed = per_family * sum(kept.data for kept in counted)
         require_room(job.storage.folder, needed - job.storage.shared_bytes)
-
-
-def _parquet_bytes_per_item(job: Job, sample: list[Families]) -> float:
-    form = ItemsetForm(job.catalog)
-    batches = [load() for each in sample for load in islice(form.lazy_batches(to_block(each)), 1)]
-    return parquet_bytes(form, batches) / max(sum(len(rows.items.codes) for rows in batches), 1)

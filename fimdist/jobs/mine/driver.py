@@ -95,7 +95,7 @@ def _mine_at_threshold(
     job: Job, root: Node, encoded: EncodedTransactions, run: Run, last_use: bool
 ) -> list[TaskOutput]:
     job, root = without_merge(job, root, encoded.totals, run)
-    needs_merge = job.wanted.target != ALL and root.partitioned
+    needs_merge = job.wanted.target != ALL and root.sharded
     found: list[TaskOutput] = []
     for wave, shards in enumerate(project_in_waves(job, root, encoded, run, last_use=last_use)):
         if not needs_merge:

@@ -15,7 +15,7 @@ from fimdist.engines.task import Node
 from fimdist.errors import TooLarge
 from fimdist.jobs.encode.encoded import Totals
 from fimdist.jobs.encode.vocabulary import Frequent, as_text, bytes_taken_by
-from fimdist.jobs.mine.plan import suits_bitmaps
+from fimdist.jobs.mine.plan import skips_projection
 from fimdist.options import Query
 from fimdist.runtime.memory.budget import AMPLE_TASK_BYTES
 from fimdist.runtime.run import Run
@@ -80,7 +80,7 @@ def make_job(
         longest=min(totals.longest, n) + len(included),
         memory=min(run.task_bytes - bytes_taken_by(frequent.labels), _useful_bytes(frequent)),
         work=_TASK_WORK,
-        bitmaps_first=query.algorithm == "afopt" and suits_bitmaps(root, totals, goal.min_count),
+        bitmaps_first=query.algorithm == "afopt" and skips_projection(root, totals, goal.min_count),
         top_k=bool(query.top_k),
     )
     return Job(goal, setup, catalog, run.storage, query.max_itemsets, len(included)), root

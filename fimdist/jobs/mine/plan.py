@@ -19,13 +19,13 @@ from fimdist.engines.task import Node, cut
 from fimdist.jobs.encode.encoded import Totals
 from fimdist.jobs.mine.sizes import ShardSizes
 from fimdist.runtime.disk import free_bytes
+from fimdist.runtime.parallelism import LEAST_SEARCH_SECONDS
 from fimdist.runtime.records import recorded
 from fimdist.runtime.run import Run
 
 _SMALLEST_TASK_CELLS = 2000  # less work than it takes to start a task
 _ONE_TASK_CELLS = 1_000_000  # for a single worker, dividing so few costs more than it saves
 _SECONDS_PER_CELL = 5e-9  # of a shard, to mine it where rows are what costs
-_LEAST_SECONDS = 2  # Few rows may hide a long search, which only the search itself shows.
 _TASK_BYTES_PER_CELL = 14  # the rows of a task get about a third of its memory
 _BUFFER_BYTES_PER_CELL = 7  # the blocks being filled get over half of it, and a batch the rest
 # Smaller blocks cost more in Python than another pass over the encoded copy, up to some passes.
@@ -39,7 +39,7 @@ _QUEUES_FILLED = 0.85  # of their room; part of the rest is in chunks that are n
 _SPILL_BYTES_PER_CELL = 4
 _DISK_SHARE = 0.5  # sizes are estimates, and the result needs room too
 _MANY_ROWS = 100_000  # fewer are projected in no time
-_STEPS = 1000  # of the logarithmic scale in `suits_bitmaps`
+_STEPS = 1000  # of the logarithmic scale in `skips_projection`
 _ROWS_PER_CELL = 500  # searching an itemset over so many rows costs as much as projecting a cell
 # Partitions pay once a shard outgrows the cache. At a fifth of this they took a quarter longer.
 _LARGEST_SHARD_CELLS, _FEWEST_PARTITIONS = 15e6, 4
@@ -72,7 +72,7 @@ def make_plan(root: Node, totals: Totals, setup: Setup, run: Run) -> Plan:
         return Plan(tasks, tasks[[0, -1]], tasks[[0, -1]])
     if run.workers == 1 and cells < min(_ONE_TASK_CELLS, run.task_bytes / _TASK_BYTES_PER_CELL):
         return Plan(*[np.array([0, root.n_tail])] * 3)
-    n_tasks = run.parallelism.tasks(max(cells * _SECONDS_PER_CELL, _LEAST_SECONDS))
+    n_tasks = run.parallelism.tasks(max(cells * _SECONDS_PER_CELL, LEAST_SEARCH_SECONDS))
     tasks, reading = _cut_tasks(root, sizes, setup, max(cells / n_tasks, _SMALLEST_TASK_CELLS))
     buffers = max(1, buffer_cells(run.task_bytes) // max(_SMALLEST_BLOCK_CELLS, 2 * totals.longest))
     room = 1 + free_bytes(run.storage.folder) * _DISK_SHARE + run.storage.shared_bytes
@@ -95,7 +95,7 @@ def count_partitions(root: Node, totals: Totals, min_count: int, run: Run) -> in
     return n if n >= max(_FEWEST_PARTITIONS, paying / 2) else 1
 
 
-def suits_bitmaps(root: Node, totals: Totals, min_count: int) -> bool:
+def skips_projection(root: Node, totals: Totals, min_count: int) -> bool:
     """Whether searching bitmaps of all rows costs less than projecting the shards would.
 
     That is so for many dense rows and few itemsets, whose number is estimated by a knapsack count
@@ -132,7 +132,7 @@ def _cut_tasks(root: Node, sizes: ShardSizes, setup: Setup, even: float) -> tupl
     engine, bounds, reading = engine_for(setup.algorithm), [root.n_tail], []
     while stop := bounds[-1]:
         start = sizes.first_by_sum(stop, room := setup.memory / _TASK_BYTES_PER_CELL)
-        if queued := root.partitioned and engine.has_row_queues(sizes.prefix_length[stop], stop):
+        if queued := root.sharded and engine.has_row_queues(sizes.prefix_length[stop], stop):
             largest = sizes.cells[first_queued(stop, 0) : stop].max() * root.support / sizes.rows
             start = min(start, first_queued(stop, largest))
         elif sizes.distinct_rows(stop) <= room:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fimdist.core.arrow import from_numpy
 from fimdist.core.jit.arrays import Int64s, UInt32s
-from fimdist.engines.database.projection import BLOCK_CELLS, Partitioner, to_blocks
+from fimdist.engines.database.projection import BLOCK_CELLS, Projector, to_blocks
 from fimdist.engines.task import Node, SearchTask
 from fimdist.jobs.encode.encoded import CodesAmong, EncodedTransactions
 from fimdist.jobs.mine.job import Job
@@ -59,7 +59,7 @@ def project_in_waves(
         yield Shards(root, Plan(*[np.zeros(1, np.int64)] * 3), [])
         return
     planned = run.remember(f"plan {name}", lambda: make_plan(root, encoded.totals, job.setup, run))
-    if not root.partitioned:  # Each task needs whole rows, which only a single group has.
+    if not root.sharded:  # Each task needs whole rows, which only a single group has.
         planned = planned._replace(groups=planned.tasks[[0, -1]], waves=planned.tasks[[0, -1]])
     waves = planned.in_waves()
     labels = job.catalog.labels.take(from_numpy(job.catalog.decoder.codes[: root.n_tail]))
@@ -108,7 +108,7 @@ def _by_group(
     blocks: Iterator[UInt32s], groups: Int64s, longest: int, memory: int
 ) -> Iterator[tuple[int, UInt32s]]:
     capacity = min(buffer_cells(memory) // (len(groups) - 1), BLOCK_CELLS)
-    partitioner = Partitioner(groups, longest, capacity + 1)
+    projector = Projector(groups, longest, capacity + 1)
     for block in blocks:
-        yield from partitioner.partition(block)
-    yield from partitioner.finish()
+        yield from projector.project(block)
+    yield from projector.finish()

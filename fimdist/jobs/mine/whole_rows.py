@@ -18,7 +18,7 @@ _TASK_BYTES_PER_CELL = 24  # all rows and their queues fit a third of a task's m
 
 
 def without_merge(job: Job, root: Node, totals: Totals, run: Run) -> tuple[Job, Node]:
-    """The job and its root, which is no longer partitioned if whole rows suit the data."""
+    """The job and its root, which is no longer sharded if whole rows suit the data."""
     # The other engines' trees cannot hold eliminated items.
     if (
         job.wanted.target != CLOSED
@@ -32,5 +32,5 @@ def without_merge(job: Job, root: Node, totals: Totals, run: Run) -> tuple[Job, 
     pays = cells <= _FEW_CELLS or is_dense(totals.weight, root.n_tail, occurrences)
     if run.remember("whole rows", lambda: pays and cells * _TASK_BYTES_PER_CELL <= run.task_bytes):
         job = job._replace(setup=job.setup._replace(goal=job.wanted))
-        root = root._replace(partitioned=False)
+        root = root._replace(sharded=False)
     return job, root

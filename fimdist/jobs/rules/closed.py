@@ -23,6 +23,7 @@ from fimdist.jobs.rules.join_plan import shuffle_bytes
 from fimdist.jobs.rules.request import Request, keep
 from fimdist.rules import generators
 from fimdist.runtime.cancel import check_cancelled
+from fimdist.runtime.parallelism import LEAST_SEARCH_SECONDS
 from fimdist.runtime.run import Run, Task
 from fimdist.runtime.shuffle import Shuffle
 from fimdist.runtime.spill.spill_files import Spill
@@ -31,13 +32,16 @@ from fimdist.store.rows.forms import ItemsetForm
 
 # Each task reads all closed itemsets, so there are few tasks, and only one for few itemsets.
 _TASKS_PER_WORKER, _FEW_ITEMSETS = 2, 5000
+_SECONDS_PER_ITEMSET = 1e-5  # rough: each stands for many itemsets
 
 
 def from_closed(request: Request, closed: StoredItemsets, run: Run) -> list[WrittenPart]:
     if max(closed.by_length, default=0) < 2:
         return []
-    is_large = sum(closed.by_length.values()) > _FEW_ITEMSETS
-    n_tasks = run.remember("shares", lambda: _TASKS_PER_WORKER * run.workers if is_large else 1)
+    itemsets = sum(closed.by_length.values())
+    seconds = max(itemsets * _SECONDS_PER_ITEMSET, LEAST_SEARCH_SECONDS)
+    paying = run.parallelism.tasks(seconds, _TASKS_PER_WORKER)
+    n_tasks = run.remember("shares", lambda: paying if itemsets > _FEW_ITEMSETS else 1)
 
     def stage(name: str, function: Callable, follow: Any = None) -> list:
         shares = ((request, closed, range(n, NO_LIMIT, n_tasks)) for n in range(n_tasks))

@@ -16,6 +16,7 @@ _SMALLEST_TABLE = 1 << 20
 # Reading and skipping a parent costs about half as much as sending a copy of it, and a parent
 # sends up to one copy for each of its items.
 _READS_PER_COPY = 2
+_SECONDS_PER_BYTE = 1e-8  # of the tables, to find and write the rules of their itemsets
 
 
 @recorded
@@ -35,7 +36,7 @@ def plan_join(by_length: dict[int, int], max_consequent: int | None, run: Run) -
     table_bytes = sum(n * CountTable.bytes_for(length) for length, n in by_length.items())
     buckets = math.ceil(table_bytes / min(run.task_bytes // 2, _LARGEST_TABLE))
     if table_bytes > _SMALLEST_TABLE:
-        buckets += -buckets % run.workers
+        buckets += -buckets % run.parallelism.tasks(table_bytes * _SECONDS_PER_BYTE, per_worker=1)
     mean_length = sum(length * n for length, n in by_length.items()) / sum(by_length.values())
     broadcast = buckets <= _READS_PER_COPY * mean_length
     return JoinPlan(

@@ -19,6 +19,7 @@ from fimdist.rules.rule_search import RuleSearch
 from fimdist.rules.selection import Selection
 from fimdist.rules.subrules import RULE_BYTES
 from fimdist.runtime.cancel import check_cancelled
+from fimdist.runtime.parallelism import LEAST_SEARCH_SECONDS
 from fimdist.runtime.run import Run, Task
 from fimdist.sources.batch import Batch
 from fimdist.store.parts import WrittenPart
@@ -77,7 +78,9 @@ def search_bitmaps(
     order = np.argsort(np.abs(counts - n / 2), kind="stable")
     consequents = consequents[order[(counts * (n - counts) / n**2)[order] >= floor.leverage]]
     per_worker = _TASKS_PER_WORKER if request.item_counts.sum() <= _QUICK_CELLS else 1
-    n_tasks = run.remember("shares", lambda: min(per_worker * run.workers, len(consequents)))
+    seconds = max(request.item_counts.sum() / _CELLS_PER_SECOND, LEAST_SEARCH_SECONDS)
+    paying = run.parallelism.tasks(seconds, per_worker)
+    n_tasks = run.remember("shares", lambda: min(paying, len(consequents)))
     tasks = (
         Task(f"{at:05}", _search, (request, encoded, floor, f"{at:05}", consequents[at::n_tasks]))
         for at in range(n_tasks)

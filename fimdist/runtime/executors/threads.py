@@ -31,7 +31,7 @@ class Threads(Backend):
 
     def execute(self, stage: str, tasks: Sequence[Task], on_end: OnEnd, grows: bool) -> None:
         stopped = threading.Event()
-        setting = Setting(lambda: stopped.is_set, self.budget.is_tight)
+        setting = Setting(lambda: stopped.is_set, self.budget.is_tight, local=True)
         try:
             (self._run_each if grows else self._run_graph)(stage, tasks, on_end, setting)
         except BaseException:

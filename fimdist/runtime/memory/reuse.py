@@ -1,7 +1,6 @@
 """Large buffers that a process's tasks pass on to each other, since fresh pages are slow.
 
-They go when a task of another kind starts, or when no task has wanted them for a while: a cluster's
-worker is not told that a job has ended.
+They go when a task of another kind starts, or when the run ends.
 """
 
 import threading
@@ -13,8 +12,9 @@ T = TypeVar("T")
 
 _LINGER_SECONDS = 1.0  # far more than lies between two tasks
 
-_idle: dict[threading.Timer, tuple[tuple, Any]] = {}
+_idle: list[tuple[tuple, Any]] = []
 _latest: Callable | None = None
+_timer: threading.Timer | None = None
 
 
 @contextmanager
@@ -25,9 +25,7 @@ def reused(make: Callable[..., T], *args: Any) -> Iterator[T]:
         del buffer  # before its successor is made
         buffer = make(*args)
     yield buffer
-    timer = threading.Timer(_LINGER_SECONDS, lambda: _idle.pop(timer, None))
-    timer.daemon, _idle[timer] = True, ((make, args), buffer)
-    timer.start()
+    _idle.append(((make, args), buffer))
 
 
 def before_task(function: Callable) -> None:
@@ -38,13 +36,21 @@ def before_task(function: Callable) -> None:
 
 
 def release() -> None:
-    while _idle:
-        _take()
+    _idle.clear()
+
+
+def release_later() -> None:
+    """For a cluster's worker, which is not told that a run has ended."""
+    global _timer
+    if _timer:
+        _timer.cancel()
+    if _idle:
+        _timer = timer = threading.Timer(_LINGER_SECONDS, release)
+        timer.daemon = True
+        timer.start()
 
 
 def _take() -> tuple[tuple, Any]:
-    with suppress(KeyError):
-        timer, entry = _idle.popitem()
-        timer.cancel()
-        return entry
+    with suppress(IndexError):
+        return _idle.pop()
     return (), None

@@ -8,8 +8,8 @@ import pytest
 
 import fimdist
 from fimdist.errors import TooLarge
-from fimdist.results.export import room
 from fimdist.runtime import disk
+from fimdist.store import room
 
 
 @pytest.fixture(scope="module")

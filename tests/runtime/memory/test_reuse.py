@@ -30,6 +30,8 @@ def test_a_buffer_goes_when_a_task_of_another_kind_starts():
     assert buffer() is None
 
 
-def test_a_buffer_that_nobody_wants_goes():
+def test_on_a_worker_a_buffer_that_nobody_wants_goes():
     buffer = borrow(1)
+    reuse.release_later()
+    assert buffer()
     wait_until(lambda: buffer() is None)
