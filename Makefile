@@ -10,7 +10,10 @@ BIOME = npx --yes @biomejs/biome@2.6.12
 example: $(VENV)/has-report
 	$(BIN)/fimdist mine examples/baskets.csv --min-support 2% --min-length 2 --rows 10
 
+# The tests start hundreds of processes, and each would compile the source again if Python may not
+# write bytecode.
 test: $(VENV)/has-test
+	$(BIN)/python -m compileall -q fimdist
 	$(BIN)/python -m pytest $(ARGS)
 
 # The same tests, with each dependency at its lower bound in pyproject.toml.
@@ -39,7 +42,8 @@ $(LOWEST)/bounds.txt: $(VENV)/has-uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps \
 	    --extra all pyproject.toml --output-file $@.new
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraints $@.new --editable ".[test]"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(LOWEST) --constraints $@.new \
+	    --editable ".[test]"
 	@mv $@.new $@
 
 # has-NAME marks that the extra NAME is installed.

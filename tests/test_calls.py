@@ -108,4 +108,4 @@ def test_a_result_remarks_on_the_items_that_it_lacks():
 @pytest.mark.filterwarnings("error::fimdist.FimdistWarning")
 def test_an_item_that_is_there_gets_none():
     fimdist.mine(BASKETS, min_count=2, include="tea", exclude="POST")
-    fimdist.mine([[1, 2]], min_count=1, exclude="2").rules(consequent=1).recommend([1, "1"])
+    fimdist.mine([[1, 2, 3]], min_count=1, exclude="2").rules(consequent=1).recommend([1, "1"])

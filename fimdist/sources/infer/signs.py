@@ -11,7 +11,7 @@ _FEW = 4  # fewer rows show no pattern
 _MANY = 8  # so many repeats, or rising numbers, are no accident
 _MOSTLY, _SELDOM = 0.8, 0.05
 _COMPARED = 200  # cells, for how they are written
-_WIDEST = 10_000  # cells of a row show if it is a header; a million would pass the least budget
+_WIDEST = 10_000  # cells of a row are enough to judge by; a million would pass the least budget
 _LISTED = ";|,+\uff0c\u3001\uff1b"  # between the items of a list, in Chinese and Japanese too
 # The share of the later parts of cells that must also start a cell. Names hold the second kind too.
 _JOINERS = dict.fromkeys(_LISTED, 0.2) | dict.fromkeys(["/", ":", "&", " - ", " "], 0.6)
@@ -101,14 +101,14 @@ def may_be_catalogue(rows: SampleRows, spaced: bool) -> bool:
 
 def start_with_codes(rows: SampleRows) -> bool:
     """Whether the first column holds numbers, codes or dates, written unlike the other cells."""
-    firsts, rest = [row[0] for row in rows], filled(chain(*(row[1:] for row in rows)))
+    firsts, rest = [row[0] for row in rows], filled(chain(*(row[1:_WIDEST] for row in rows)))
     forms, are_codes = _forms(firsts), len(set(firsts)) > 1 and all(map(_is_code, firsts))
     return are_codes and _mostly(_form(cell) not in forms for cell in rest[:_COMPARED])
 
 
 def start_with_ids(rows: SampleRows, sure: bool = False) -> bool:
     """`sure` keeps to the signs that sorted baskets show in no column: codes, and counting."""
-    firsts, rest = [row[0] for row in rows], filled(chain(*(row[1:] for row in rows)))
+    firsts, rest = [row[0] for row in rows], filled(chain(*(row[1:_WIDEST] for row in rows)))
     if sure:
         is_counter = len(rows) >= _MANY and _steps(firsts) == {1}
         return is_counter or (len(rows) >= _FEW and start_with_codes(rows))

@@ -8,6 +8,7 @@ import pytest
 import fimdist
 from fimdist.jobs.mine import count_ahead
 from fimdist.runtime import disk
+from fimdist.store import room
 from fimdist.store.parts import ItemsetWriter
 
 
@@ -39,7 +40,7 @@ def test_too_many_itemsets_are_counted_and_not_written(tmp_path, written, out):
 
 
 def test_a_result_that_the_disk_cannot_hold_is_refused(tmp_path, written, monkeypatch):
-    for module in (disk, count_ahead):
+    for module in (disk, room):
         monkeypatch.setattr(module, "free_bytes", lambda place: 10**7)
     with pytest.raises(fimdist.RunError, match=r"the result needs about \d+"):
         fimdist.mine(dense(26), min_count=1, out=tmp_path / "result", workers=1)
