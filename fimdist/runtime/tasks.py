@@ -21,7 +21,7 @@ from fimdist.runtime.spill.spill_files import file_sizes
 from fimdist.runtime.spill.storage import Storage
 
 # A task that ends sooner has freed too little to pay for returning it.
-_WORTH_RELEASING_SECONDS = 0.01
+WORTH_RELEASING_SECONDS = 0.01
 
 GraphKey = tuple[str, str, str]
 GraphNode = task_spec.Task | task_spec.DataNode
@@ -118,6 +118,6 @@ def _attempt(setting: Setting, function: Callable, *args: Any) -> Outcome:
     seconds = time.perf_counter() - started
     if not setting.local:
         reuse.release_later()
-    if setting.tight and seconds > _WORTH_RELEASING_SECONDS:
+    if setting.tight and seconds > WORTH_RELEASING_SECONDS:
         release_freed_memory()
     return Outcome(result, seconds, sum(spilled), checksums)

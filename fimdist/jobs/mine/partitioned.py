@@ -58,6 +58,9 @@ _DEVIATIONS = 5
 _ITEMS_PER_ITEMSET, _SECONDS_PER_ITEMSET = 6, 1.5e-7
 # A task that adds up a bucket holds its itemsets widened, their table, and a few numbers for each.
 _MEMORY_PER_SPILLED_BYTE, _USUAL_SPILLED_BYTES = 12, 16
+# Of a task's memory, for its partition's job, which fills all of its buffers. With the whole of it,
+# a first run on a hundred million baskets just passed a budget of 512MB.
+_JOB_SHARE = 0.8
 
 
 class _Partitioning(NamedTuple):
@@ -124,7 +127,7 @@ def _mine_partition(shared: _Partitioning, blocks: Spill) -> tuple[Spill, int] |
     def route(found: _LocalItemsets) -> Routes:
         return Routes(hash_buckets(whole(found.items), shared.buckets))
 
-    with run_in_task(storage, shared.memory) as run:
+    with run_in_task(storage, int(shared.memory * _JOB_SHARE)) as run:
         own = encode_partitions([SpilledBatches(storage, blocks)], shared.encoded.about, run)
         share = job.wanted.min_count * own.totals.weight / shared.encoded.totals.weight
         threshold = max(1, int(share - _DEVIATIONS * math.sqrt(share)))
