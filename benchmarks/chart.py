@@ -41,7 +41,7 @@ def main() -> None:
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     spare.axis("off")
     spare.text(0, 0.5, "Times as fast, on 2 cores.\nThe line marks the peer.")
-    spare.text(0, 0.4, "A stopped peer gives a lower bound.")
+    spare.text(0, 0.3, "A stopped peer gives\na lower bound.")
     figure.savefig(DOCS / "speed.png", dpi=90)
 
 
